@@ -1,0 +1,171 @@
+use std::fmt;
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Everything that one run of the RTI can be told.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// The federation id. Without one, federates must use LF's default id.
+    pub id: Option<Secret>,
+    /// How many federates there are, transient ones included.
+    pub federates: u16,
+    /// How many of the federates are transient.
+    pub transients: u16,
+    /// Names for logs, in the order of the federates' ids. May be shorter than `federates`.
+    pub names: Vec<String>,
+    /// Where to listen. The default is all interfaces with an `id`, and loopback without.
+    pub address: Option<IpAddr>,
+    /// 0 picks a free port.
+    pub port: u16,
+    pub scheduler: SchedulerKind,
+    pub suppression: Suppression,
+    pub on_failure: FailurePolicy,
+    /// Needed only for what the federates' bytes do not tell.
+    pub lf_version: Option<LfVersion>,
+    /// Whether federates must prove by HMAC that they know the id.
+    pub auth: bool,
+    pub tls: Option<Tls>,
+    /// Where to write a trace in LF's format.
+    pub trace: Option<PathBuf>,
+    pub clock: ClockSettings,
+    /// The time from the latest proposal to the start, for the start time to reach everyone.
+    pub start_delay: Duration,
+    /// Rounds the start time up to a multiple of this.
+    pub start_multiple: Option<Duration>,
+    /// How long to wait for all federates to join.
+    pub start_timeout: Option<Duration>,
+    pub limits: Limits,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            id: None,
+            federates: 0,
+            transients: 0,
+            names: Vec::new(),
+            address: None,
+            port: 15045,
+            scheduler: SchedulerKind::Incremental,
+            suppression: Suppression::Dnet,
+            on_failure: FailurePolicy::Continue,
+            lf_version: None,
+            auth: false,
+            tls: None,
+            trace: None,
+            clock: ClockSettings::default(),
+            start_delay: Duration::from_secs(1),
+            start_multiple: None,
+            start_timeout: None,
+            limits: Limits::default(),
+        }
+    }
+}
+
+/// Text that must reach no log.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret(..)")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SchedulerKind {
+    Incremental,
+    Matrix,
+}
+
+/// How federates with nothing to say are kept quiet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Suppression {
+    Dnet,
+    None,
+}
+
+/// What the other federates do when one is lost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FailurePolicy {
+    Continue,
+    Stop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum LfVersion {
+    V0_9,
+    V0_10,
+    V0_11,
+    V0_12,
+    V0_13,
+}
+
+/// PEM files.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tls {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ClockSettings {
+    pub sync: ClockSyncMode,
+    /// The time between rounds under [`ClockSyncMode::On`].
+    pub period: Duration,
+    /// Rounds at joining. Must equal the number compiled into the federates.
+    pub exchanges: u32,
+}
+
+impl Default for ClockSettings {
+    fn default() -> Self {
+        Self { sync: ClockSyncMode::Init, period: Duration::from_millis(10), exchanges: 10 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ClockSyncMode {
+    Off,
+    Init,
+    On,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Limits {
+    /// The largest payload, in bytes.
+    pub payload: u64,
+    /// The bytes that may wait inside the RTI, shared among the receivers, before senders are slowed.
+    pub backlog: u64,
+    /// The most upstream, and the most downstream, neighbours of one federate.
+    pub neighbours: u16,
+    /// Unidentified connections allowed beyond one per federate. The oldest makes way for a new one.
+    pub pending_handshakes: u32,
+    /// How long a connection may take to identify itself and declare its neighbours.
+    pub handshake_timeout: Duration,
+    /// How long a host may leave TCP unanswered before its federates count as lost.
+    pub dead_host_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            payload: 1 << 30,
+            backlog: 16 << 20,
+            neighbours: u16::MAX,
+            pending_handshakes: 256,
+            handshake_timeout: Duration::from_secs(30),
+            dead_host_timeout: Duration::from_secs(30),
+        }
+    }
+}

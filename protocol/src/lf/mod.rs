@@ -1,0 +1,23 @@
+//! Lingua Franca's wire protocol: a code byte and a fixed little-endian body, with no framing.
+//!
+//! Both directions can be encoded and decoded, so that the RTI and the model federates share one
+//! codec. A message's payload is not part of its frame: it is the `length` bytes that follow.
+
+pub mod auth;
+mod frames;
+mod from_federate;
+mod to_federate;
+mod wire;
+
+pub use frames::{Absent, ClockSync, DecodeError, MessageHeader, Neighbours, Rejection};
+pub use from_federate::FromFederate;
+pub use to_federate::ToFederate;
+
+/// The port that federates dial unless their program names another.
+pub const DEFAULT_PORT: u16 = 15045;
+
+/// The federation id of federates that were started without one.
+pub const DEFAULT_FEDERATION_ID: &str = "Unidentified Federation";
+
+/// A frame and its size in bytes, or `None` while the frame is incomplete.
+pub type Decoded<F> = Result<Option<(F, usize)>, DecodeError>;

@@ -1,0 +1,10 @@
+//! Logical time and the wire formats. Nothing here knows a socket, a clock or an actor.
+
+mod federate_id;
+pub mod lf;
+mod signal;
+mod tag;
+
+pub use federate_id::FederateId;
+pub use signal::{Signal, SignalCounts};
+pub use tag::{Delay, Tag};

@@ -1,0 +1,195 @@
+use std::fmt;
+
+/// A point in logical time: signed nanoseconds above a 32-bit microstep.
+///
+/// The packing makes tag order the same as integer order. All arithmetic saturates, and
+/// [`Tag::NEVER`] and [`Tag::FOREVER`] absorb it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Tag(i128);
+
+/// The logical delay of a connection or of a path.
+///
+/// Delays order as their effect does: if `a <= b` then `g.after(a) <= g.after(b)` for every tag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Delay(Tag);
+
+impl Tag {
+    pub const NEVER: Self = Self::new(i64::MIN, 0);
+    pub const FOREVER: Self = Self::new(i64::MAX, u32::MAX);
+
+    pub const fn new(time_ns: i64, microstep: u32) -> Self {
+        Self(((time_ns as i128) << 32) | microstep as i128)
+    }
+
+    pub const fn at(time_ns: i64) -> Self {
+        Self::new(time_ns, 0)
+    }
+
+    pub const fn time_ns(self) -> i64 {
+        (self.0 >> 32) as i64
+    }
+
+    pub const fn microstep(self) -> u32 {
+        self.0 as u32
+    }
+
+    /// Federates spell "no more events" with more than one microstep.
+    pub const fn is_forever(self) -> bool {
+        self.time_ns() == i64::MAX
+    }
+
+    const fn is_finite(self) -> bool {
+        self.time_ns() != i64::MIN && !self.is_forever()
+    }
+
+    /// The latest tag before this one.
+    pub const fn predecessor(self) -> Self {
+        if self.0 == Self::NEVER.0 || self.0 == Self::FOREVER.0 { self } else { Self(self.0 - 1) }
+    }
+
+    /// The earliest tag after this one.
+    pub const fn successor(self) -> Self {
+        self.after(Delay::MICROSTEP)
+    }
+
+    /// The tag at which something sent at this tag arrives (⊕).
+    #[inline]
+    pub const fn after(self, delay: Delay) -> Self {
+        if self.time_ns() == i64::MIN {
+            return Self::NEVER;
+        }
+        let base = if delay.0.time_ns() == 0 { self } else { Self::at(self.time_ns()) };
+        let sum = base.0 + delay.0.0;
+        if sum >= Self::at(i64::MAX).0 { Self::FOREVER } else { Self(sum) }
+    }
+
+    /// The latest tag `x` for which `x.after(delay) <= self` (⊖).
+    pub const fn before(self, delay: Delay) -> Self {
+        if !self.is_finite() {
+            return self;
+        }
+        let mut difference = self.0 - delay.0.0;
+        if delay.0.time_ns() > 0 {
+            // A delay in time forgets the microstep, so every microstep of that instant will do.
+            difference |= u32::MAX as i128;
+        }
+        if difference < Self::at(i64::MIN + 1).0 { Self::NEVER } else { Self(difference) }
+    }
+
+    /// Shows the tag as time elapsed since `start_ns`, as federates print it.
+    pub fn since(self, start_ns: i64) -> impl fmt::Display {
+        if self.is_finite() { Self::new(self.time_ns().saturating_sub(start_ns), self.microstep()) } else { self }
+    }
+}
+
+impl Delay {
+    /// A connection with no `after`.
+    pub const NONE: Self = Self(Tag::new(0, 0));
+    /// `after 0`.
+    pub const MICROSTEP: Self = Self(Tag::new(0, 1));
+
+    /// Reads an `after` clause as LF sends it: negative for none, 0 for one microstep.
+    pub const fn from_after_ns(after_ns: i64) -> Self {
+        match after_ns {
+            ..0 => Self::NONE,
+            0 => Self::MICROSTEP,
+            _ => Self(Tag::at(after_ns)),
+        }
+    }
+
+    /// The inverse of [`Delay::from_after_ns`], for the delay of a single connection.
+    pub const fn after_ns(self) -> i64 {
+        if self.0.0 == 0 { i64::MIN } else { self.0.time_ns() }
+    }
+
+    /// The delay of a path that takes this delay first. The order matters.
+    pub const fn then(self, next: Self) -> Self {
+        Self(self.0.after(next))
+    }
+}
+
+impl fmt::Display for Tag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.time_ns() {
+            i64::MIN => f.write_str("NEVER"),
+            i64::MAX => f.write_str("FOREVER"),
+            time_ns => {
+                let sign = if time_ns < 0 { "-" } else { "" };
+                let time = std::time::Duration::from_nanos(time_ns.unsigned_abs());
+                write!(f, "({sign}{time:?}, {})", self.microstep())
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Tag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const M: u32 = u32::MAX;
+
+    fn delay(time_ns: i64, microstep: u32) -> Delay {
+        Delay(Tag::new(time_ns, microstep))
+    }
+
+    #[test]
+    fn a_delay_in_time_resets_the_microstep() {
+        let tag = Tag::new(100, 2);
+        assert_eq!(tag.after(Delay::from_after_ns(i64::MIN)), tag);
+        assert_eq!(tag.after(Delay::from_after_ns(0)), Tag::new(100, 3));
+        assert_eq!(tag.after(Delay::from_after_ns(10)), Tag::new(110, 0));
+        assert_eq!(Delay::MICROSTEP.then(delay(10, 0)), delay(10, 0));
+        assert_eq!(delay(10, 0).then(Delay::MICROSTEP), delay(10, 1));
+    }
+
+    #[test]
+    fn subtraction_gives_the_latest_tag_that_still_arrives_in_time() {
+        assert_eq!(Tag::new(100, 3).before(Delay::MICROSTEP), Tag::new(100, 2));
+        assert_eq!(Tag::at(100).before(Delay::MICROSTEP), Tag::new(99, M));
+        assert_eq!(Tag::new(100, 2).before(delay(10, 1)), Tag::new(90, M));
+        assert_eq!(Tag::at(100).before(delay(10, 1)), Tag::new(89, M));
+    }
+
+    #[test]
+    fn the_ends_of_time_absorb_arithmetic() {
+        for end in [Tag::NEVER, Tag::FOREVER] {
+            assert_eq!([end.after(delay(5, 1)), end.before(delay(5, 1)), end.predecessor(), end.successor()], [end; 4]);
+        }
+        assert_eq!(Tag::at(i64::MAX - 1).after(delay(i64::MAX, 0)), Tag::FOREVER);
+        assert_eq!(Tag::at(i64::MIN + 1).before(delay(i64::MAX, 0)), Tag::NEVER);
+    }
+
+    fn small_tag() -> impl Strategy<Value = Tag> {
+        (-20..20i64, prop_oneof![0..4u32, Just(M)]).prop_map(|(time, step)| Tag::new(time, step))
+    }
+
+    fn small_delay() -> impl Strategy<Value = Delay> {
+        (0..4i64, 0..3u32).prop_map(|(time, step)| delay(time, step))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn subtraction_meets_its_definition(tag in small_tag(), delay in small_delay()) {
+            let latest = tag.before(delay);
+            prop_assert!(latest.after(delay) <= tag);
+            prop_assert!(latest.successor().after(delay) > tag);
+        }
+
+        #[test]
+        fn a_path_delays_as_its_edges_do(time in -20..20i64, step in 0..4u32, a in small_delay(), b in small_delay()) {
+            let tag = Tag::new(time, step);
+            prop_assert_eq!(tag.after(a).after(b), tag.after(a.then(b)));
+            prop_assert!(tag.after(a.min(b)) <= tag.after(a.max(b)));
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Starts a Tagline RTI inside the calling process.
