@@ -36,6 +36,8 @@ pub struct Settings {
     /// How long to wait for all federates to join.
     pub start_timeout: Option<Duration>,
     pub limits: Limits,
+    /// For the program that embeds the RTI to apply, since it owns the log.
+    pub log_level: LogLevel,
 }
 
 impl Default for Settings {
@@ -59,6 +61,7 @@ impl Default for Settings {
             start_multiple: None,
             start_timeout: None,
             limits: Limits::default(),
+            log_level: LogLevel::Info,
         }
     }
 }
@@ -112,8 +115,17 @@ pub enum LfVersion {
     V0_13,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum LogLevel {
+    Error,
+    Warn,
+    Info,
+    Debug,
+    Trace,
+}
+
 /// PEM files.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tls {
     pub certificate: PathBuf,
     pub key: PathBuf,

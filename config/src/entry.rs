@@ -1,0 +1,110 @@
+//! Strict conversions of one given value. The `config` crate's own would take `2.6` as 3 and `"yes"` as 1.
+
+use std::fmt::Display;
+use std::net::IpAddr;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use config::{Value, ValueKind};
+
+use crate::{Secret, parse_duration, parse_size};
+
+/// What is wrong with a value, in words that follow its key.
+pub type Problem = String;
+
+pub struct Entry<'a> {
+    pub value: &'a Value,
+    /// What a relative path starts from.
+    pub folder: &'a Path,
+}
+
+impl Entry<'_> {
+    /// Text, for the values that a TOML number would distort: `0x10` or `0.10`.
+    pub fn text(&self) -> Result<&str, Problem> {
+        match &self.value.kind {
+            ValueKind::String(text) => Ok(text),
+            _ => Err("must be text in quotes".into()),
+        }
+    }
+
+    fn scalar(&self) -> Result<String, Problem> {
+        let text = self.value.clone().into_string().map_err(|_| "must be a single value")?;
+        Ok(text.trim().to_owned())
+    }
+
+    pub fn secret(&self) -> Result<Secret, Problem> {
+        let text = self.text()?;
+        match text.len() {
+            1..=255 => Ok(Secret::new(text)),
+            length => Err(format!("must be 1 to 255 bytes long, not {length}")),
+        }
+    }
+
+    pub fn integer<T: FromStr + PartialOrd + Display>(&self, range: RangeInclusive<T>) -> Result<T, Problem> {
+        let text = self.scalar()?;
+        let number = text.parse().ok().filter(|number| range.contains(number));
+        number.ok_or_else(|| format!("must be a whole number from {} to {}, not {text:?}", range.start(), range.end()))
+    }
+
+    pub fn switch(&self) -> Result<bool, Problem> {
+        let text = self.scalar()?;
+        Value::from(text.as_str()).into_bool().map_err(|_| format!("must be true or false, not {text:?}"))
+    }
+
+    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Problem> {
+        choose(&self.scalar()?, choices)
+    }
+
+    pub fn duration(&self, least: Duration) -> Result<Duration, Problem> {
+        let duration = parse_duration(&self.scalar()?).map_err(|error| error.to_string())?;
+        if duration < least { Err(format!("must be at least {least:?}")) } else { Ok(duration) }
+    }
+
+    pub fn size(&self, range: RangeInclusive<u64>) -> Result<u64, Problem> {
+        let text = self.scalar()?;
+        let size = parse_size(&text).map_err(|error| error.to_string())?;
+        let (least, most) = (ByteSize(*range.start()), *range.end());
+        range
+            .contains(&size)
+            .then_some(size)
+            .ok_or_else(|| format!("must be from {least} to {most} bytes, not {text:?}"))
+    }
+
+    pub fn address(&self) -> Result<IpAddr, Problem> {
+        let text = self.scalar()?;
+        text.parse()
+            .map_err(|_| format!("must be an IP address with no port, such as 127.0.0.1 or 0.0.0.0, not {text:?}"))
+    }
+
+    pub fn path(&self) -> Result<PathBuf, Problem> {
+        match self.text()? {
+            "" => Err("must name a file".into()),
+            path => Ok(self.folder.join(path)),
+        }
+    }
+
+    /// A TOML array, or text with commas. Names go into logs, so none may hold a control character.
+    pub fn names(&self) -> Result<Vec<String>, Problem> {
+        let names: Vec<String> = match &self.value.kind {
+            ValueKind::Array(values) => {
+                values.iter().map(|value| Entry { value, ..*self }.scalar()).collect::<Result<_, _>>()?
+            }
+            _ => self.scalar()?.split(',').map(|name| name.trim().to_owned()).collect(),
+        };
+        match names.iter().find(|name| name.is_empty() || name.contains(char::is_control)) {
+            Some(name) => Err(format!("{name:?} is not a usable name")),
+            None => Ok(names),
+        }
+    }
+}
+
+pub fn choose<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, Problem> {
+    let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
+    chosen.map(|&(_, choice)| choice).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
+        format!("must be one of {}, not {text:?}", names.join(", "))
+    })
+}

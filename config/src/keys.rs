@@ -1,0 +1,109 @@
+//! Every key that a user can set, and where its value goes.
+
+use std::time::Duration;
+
+use crate::entry::{Entry, Problem, choose};
+use crate::{ClockSyncMode, FailurePolicy, LfVersion, LogLevel, SchedulerKind, Settings, Suppression};
+
+pub struct Key {
+    pub name: &'static str,
+    pub set: fn(&mut Settings, &Entry<'_>) -> Result<(), Problem>,
+}
+
+macro_rules! keys {
+    ($settings:ident, $entry:ident; $($name:literal: $assignment:expr,)+) => {
+        &[$(Key { name: $name, set: |$settings, $entry| { $assignment; Ok(()) } }),+]
+    };
+}
+
+const NANOSECOND: Duration = Duration::from_nanos(1);
+const MILLISECOND: Duration = Duration::from_millis(1);
+/// TCP keepalive counts in seconds.
+const SECOND: Duration = Duration::from_secs(1);
+
+pub const KEYS: &[Key] = keys! { s, entry;
+    "id": s.id = Some(entry.secret()?),
+    "federates": s.federates = entry.integer(1..=u16::MAX)?,
+    "transients": s.transients = entry.integer(0..=u16::MAX)?,
+    "names": s.names = entry.names()?,
+    "address": s.address = Some(entry.address()?),
+    "port": s.port = entry.integer(0..=u16::MAX)?,
+    "scheduler": s.scheduler = entry.choice(SCHEDULERS)?,
+    "suppression": s.suppression = entry.choice(SUPPRESSIONS)?,
+    "on_failure": s.on_failure = entry.choice(POLICIES)?,
+    "lf_version": s.lf_version = Some(lf_version(entry.text()?)?),
+    "auth": s.auth = entry.switch()?,
+    "trace": s.trace = Some(entry.path()?),
+    "start_delay": s.start_delay = entry.duration(Duration::ZERO)?,
+    "start_multiple": s.start_multiple = Some(entry.duration(NANOSECOND)?),
+    "start_timeout": s.start_timeout = Some(entry.duration(MILLISECOND)?),
+    "log_level": s.log_level = entry.choice(LOG_LEVELS)?,
+    "tls.certificate": s.tls.get_or_insert_default().certificate = entry.path()?,
+    "tls.key": s.tls.get_or_insert_default().key = entry.path()?,
+    "clock.sync": s.clock.sync = entry.choice(CLOCK_MODES)?,
+    "clock.period": s.clock.period = entry.duration(NANOSECOND)?,
+    "clock.exchanges": s.clock.exchanges = entry.integer(1..=u32::MAX)?,
+    "limits.payload": s.limits.payload = entry.size(0..=u32::MAX.into())?,
+    "limits.backlog": s.limits.backlog = entry.size(4 << 10..=1 << 40)?,
+    "limits.neighbours": s.limits.neighbours = entry.integer(0..=u16::MAX)?,
+    "limits.pending_handshakes": s.limits.pending_handshakes = entry.integer(1..=1 << 20)?,
+    "limits.handshake_timeout": s.limits.handshake_timeout = entry.duration(MILLISECOND)?,
+    "limits.dead_host_timeout": s.limits.dead_host_timeout = entry.duration(SECOND)?,
+};
+
+const SCHEDULERS: &[(&str, SchedulerKind)] =
+    &[("incremental", SchedulerKind::Incremental), ("matrix", SchedulerKind::Matrix)];
+const SUPPRESSIONS: &[(&str, Suppression)] = &[("dnet", Suppression::Dnet), ("none", Suppression::None)];
+const POLICIES: &[(&str, FailurePolicy)] = &[("continue", FailurePolicy::Continue), ("stop", FailurePolicy::Stop)];
+const CLOCK_MODES: &[(&str, ClockSyncMode)] = &[
+    ("off", ClockSyncMode::Off),
+    ("init", ClockSyncMode::Init),
+    ("initial", ClockSyncMode::Init),
+    ("on", ClockSyncMode::On),
+];
+const LOG_LEVELS: &[(&str, LogLevel)] = &[
+    ("error", LogLevel::Error),
+    ("warn", LogLevel::Warn),
+    ("info", LogLevel::Info),
+    ("debug", LogLevel::Debug),
+    ("trace", LogLevel::Trace),
+];
+const LF_VERSIONS: &[(&str, LfVersion)] = &[
+    ("0.9", LfVersion::V0_9),
+    ("0.10", LfVersion::V0_10),
+    ("0.11", LfVersion::V0_11),
+    ("0.12", LfVersion::V0_12),
+    ("0.13", LfVersion::V0_13),
+];
+
+/// Takes a release as `lfc --version` or its Git tag spells it; only the first two numbers matter.
+fn lf_version(text: &str) -> Result<LfVersion, Problem> {
+    let numbers: Vec<_> = text.trim().trim_start_matches(['v', 'V']).split('.').take(2).collect();
+    choose(&numbers.join("."), LF_VERSIONS)
+}
+
+/// One spelling for `clock.sync`, `Clock-Sync` and a variable's `CLOCK_SYNC` or `CLOCK__SYNC`.
+fn fold(name: &str) -> String {
+    name.to_lowercase().replace(['.', '-'], "_").replace("__", "_")
+}
+
+pub fn find(name: &str) -> Option<&'static Key> {
+    let name = fold(name);
+    KEYS.iter().find(|key| fold(key.name) == name)
+}
+
+/// The key that a mistyped or misplaced `name` most resembles, if any is close.
+pub fn nearest(name: &str) -> Option<&'static str> {
+    let leaf = |name: &str| fold(name.rsplit('.').next().unwrap_or(name));
+    let likeness = |key: &Key| {
+        let whole = strsim::normalized_damerau_levenshtein(&fold(name), &fold(key.name));
+        whole.max(strsim::normalized_damerau_levenshtein(&leaf(name), &leaf(key.name)))
+    };
+    let best = KEYS.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
+    (likeness(best) >= 0.4).then_some(best.name)
+}
+
+/// The environment variable that sets the key `name`.
+pub fn variable(name: &str) -> String {
+    format!("TAGLINE_{}", fold(name).to_uppercase())
+}

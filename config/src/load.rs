@@ -1,0 +1,160 @@
+//! Layers a file, the environment and flags over the defaults.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use config::{Environment, FileFormat, Format, Map, Source, Value, ValueKind};
+
+use crate::entry::Entry;
+use crate::{Settings, keys};
+
+/// Room for the names of the largest federation.
+const LARGEST_FILE_BYTES: u64 = 8 << 20;
+
+/// Variables such as `TAGLINE_FEDERATE_NAME` speak to a federate, which may itself start an RTI.
+const FEDERATE_VARIABLES: &str = "federate_";
+
+/// Where settings come from. Each source overrides those before it.
+#[derive(Clone, Default)]
+pub struct Sources {
+    /// A TOML file.
+    pub file: Option<PathBuf>,
+    /// The environment's variables, or `None` for those of this process.
+    pub environment: Option<Map<String, String>>,
+    pub flags: Vec<Flag>,
+}
+
+/// A value from the command line.
+#[derive(Clone)]
+pub struct Flag {
+    /// What errors call the flag.
+    pub spelling: String,
+    pub key: String,
+    pub value: String,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LoadError {
+    /// `place` is a file, a file and a key, a variable or a flag.
+    #[error("{place}: {problem}")]
+    At { place: String, problem: String },
+    #[error("the number of federates is not set; give it with -n, or as `federates` in a settings file")]
+    NoFederates,
+    #[error("{transients} of {federates} federates are transient, but at least one must be persistent")]
+    NoPersistentFederate { transients: u16, federates: u16 },
+    #[error("`names` lists {names} federates, but there are only {federates}")]
+    TooManyNames { names: usize, federates: u16 },
+    #[error("TLS needs both `tls.certificate` and `tls.key`, but only one is set")]
+    HalfOfTls,
+}
+
+fn at(place: impl ToString, problem: impl ToString) -> LoadError {
+    LoadError::At { place: place.to_string(), problem: problem.to_string() }
+}
+
+impl Settings {
+    /// Checks every value given, even one that a later source overrides. No error shows the id.
+    pub fn load(sources: &Sources) -> Result<Self, LoadError> {
+        let mut settings = Self::default();
+        if let Some(path) = &sources.file {
+            settings.apply_file(path)?;
+        }
+        settings.apply_environment(sources.environment.clone())?;
+        for Flag { spelling, key, value } in &sources.flags {
+            let entry = Entry { value: &value.as_str().into(), folder: Path::new("") };
+            apply(&mut settings, key, &entry, str::to_owned).map_err(|problem| at(spelling, problem))?;
+        }
+        settings.check()?;
+        Ok(settings)
+    }
+
+    fn apply_file(&mut self, path: &Path) -> Result<(), LoadError> {
+        let folder = path.parent().unwrap_or(path);
+        let mut seen = HashSet::new();
+        for (name, value) in flatten(read_toml(path).map_err(|problem| at(path.display(), problem))?) {
+            let place = format!("{}, key {}", path.display(), name.escape_debug());
+            let key = apply(self, &name, &Entry { value: &value, folder }, str::to_owned);
+            if !seen.insert(key.map_err(|problem| at(&place, problem))?) {
+                return Err(at(place, "is set twice, in different spellings"));
+            }
+        }
+        Ok(())
+    }
+
+    fn apply_environment(&mut self, variables: Option<Map<String, String>>) -> Result<(), LoadError> {
+        let environment = Environment::with_prefix("TAGLINE").ignore_empty(true).source(variables);
+        // The library's message would quote the value, which may be the id.
+        let values = environment.collect().map_err(|_| at("the environment", "a TAGLINE_ variable is not UTF-8"))?;
+        for (name, value) in flatten(values).into_iter().filter(|(name, _)| !name.starts_with(FEDERATE_VARIABLES)) {
+            let entry = Entry { value: &value, folder: Path::new("") };
+            apply(self, &name, &entry, keys::variable).map_err(|problem| at(keys::variable(&name), problem))?;
+        }
+        Ok(())
+    }
+
+    fn check(&self) -> Result<(), LoadError> {
+        let Self { federates, transients, .. } = *self;
+        let unset = |path: &Path| path.as_os_str().is_empty();
+        if federates == 0 {
+            Err(LoadError::NoFederates)
+        } else if transients >= federates {
+            Err(LoadError::NoPersistentFederate { transients, federates })
+        } else if self.names.len() > federates.into() {
+            Err(LoadError::TooManyNames { names: self.names.len(), federates })
+        } else if self.tls.as_ref().is_some_and(|tls| unset(&tls.certificate) || unset(&tls.key)) {
+            Err(LoadError::HalfOfTls)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Sets one key and returns its proper name. `spell` writes a suggested key as this source would.
+fn apply(
+    settings: &mut Settings,
+    name: &str,
+    entry: &Entry<'_>,
+    spell: fn(&str) -> String,
+) -> Result<&'static str, String> {
+    let key = keys::find(name).ok_or_else(|| match keys::nearest(name) {
+        Some(nearest) => format!("no such setting; did you mean {}?", spell(nearest)),
+        None => "no such setting".to_owned(),
+    })?;
+    (key.set)(settings, entry).map(|()| key.name)
+}
+
+/// Reads the file here, because `config::File` would try other names and replace invalid UTF-8.
+fn read_toml(path: &Path) -> Result<Map<String, Value>, String> {
+    let mut text = String::new();
+    let read = File::open(path).and_then(|file| file.take(LARGEST_FILE_BYTES + 1).read_to_string(&mut text));
+    if read.map_err(|error| error.to_string())? as u64 > LARGEST_FILE_BYTES {
+        return Err(format!("is larger than the limit of {} MiB", LARGEST_FILE_BYTES >> 20));
+    }
+    FileFormat::Toml.parse(None, &text).map_err(|error| {
+        // The parser quotes the offending line beside a margin of `|`, and that line may hold the id.
+        let is_quotation =
+            |line: &str| line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with('|');
+        error.to_string().lines().filter(|line| !is_quotation(line)).collect::<Vec<_>>().join(": ")
+    })
+}
+
+/// Lists the leaves of nested tables under their dotted names, sorted so that errors repeat.
+fn flatten(table: Map<String, Value>) -> Vec<(String, Value)> {
+    let mut pending: Vec<_> = table.into_iter().collect();
+    let mut leaves = Vec::new();
+    while let Some((name, value)) = pending.pop() {
+        match value.kind {
+            ValueKind::Table(inner) => {
+                pending.extend(inner.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)))
+            }
+            _ => leaves.push((name, value)),
+        }
+    }
+    leaves.sort_by(|a, b| a.0.cmp(&b.0));
+    leaves
+}
+
+#[cfg(test)]
+mod tests;

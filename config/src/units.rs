@@ -1,0 +1,89 @@
+//! Durations and sizes as people write them.
+
+use std::time::Duration;
+
+/// Long enough for any wait, and short enough to add to a clock reading without overflow.
+const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// Spellings that LF or people use and `humantime` lacks, each with one that it has.
+const SPELLINGS: [(&str, &str); 6] = [
+    ("secs", "sec"),
+    ("seconds", "second"),
+    ("nanosecond", "ns"),
+    ("microsecond", "us"),
+    ("millisecond", "ms"),
+    ("μ", "µ"),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum UnitError {
+    #[error("{0:?} has no unit; write, for example, \"{0} ms\" or \"{0} s\"")]
+    NoUnit(String),
+    #[error("{0:?} is not a duration; write, for example, \"10 ms\" or \"1.5 s\"")]
+    NotADuration(String),
+    #[error("{0:?} is longer than the limit of 365 days")]
+    TooLong(String),
+    #[error("{0:?} is not a size; write a whole number of bytes or, for example, \"16 MiB\"")]
+    NotASize(String),
+}
+
+/// Reads `10ms`, `10 msec`, `1.5 s` and the like, in any letter case. Only zero may omit its unit.
+pub fn parse_duration(text: &str) -> Result<Duration, UnitError> {
+    let text = text.trim();
+    let spelled = SPELLINGS.iter().fold(text.to_lowercase(), |text, (theirs, known)| text.replace(theirs, known));
+    match humantime::parse_duration(&spelled) {
+        Ok(duration) if duration <= LONGEST => Ok(duration),
+        Ok(_) => Err(UnitError::TooLong(text.into())),
+        Err(_) if is_bare_number(text) => Err(UnitError::NoUnit(text.into())),
+        Err(_) => Err(UnitError::NotADuration(text.into())),
+    }
+}
+
+/// Reads a number of bytes, with or without a unit: `kB` is 1000 and `KiB` 1024.
+pub fn parse_size(text: &str) -> Result<u64, UnitError> {
+    let text = text.trim();
+    let size = text.parse::<bytesize::ByteSize>().ok().filter(|_| !(is_bare_number(text) && text.contains('.')));
+    size.map(|size| size.as_u64()).ok_or_else(|| UnitError::NotASize(text.into()))
+}
+
+fn is_bare_number(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_digit() || c == '.')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_are_read_as_people_and_lf_write_them() {
+        for text in
+            ["10ms", "10 msec", "10 msecs", " 10 MS ", "0.01 s", "10 milliseconds", "10000 μs", "10000000 nsecs"]
+        {
+            assert_eq!(parse_duration(text), Ok(Duration::from_millis(10)), "{text}");
+        }
+        for text in ["1.5 min", "90 secs", "90 Seconds", "1m 30s"] {
+            assert_eq!(parse_duration(text), Ok(Duration::from_secs(90)), "{text}");
+        }
+        assert_eq!(parse_duration("0"), Ok(Duration::ZERO));
+    }
+
+    #[test]
+    fn an_unclear_duration_is_refused() {
+        assert_eq!(parse_duration("10"), Err(UnitError::NoUnit("10".into())));
+        assert_eq!(parse_duration("1.5"), Err(UnitError::NoUnit("1.5".into())));
+        assert_eq!(parse_duration("400 days"), Err(UnitError::TooLong("400 days".into())));
+        for text in ["", "ms", "-1 s", "1,5 s", "10 parsecs"] {
+            assert_eq!(parse_duration(text), Err(UnitError::NotADuration(text.into())));
+        }
+    }
+
+    #[test]
+    fn sizes_take_decimal_and_binary_units() {
+        for (text, bytes) in [("4096", 4096), ("16 MiB", 16 << 20), ("16mib", 16 << 20), ("1.5 kB", 1500), ("2 B", 2)] {
+            assert_eq!(parse_size(text), Ok(bytes), "{text}");
+        }
+        for text in ["", "1.5", "-1", "1,5 MiB", "16 apples"] {
+            assert_eq!(parse_size(text), Err(UnitError::NotASize(text.into())));
+        }
+    }
+}
