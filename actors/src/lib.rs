@@ -1,1 +1,17 @@
+//! The RTI's actors. Each is a [`Machine`] with no socket, clock or actix type, inside a thin
+//! [`shell`], so that a simulator can run the code that ships.
 
+pub mod clock;
+pub mod connection;
+pub mod dnet;
+pub mod federation;
+pub mod graph;
+pub mod mail;
+pub mod monitor;
+mod names;
+mod rope;
+pub mod scheduler;
+pub mod shell;
+
+pub use mail::{Link, Machine, Mail, Now, Post};
+pub use rope::Rope;

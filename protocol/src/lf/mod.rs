@@ -7,6 +7,7 @@ pub mod auth;
 mod frames;
 mod from_federate;
 mod to_federate;
+pub mod trace;
 mod wire;
 
 pub use frames::{Absent, ClockSync, DecodeError, MessageHeader, Neighbours, Rejection};

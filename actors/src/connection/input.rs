@@ -1,0 +1,192 @@
+//! Turns a federate's bytes into typed reports.
+
+use std::mem;
+
+use tagline_protocol::lf::{DecodeError, FromFederate, MessageHeader, Rejection};
+use tagline_protocol::{FederateId, Tag};
+
+use super::handshake::Step;
+use super::{Fault, Phase, Session, Trailer};
+use crate::federation::{Ending, FromGuest};
+use crate::scheduler::{Batch, Report, ToScheduler};
+use crate::{Mail, Post, Rope};
+
+/// The size of a NET, the shortest frame that comes in numbers.
+const TYPICAL_FRAME_LEN: usize = 13;
+/// A federate waits for each address before it asks again, so these were not read.
+const MAX_UNREAD_ADDRESSES: u32 = 1 << 16;
+/// How a TLS handshake begins.
+const TLS_RECORD: u8 = 22;
+
+/// A message whose payload is still arriving. It is passed on only when it is whole.
+#[derive(Clone, Debug)]
+pub struct Unfinished {
+    header: MessageHeader,
+    payload: Rope,
+}
+
+impl Session {
+    /// Handles as much of `bytes` as can be handled now, and returns the rest.
+    pub(super) fn parse<'a>(&mut self, mut bytes: &'a [u8], post: &mut impl Post) -> &'a [u8] {
+        let from = self.federate.unwrap_or_default();
+        let mut batch = Batch { from, link: self.link, reports: Vec::new(), payloads: Vec::new() };
+        let outcome = self.parse_frames(&mut bytes, &mut batch, post);
+        // The scheduler must have a federate's last reports before anyone hears that it has gone.
+        if !batch.reports.is_empty() {
+            post.send(Mail::Scheduler(ToScheduler::Reports(batch)));
+        }
+        match outcome {
+            Ok(None) => return bytes,
+            Ok(Some(ending)) => self.end(ending, post),
+            Err(fault) => self.refuse(fault, post),
+        }
+        &[]
+    }
+
+    fn parse_frames(
+        &mut self,
+        bytes: &mut &[u8],
+        batch: &mut Batch,
+        post: &mut impl Post,
+    ) -> Result<Option<Ending>, Fault> {
+        let max_neighbours = self.settings.limits.neighbours.into();
+        let running = matches!(self.phase, Phase::Running);
+        self.blocked = false;
+        if running {
+            batch.reports.reserve((bytes.len() / TYPICAL_FRAME_LEN).min(1024));
+            self.continue_payload(bytes, batch);
+        }
+        while !bytes.is_empty() {
+            if self.trailer != Trailer::None && self.take_trailer(bytes[0], post) {
+                *bytes = &bytes[1..];
+                continue;
+            }
+            let decoded = FromFederate::decode(bytes, max_neighbours).map_err(|error| self.undecodable(error))?;
+            let Some((frame, size)) = decoded else { break };
+            if !running && self.must_wait_with(&frame) {
+                self.blocked = true;
+                break;
+            }
+            *bytes = &bytes[size..];
+            self.journal.received(&frame, self.federate, post);
+            match frame {
+                FromFederate::Net(tag) if running => batch.reports.push(Report::Net(tag)),
+                FromFederate::Ltc(tag) if running => batch.reports.push(Report::Ltc(tag)),
+                FromFederate::Message(header) if running => self.begin_payload(header, bytes, batch)?,
+                FromFederate::Absent(absent) if running => {
+                    self.check_id(absent.destination, "it sent an ABS to")?;
+                    batch.reports.push(Report::Absent(absent));
+                }
+                FromFederate::StopRequest(tag) if running => {
+                    batch.reports.push(Report::StopRequest(tag));
+                    self.tell(FromGuest::StopRequest(tag), post);
+                }
+                FromFederate::StopReply(tag) if running => self.tell(FromGuest::StopReply(tag), post),
+                FromFederate::Resign if self.federate.is_some() => return Ok(Some(Ending::Resigned)),
+                FromFederate::Failed if self.federate.is_some() => return Ok(Some(Ending::Failed)),
+                frame => self.set_up(frame, post)?,
+            }
+        }
+        Ok(None)
+    }
+
+    /// Federates may write ahead of the answer that makes their frames meaningful.
+    fn must_wait_with(&self, frame: &FromFederate<'_>) -> bool {
+        use FromFederate::{AddressQuery, Advertise, Failed, Resign};
+        match &self.phase {
+            Phase::Handshake(step) => matches!(**step, Step::Admission(_)),
+            Phase::Proposed => !matches!(frame, Resign | Failed | Advertise { .. } | AddressQuery(_)),
+            Phase::Joined | Phase::Running | Phase::Draining | Phase::Closed => false,
+        }
+    }
+
+    #[cold]
+    fn set_up(&mut self, frame: FromFederate<'_>, post: &mut impl Post) -> Result<(), Fault> {
+        match (&self.phase, frame) {
+            (Phase::Handshake(step), frame) => return self.shake((**step).clone(), frame, post),
+            (_, FromFederate::Advertise { port }) => self.tell(FromGuest::Advertise(port), post),
+            (_, FromFederate::AddressQuery(target)) => self.ask_address(target, post)?,
+            (Phase::Joined, FromFederate::ProposeTime(time_ns)) => self.propose(Tag::at(time_ns), true, post),
+            (Phase::Joined, FromFederate::ProposeTag(tag)) => self.propose(tag, false, post),
+            (Phase::Joined, frame) => {
+                return Err(Fault::unexpected(format!("it sent {} before it proposed a start time", frame.name())));
+            }
+            (_, frame) => return Err(Fault::unexpected(format!("it sent {} after the start", frame.name()))),
+        }
+        Ok(())
+    }
+
+    fn ask_address(&mut self, target: FederateId, post: &mut impl Post) -> Result<(), Fault> {
+        self.check_id(target, "it asked for the address of")?;
+        self.unread_addresses += 1;
+        if self.unread_addresses > MAX_UNREAD_ADDRESSES {
+            return Err(Fault::unexpected(format!("it left over {MAX_UNREAD_ADDRESSES} address replies unread")));
+        }
+        self.tell(FromGuest::Query(target), post);
+        self.trailer = Trailer::TransientFlag(target);
+        Ok(())
+    }
+
+    fn propose(&mut self, proposal: Tag, as_time: bool, post: &mut impl Post) {
+        // TypeScript's clock reading passes through a double, which has no room for the last 8 bits.
+        let typescript = as_time && proposal.time_ns() % 256 == 0;
+        self.tell(FromGuest::Propose { proposal, typescript }, post);
+        self.phase = Phase::Proposed;
+    }
+
+    /// No frame can begin with 0 or 1 where these bytes come, so they need no version setting.
+    #[cold]
+    fn take_trailer(&mut self, byte: u8, post: &mut impl Post) -> bool {
+        match (mem::replace(&mut self.trailer, Trailer::None), byte) {
+            (Trailer::TransientFlag(_), 0) => {}
+            (Trailer::TransientFlag(target), 1) => self.tell(FromGuest::SendsToTransient(target), post),
+            (Trailer::UpperHalf(1), 0) => self.tell(FromGuest::SpeaksLf09, post),
+            (Trailer::UpperHalf(left), 0) => self.trailer = Trailer::UpperHalf(left - 1),
+            _ => return false,
+        }
+        true
+    }
+
+    #[inline]
+    fn begin_payload(&mut self, header: MessageHeader, bytes: &mut &[u8], batch: &mut Batch) -> Result<(), Fault> {
+        self.check_id(header.destination, "it sent a message to")?;
+        let (length, limit) = (header.length, self.settings.limits.payload);
+        if u64::from(length) > limit {
+            return Err(Fault::unexpected(format!(
+                "it sent a payload of {length} bytes, and limits.payload is {limit}"
+            )));
+        }
+        if let Some(payload) = bytes.split_off(..length as usize) {
+            batch.payloads.extend_from_slice(payload);
+            batch.reports.push(Report::Message(header));
+        } else {
+            self.unfinished = Some(Box::new(Unfinished { header, payload: Rope::default() }));
+            self.continue_payload(bytes, batch);
+        }
+        Ok(())
+    }
+
+    fn continue_payload(&mut self, bytes: &mut &[u8], batch: &mut Batch) {
+        let Some(mut message) = self.unfinished.take() else { return };
+        let missing = message.header.length as usize - message.payload.len();
+        let (arrived, rest) = bytes.split_at(missing.min(bytes.len()));
+        message.payload.extend(arrived);
+        *bytes = rest;
+        if arrived.len() == missing {
+            batch.reports.push(Report::Bulk(message.header, Box::new(message.payload)));
+        } else {
+            self.unfinished = Some(message);
+        }
+    }
+
+    #[cold]
+    fn undecodable(&self, error: DecodeError) -> Fault {
+        match error {
+            DecodeError::PeerToPeer(_) => Fault::new(Rejection::WRONG_SERVER, error.to_string()),
+            DecodeError::UnknownCode(TLS_RECORD) if self.federate.is_none() => {
+                Fault::unexpected("it speaks TLS, and this RTI runs without -tls")
+            }
+            DecodeError::UnknownCode(_) | DecodeError::NeighbourCount { .. } => Fault::unexpected(error.to_string()),
+        }
+    }
+}

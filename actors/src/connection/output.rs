@@ -1,0 +1,104 @@
+use std::io::IoSlice;
+use std::mem;
+
+use tagline_protocol::lf::trace::Record;
+use tagline_protocol::lf::{FromFederate, ToFederate};
+use tagline_protocol::{FederateId, Signal, SignalCounts};
+
+use crate::monitor::ToMonitor;
+use crate::{Mail, Post, Rope};
+
+/// The bytes that wait for a socket.
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    queued: Rope,
+    /// How much of the first chunk is written already.
+    offset: usize,
+    /// How many more bytes must be written before the scheduler gets its receipt.
+    until_receipt: Option<usize>,
+}
+
+impl Output {
+    pub fn len(&self) -> usize {
+        self.queued.len() - self.offset
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The unwritten bytes, in order.
+    pub fn slices(&self) -> impl Iterator<Item = IoSlice<'_>> {
+        let mut offset = self.offset;
+        self.queued.chunks().map(move |chunk| IoSlice::new(&chunk[mem::take(&mut offset)..]))
+    }
+
+    pub(super) fn rope(&mut self) -> &mut Rope {
+        &mut self.queued
+    }
+
+    pub(super) fn owe_receipt(&mut self) {
+        self.until_receipt = Some(self.len());
+    }
+
+    /// Returns whether the receipt is now due.
+    pub(super) fn advance(&mut self, written: usize) -> bool {
+        self.offset += written;
+        self.offset -= self.queued.drop_chunks(self.offset);
+        self.until_receipt = self.until_receipt.map(|left| left.saturating_sub(written));
+        self.until_receipt.take_if(|left| *left == 0).is_some()
+    }
+}
+
+/// Counts a connection's frames, and records them when a trace was asked for.
+#[derive(Clone, Debug, Default)]
+pub struct Journal {
+    counts: SignalCounts,
+    records: Option<Vec<Record>>,
+}
+
+impl Journal {
+    pub fn new(tracing: bool) -> Self {
+        Self { counts: SignalCounts::default(), records: tracing.then(Vec::new) }
+    }
+
+    #[inline]
+    pub fn received(&mut self, frame: &FromFederate<'_>, federate: Option<FederateId>, post: &impl Post) {
+        match frame {
+            FromFederate::Net(_) => self.counts[Signal::Net] += 1,
+            FromFederate::Ltc(_) => self.counts[Signal::Ltc] += 1,
+            FromFederate::Message(_) => self.counts[Signal::Message] += 1,
+            FromFederate::Absent(_) => self.counts[Signal::Absent] += 1,
+            _ => {}
+        }
+        if let Some(records) = &mut self.records {
+            records.extend(Record::received(frame, federate, post.now().wall_ns));
+        }
+    }
+
+    pub fn sent(&mut self, frame: &ToFederate, federate: Option<FederateId>, post: &impl Post) {
+        match frame {
+            ToFederate::Tag(_) => self.counts[Signal::Tag] += 1,
+            ToFederate::Ptag(_) => self.counts[Signal::Ptag] += 1,
+            ToFederate::Dnet(_) => self.counts[Signal::Dnet] += 1,
+            _ => {}
+        }
+        if let Some(records) = &mut self.records {
+            records.extend(Record::sent(frame, federate, post.now().wall_ns));
+        }
+    }
+
+    pub fn relayed(&mut self, parcels: &Rope, federate: Option<FederateId>, post: &impl Post) {
+        if let Some(records) = &mut self.records {
+            let wall_ns = post.now().wall_ns;
+            parcels.for_each_frame(|frame| records.extend(Record::sent(&frame, federate, wall_ns)));
+        }
+    }
+
+    pub fn flush(&mut self, post: &mut impl Post) {
+        post.count(mem::take(&mut self.counts));
+        if let Some(records) = self.records.as_mut().filter(|records| !records.is_empty()) {
+            post.send(Mail::Monitor(ToMonitor::Records(mem::take(records))));
+        }
+    }
+}

@@ -1,0 +1,140 @@
+use std::time::Duration;
+
+use tagline_protocol::Tag;
+
+use super::activity::{CHATTY_NETS, Habits};
+use crate::{Link, Now};
+
+/// A threshold must promise to save this many NETs: itself, its undoing, and a margin.
+const WORTHWHILE_TICKS: i64 = 4;
+/// A threshold lies at most this far beyond the last NET. The federate can lose a skipped NET in a
+/// race with itself, and then nothing but its next event beyond the threshold makes it speak.
+const HORIZON_NS: i64 = 1_000_000_000;
+const LONGEST_COOLDOWN_NETS: u32 = 1024;
+/// How long to wait for an answer before each repeat of a lowered threshold.
+const REPEAT_AFTER: [Duration; 4] =
+    [Duration::from_millis(2), Duration::from_millis(16), Duration::from_millis(128), Duration::from_secs(1)];
+
+/// What we believe about the threshold of one federate that has no upstream.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub link: Link,
+    pub net: Tag,
+    habits: Habits,
+    /// The usual logical time between its events.
+    tick_ns: i64,
+    /// The last DNET sent. Its threshold is no higher.
+    pub ceiling: Tag,
+    /// Lower than the ceiling after a message, unless that DNET was still on its way.
+    likely: Tag,
+    /// The tag that a downstream is waiting for it to pass.
+    awaited: Option<Tag>,
+    must_lower: bool,
+    pub repeat: Option<(Duration, usize)>,
+    /// Its NET and its count of NETs when it was last quieted.
+    spell: Option<(Tag, u32)>,
+    cooldown_nets: u32,
+    cooling_since: u32,
+}
+
+impl Source {
+    pub fn new(link: Link) -> Self {
+        Self {
+            link,
+            net: Tag::NEVER,
+            habits: Habits::default(),
+            tick_ns: i64::MAX,
+            ceiling: Tag::NEVER,
+            likely: Tag::NEVER,
+            awaited: None,
+            must_lower: false,
+            repeat: None,
+            spell: None,
+            cooldown_nets: 0,
+            cooling_since: 0,
+        }
+    }
+
+    /// Whether it may have skipped a NET.
+    pub fn may_be_quiet(&self) -> bool {
+        self.ceiling >= self.net
+    }
+
+    pub fn hear(&mut self, net: Tag, habits: Habits) {
+        if habits.nets != self.habits.nets && habits.last_step_ns > 0 {
+            // A step that spans skipped NETs says nothing about the tick.
+            let skipping = self.spell.is_some();
+            self.tick_ns = if skipping { self.tick_ns.min(habits.last_step_ns) } else { habits.last_step_ns };
+        }
+        (self.net, self.habits) = (net, habits);
+        self.likely = habits.output.map_or(self.likely, |output| self.likely.min(output));
+        if self.awaited.take_if(|&mut awaited| awaited < net).is_some() {
+            (self.must_lower, self.repeat) = (false, None);
+        }
+        if net > self.likely {
+            self.judge_spell();
+        }
+    }
+
+    /// Backs off from a federate whose quiet spells are too short to pay, or that ignores DNET.
+    fn judge_spell(&mut self) {
+        let Some((since, nets_then)) = self.spell.take() else { return };
+        let ticks = self.net.time_ns().saturating_sub(since.time_ns()) / self.tick_ns;
+        let saved = ticks - i64::from(self.habits.nets.wrapping_sub(nets_then));
+        self.cooldown_nets =
+            if saved < WORTHWHILE_TICKS / 2 { (2 * self.cooldown_nets + 1).min(LONGEST_COOLDOWN_NETS) } else { 0 };
+        self.cooling_since = self.habits.nets;
+    }
+
+    pub fn is_chatty(&self) -> bool {
+        let writes_seldom = self.habits.output_gap_ns / self.tick_ns >= 2 * WORTHWHILE_TICKS;
+        let cooled = self.habits.nets.wrapping_sub(self.cooling_since) >= self.cooldown_nets;
+        let silent_enough = self.habits.silent_nets >= if writes_seldom { 1 } else { CHATTY_NETS };
+        self.net > self.likely && !self.net.is_forever() && cooled && silent_enough
+    }
+
+    /// The threshold to send, if nobody needs a NET up to `unneeded` and that saves enough.
+    pub fn raise(&mut self, unneeded: Tag) -> Option<Tag> {
+        let threshold = unneeded.min(Tag::at(self.net.time_ns().saturating_add(HORIZON_NS).min(i64::MAX - 1)));
+        if threshold.time_ns().saturating_sub(self.net.time_ns()) / self.tick_ns < WORTHWHILE_TICKS {
+            return None;
+        }
+        (self.ceiling, self.likely) = (threshold, threshold);
+        (self.awaited, self.must_lower, self.repeat) = (None, false, None);
+        self.spell = Some((self.net, self.habits.nets));
+        Some(threshold)
+    }
+
+    /// Whether a threshold that crossed its last message may be keeping it quiet, unwatched.
+    pub fn is_in_doubt(&self) -> bool {
+        self.likely < self.net && self.net < self.ceiling && self.awaited.is_none()
+    }
+
+    /// Notes that a downstream can use any NET beyond `tag`. Returns whether that calls for action.
+    pub fn await_beyond(&mut self, tag: Tag) -> bool {
+        let withheld = self.net <= tag && tag < self.ceiling && self.awaited.is_none_or(|awaited| tag < awaited);
+        if withheld {
+            (self.awaited, self.must_lower) = (Some(tag), true);
+        }
+        withheld
+    }
+
+    /// The lower threshold to send now, if one is due.
+    pub fn lower(&mut self, now: Now) -> Option<Tag> {
+        let awaited = self.awaited?;
+        let (send, round) = if std::mem::take(&mut self.must_lower) {
+            // Its own message has most likely lowered it already.
+            (awaited < self.likely, 0)
+        } else {
+            (true, self.repeat.filter(|&(due, _)| due <= now.uptime)?.1 + 1)
+        };
+        // A federate that keeps to real time has no answer before the tag's time has come.
+        let early_ns = awaited.time_ns().saturating_sub(now.wall_ns).clamp(0, HORIZON_NS);
+        let answerable = now.uptime + Duration::from_nanos(early_ns.unsigned_abs());
+        self.repeat = REPEAT_AFTER.get(round).map(|&wait| (answerable + wait, round));
+        if send {
+            (self.ceiling, self.likely) = (awaited, awaited);
+        }
+        send.then_some(awaited)
+    }
+}

@@ -1,0 +1,104 @@
+use std::collections::BTreeSet;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tagline_protocol::lf::Neighbours;
+use tagline_protocol::{FederateId, Tag};
+
+use super::{Declaration, Ending};
+use crate::Link;
+
+/// One open connection.
+#[derive(Clone, Debug)]
+pub struct Guest {
+    pub peer: SocketAddr,
+    pub local: IpAddr,
+    /// The seat that it holds or is next in line for.
+    pub federate: Option<FederateId>,
+    pub declaration: Option<Declaration>,
+    pub proposal: Option<Tag>,
+    pub typescript: bool,
+    /// Where its peers can dial it.
+    pub port: Option<u16>,
+    /// The target of its last address query, if the answer was "not known".
+    pub unanswered: Option<FederateId>,
+    /// When its handshake, or its time to close, runs out.
+    pub deadline: Option<Duration>,
+    pub dismissed: bool,
+}
+
+impl Guest {
+    pub fn new(peer: SocketAddr, local: IpAddr) -> Self {
+        Self {
+            peer,
+            local,
+            federate: None,
+            declaration: None,
+            proposal: None,
+            typescript: false,
+            port: None,
+            unanswered: None,
+            deadline: None,
+            dismissed: false,
+        }
+    }
+
+    /// Its address as `asker` can dial it. One that came over loopback is on the RTI's own host.
+    pub fn ip_for(&self, asker: &Self) -> Ipv4Addr {
+        let remote_asker = self.is_local() && !asker.is_local();
+        match if remote_asker { asker.local } else { self.peer.ip() }.to_canonical() {
+            IpAddr::V4(ip) => ip,
+            IpAddr::V6(ip) if ip.is_loopback() => Ipv4Addr::LOCALHOST,
+            IpAddr::V6(_) => Ipv4Addr::UNSPECIFIED,
+        }
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.peer.ip().to_canonical().is_loopback()
+    }
+}
+
+/// One federate id.
+#[derive(Clone, Debug, Default)]
+pub struct Seat {
+    pub state: State,
+    pub transient: bool,
+    /// What its last occupant declared.
+    pub neighbours: Option<Arc<Neighbours>>,
+    /// A transient that takes over when the occupant has left.
+    pub successor: Option<Link>,
+    /// Federates that dial this transient themselves.
+    pub senders: BTreeSet<FederateId>,
+    /// Whether the stop vote still needs its answer.
+    pub owes_vote: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum State {
+    #[default]
+    Vacant,
+    Joining(Link),
+    /// It waits for its start time.
+    Proposed(Link),
+    /// It proposed and then went before the start. The run can start without it, and it may return.
+    Deserted {
+        failed: bool,
+    },
+    Running(Link),
+    /// The scheduler has yet to confirm that it is gone.
+    Leaving {
+        ending: Ending,
+        got_dnet: bool,
+    },
+    Gone,
+}
+
+impl State {
+    pub fn link(&self) -> Option<Link> {
+        match *self {
+            Self::Joining(link) | Self::Proposed(link) | Self::Running(link) => Some(link),
+            Self::Vacant | Self::Deserted { .. } | Self::Leaving { .. } | Self::Gone => None,
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The stop vote. The stop tag is the latest that anyone names.
+
+use tagline_protocol::lf::ToFederate;
+use tagline_protocol::{FederateId, Tag};
+use tracing::info;
+
+use super::Federation;
+use super::guest::State;
+use crate::scheduler::ToScheduler;
+use crate::{Mail, Post};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vote {
+    None,
+    Open { latest: Tag, owed: usize },
+    Decided,
+}
+
+impl Federation {
+    /// Opens the vote for a federate, or for the RTI itself.
+    pub(super) fn request_stop(&mut self, requester: Option<FederateId>, tag: Tag, post: &mut impl Post) {
+        if self.vote == Vote::None {
+            let mut owed = 0;
+            for federate in self.ids() {
+                // Transients vote too: one that ran past the stop tag could not stop there.
+                if matches!(self.seats[federate.index()].state, State::Running(_)) {
+                    self.seats[federate.index()].owes_vote = true;
+                    owed += 1;
+                }
+                if Some(federate) != requester {
+                    self.signal(federate, ToFederate::StopRequest(tag), post);
+                }
+            }
+            self.vote = Vote::Open { latest: tag, owed };
+            post.send(Mail::Scheduler(ToScheduler::VoteOpened));
+            while let Some(admission) = self.admissions.back() {
+                self.turn_away(admission.link, "the federation is stopping", post);
+            }
+        }
+        // A federate whose own request crossed ours sends no reply.
+        if let Some(federate) = requester {
+            self.cast_vote(federate, Some(tag), post);
+        }
+    }
+
+    /// Counts an answer, or with no tag a departure.
+    pub(super) fn cast_vote(&mut self, federate: FederateId, tag: Option<Tag>, post: &mut impl Post) {
+        let Vote::Open { latest, owed } = &mut self.vote else { return };
+        *latest = tag.map_or(*latest, |tag| tag.max(*latest));
+        *owed -= usize::from(std::mem::take(&mut self.seats[federate.index()].owes_vote));
+        if *owed == 0 {
+            info!("stopping at {}", latest.since(self.start_ns));
+            post.send(Mail::Scheduler(ToScheduler::Stop(*latest)));
+            self.vote = Vote::Decided;
+        }
+    }
+}

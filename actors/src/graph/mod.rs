@@ -1,0 +1,31 @@
+//! The Graph actor: checks what the federates declared and freezes it into a [`Topology`].
+
+mod topology;
+
+use std::sync::Arc;
+
+use tagline_protocol::lf::Neighbours;
+pub use topology::{Edge, Mismatch, Topology};
+
+use crate::federation::{Purpose, ToFederation};
+use crate::{Machine, Mail, Post};
+
+/// Asks for a snapshot. Answers come in the order of the requests.
+#[derive(Clone, Debug)]
+pub struct ToGraph {
+    pub purpose: Purpose,
+    /// By federate id. `None` stands for a federate that is not there.
+    pub declarations: Vec<Option<Arc<Neighbours>>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Graph;
+
+impl Machine for Graph {
+    type Input = ToGraph;
+
+    fn handle(&mut self, ToGraph { purpose, declarations }: ToGraph, post: &mut impl Post) {
+        let topology = Topology::new(&declarations).map(Arc::new);
+        post.send(Mail::Federation(ToFederation::Built { purpose, topology }));
+    }
+}

@@ -1,0 +1,149 @@
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::sync::Arc;
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+use tagline_protocol::lf::Neighbours;
+use tagline_protocol::{Delay, FederateId};
+
+/// One end's view of all connections between two federates, with the least of their delays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Edge {
+    pub peer: FederateId,
+    pub delay: Delay,
+}
+
+/// A connection that only one of its ends declared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Mismatch {
+    pub from: FederateId,
+    pub to: FederateId,
+    pub declared_by: FederateId,
+}
+
+/// An immutable snapshot of the logical connections. Its size is linear in the number of edges.
+///
+/// A federate that is not there keeps its outgoing edges and has no incoming ones, so no bound
+/// passes through it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Topology {
+    upstream: Vec<Vec<Edge>>,
+    downstream: Vec<Vec<Edge>>,
+    has_outputs: Vec<bool>,
+    cycles: Vec<Vec<FederateId>>,
+    cycle_of: Vec<Option<u32>>,
+}
+
+impl Topology {
+    /// Every id in the declarations must be below their count.
+    pub fn new(declarations: &[Option<Arc<Neighbours>>]) -> Result<Self, Mismatch> {
+        let count = declarations.len();
+        let mut topology = Self { downstream: vec![Vec::new(); count], cycle_of: vec![None; count], ..Self::default() };
+        for (federate, declared) in FederateId::all(count).zip(declarations) {
+            let inputs = declared.iter().flat_map(|declared| &declared.upstream);
+            let mut edges: Vec<_> = inputs.map(|&(peer, delay)| Edge { peer, delay }).collect();
+            edges.sort_unstable();
+            edges.dedup_by_key(|edge| edge.peer);
+            for edge in &edges {
+                topology.downstream[edge.peer.index()].push(Edge { peer: federate, delay: edge.delay });
+            }
+            topology.upstream.push(edges);
+            topology.has_outputs.push(declared.as_ref().is_some_and(|declared| !declared.downstream.is_empty()));
+        }
+        topology.check_both_ends(declarations)?;
+        topology.find_zero_delay_cycles();
+        Ok(topology)
+    }
+
+    pub fn federate_count(&self) -> usize {
+        self.upstream.len()
+    }
+
+    pub fn federates(&self) -> impl Iterator<Item = FederateId> + Clone + use<> {
+        FederateId::all(self.federate_count())
+    }
+
+    pub fn upstream(&self, federate: FederateId) -> &[Edge] {
+        &self.upstream[federate.index()]
+    }
+
+    pub fn downstream(&self, federate: FederateId) -> &[Edge] {
+        &self.downstream[federate.index()]
+    }
+
+    /// Whether it declared any downstream, present or not.
+    pub fn has_outputs(&self, federate: FederateId) -> bool {
+        self.has_outputs[federate.index()]
+    }
+
+    /// The delay of the direct connection, if there is one.
+    #[inline]
+    pub fn delay(&self, from: FederateId, to: FederateId) -> Option<Delay> {
+        let edges = self.downstream(from);
+        edges.binary_search_by_key(&to, |edge| edge.peer).ok().map(|index| edges[index].delay)
+    }
+
+    /// The groups whose members all reach each other with no delay.
+    pub fn zero_delay_cycles(&self) -> &[Vec<FederateId>] {
+        &self.cycles
+    }
+
+    /// An index into [`Topology::zero_delay_cycles`].
+    #[inline]
+    pub fn cycle_of(&self, federate: FederateId) -> Option<usize> {
+        self.cycle_of[federate.index()].map(|cycle| cycle as usize)
+    }
+
+    pub fn share_a_cycle(&self, a: FederateId, b: FederateId) -> bool {
+        self.cycle_of(a).is_some() && self.cycle_of(a) == self.cycle_of(b)
+    }
+
+    /// Everyone else that `source` reaches, with the least delay of any path.
+    pub fn least_delays_from(&self, source: FederateId) -> Vec<Edge> {
+        // Adding delays is not commutative, which the graph library's Dijkstra assumes of weights.
+        let mut least = BTreeMap::new();
+        let mut frontier = BinaryHeap::from([Reverse((Delay::NONE, source))]);
+        while let Some(Reverse((delay, federate))) = frontier.pop() {
+            if !least.contains_key(&federate) {
+                least.insert(federate, delay);
+                frontier.extend(self.downstream(federate).iter().map(|e| Reverse((delay.then(e.delay), e.peer))));
+            }
+        }
+        least.into_iter().filter(|&(peer, _)| peer != source).map(|(peer, delay)| Edge { peer, delay }).collect()
+    }
+
+    fn check_both_ends(&self, declarations: &[Option<Arc<Neighbours>>]) -> Result<(), Mismatch> {
+        for (from, declared) in self.federates().zip(declarations) {
+            let Some(declared) = declared else { continue };
+            let mut receivers = declared.downstream.clone();
+            receivers.sort_unstable();
+            let denies = |to: FederateId| declarations[to.index()].is_some() && self.delay(from, to).is_none();
+            if let Some(&to) = receivers.iter().find(|&&to| denies(to)) {
+                return Err(Mismatch { from, to, declared_by: from });
+            }
+            if let Some(edge) = self.downstream(from).iter().find(|e| receivers.binary_search(&e.peer).is_err()) {
+                return Err(Mismatch { from, to: edge.peer, declared_by: edge.peer });
+            }
+        }
+        Ok(())
+    }
+
+    fn find_zero_delay_cycles(&mut self) {
+        let mut undelayed = DiGraph::<(), ()>::new();
+        for to in self.federates() {
+            let edges = self.upstream(to).iter().filter(|edge| edge.delay == Delay::NONE);
+            undelayed.extend_with_edges(edges.map(|edge| (u32::from(edge.peer.0), u32::from(to.0))));
+        }
+        // Kosaraju's algorithm, because the library's Tarjan recurses as deep as the longest chain.
+        for component in kosaraju_scc(&undelayed) {
+            if component.len() > 1 || undelayed.contains_edge(component[0], component[0]) {
+                let members: Vec<_> = component.into_iter().map(|n: NodeIndex| FederateId(n.index() as u16)).collect();
+                for member in &members {
+                    self.cycle_of[member.index()] = Some(self.cycles.len() as u32);
+                }
+                self.cycles.push(members);
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The Monitor actor: gathers the connections' trace records into blocks for a writer thread.
+
+use std::mem;
+use std::sync::mpsc::SyncSender;
+use std::time::Duration;
+
+use tagline_protocol::lf::trace::{BLOCK_RECORDS, Record};
+
+use crate::{Machine, Post};
+
+/// How much of a quiet run's trace a kill can lose.
+const LONGEST_WAIT: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug)]
+pub enum ToMonitor {
+    Records(Vec<Record>),
+    /// The run is over: hand on what is left, and hang up.
+    Finish,
+}
+
+pub struct Monitor {
+    /// Bounded, so a disk that cannot keep up slows the run and loses nothing.
+    writer: Option<SyncSender<Vec<Record>>>,
+    block: Vec<Record>,
+    due: Option<Duration>,
+}
+
+impl Monitor {
+    pub fn new(writer: Option<SyncSender<Vec<Record>>>) -> Self {
+        Self { writer, block: Vec::new(), due: None }
+    }
+
+    fn flush(&mut self) {
+        self.due = None;
+        let block = mem::take(&mut self.block);
+        // A writer that has failed has said why.
+        self.writer.take_if(|writer| writer.send(block).is_err());
+    }
+}
+
+impl Machine for Monitor {
+    type Input = ToMonitor;
+
+    fn handle(&mut self, input: ToMonitor, post: &mut impl Post) {
+        match input {
+            ToMonitor::Records(mut records) => {
+                self.block.append(&mut records);
+                self.due.get_or_insert_with(|| post.now().uptime + LONGEST_WAIT);
+            }
+            ToMonitor::Finish => {
+                self.flush();
+                self.writer = None;
+            }
+        }
+    }
+
+    fn settle(&mut self, post: &mut impl Post) {
+        if self.block.len() >= BLOCK_RECORDS || self.due.is_some_and(|due| due <= post.now().uptime) {
+            self.flush();
+        }
+    }
+
+    fn deadline(&self) -> Option<Duration> {
+        self.due
+    }
+}

@@ -1,0 +1,115 @@
+use std::collections::VecDeque;
+use std::mem;
+
+use tagline_protocol::lf::ToFederate;
+
+/// Below this size copying bytes is cheaper than keeping them as a chunk of their own.
+const COPY_LIMIT: usize = 16 << 10;
+/// A chunk stops growing here, so that no append ever moves much.
+const CHUNK_LIMIT: usize = 64 << 10;
+
+/// Bytes in order. Small pieces are packed together, and large ones change hands without a copy.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Rope {
+    sealed: VecDeque<Vec<u8>>,
+    sealed_len: usize,
+    tail: Vec<u8>,
+}
+
+impl Rope {
+    pub fn len(&self) -> usize {
+        self.sealed_len + self.tail.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn chunks(&self) -> impl Iterator<Item = &[u8]> {
+        self.sealed.iter().chain([&self.tail]).map(Vec::as_slice).filter(|chunk| !chunk.is_empty())
+    }
+
+    #[inline]
+    pub fn extend(&mut self, bytes: &[u8]) {
+        self.tail_with_room(bytes.len()).extend_from_slice(bytes);
+    }
+
+    /// Appends a frame, with room for the `payload_len` bytes that the caller adds next.
+    #[inline]
+    pub fn frame(&mut self, frame: &ToFederate, payload_len: usize) {
+        // Covers any frame and a grant behind it, so a typical delivery allocates once.
+        const FRAME_ROOM: usize = 48;
+        frame.encode(self.tail_with_room(FRAME_ROOM + payload_len));
+    }
+
+    pub fn append(&mut self, other: Self) {
+        if self.is_empty() {
+            *self = other;
+            return;
+        }
+        for chunk in other.sealed.into_iter().chain([other.tail]) {
+            if chunk.len() <= COPY_LIMIT {
+                self.extend(&chunk);
+            } else {
+                self.seal();
+                self.tail = chunk;
+            }
+        }
+    }
+
+    /// Frees the whole chunks within the first `length` bytes, and says how many bytes that was.
+    pub fn drop_chunks(&mut self, length: usize) -> usize {
+        if length == self.len() {
+            *self = Self::default();
+            return length;
+        }
+        // A tail that is partly consumed must stop growing, or it would never be freed.
+        if length > self.sealed_len {
+            self.seal();
+        }
+        let mut dropped = 0;
+        while let Some(chunk) = self.sealed.front().filter(|chunk| dropped + chunk.len() <= length) {
+            dropped += chunk.len();
+            self.sealed.pop_front();
+        }
+        self.sealed_len -= dropped;
+        dropped
+    }
+
+    /// Visits the frames of a rope that holds whole frames, each message followed by its payload.
+    pub fn for_each_frame(&self, mut visit: impl FnMut(ToFederate)) {
+        let mut payload_left = 0;
+        for mut chunk in self.chunks() {
+            loop {
+                let skipped = payload_left.min(chunk.len());
+                payload_left -= skipped;
+                chunk = &chunk[skipped..];
+                // `frame` never splits a frame between chunks.
+                let Ok(Some((frame, size))) = ToFederate::decode(chunk, false) else { break };
+                chunk = &chunk[size..];
+                if let ToFederate::Message(header) = frame {
+                    payload_left = header.length as usize;
+                }
+                visit(frame);
+            }
+        }
+    }
+
+    #[inline]
+    fn tail_with_room(&mut self, room: usize) -> &mut Vec<u8> {
+        if self.tail.capacity() - self.tail.len() < room {
+            if self.tail.len() + room > CHUNK_LIMIT {
+                self.seal();
+            }
+            self.tail.reserve(room);
+        }
+        &mut self.tail
+    }
+
+    fn seal(&mut self) {
+        if !self.tail.is_empty() {
+            self.sealed_len += self.tail.len();
+            self.sealed.push_back(mem::take(&mut self.tail));
+        }
+    }
+}

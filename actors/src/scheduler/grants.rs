@@ -1,0 +1,108 @@
+//! The grant rules.
+
+use tagline_protocol::lf::{Absent, ToFederate};
+use tagline_protocol::{FederateId, Tag};
+
+use super::cycles::Phase;
+use super::{Dialect, Frontier, Grant, Scheduler};
+use crate::Post;
+use crate::connection::ToConnection;
+
+impl<F: Frontier> Scheduler<F> {
+    /// Sends `federate` all that it is due: messages, a grant, the stop tag.
+    pub(super) fn serve(&mut self, federate: FederateId, post: &mut impl Post) {
+        let member = &self.members[federate.index()];
+        if member.traits().is_none() {
+            return;
+        }
+        if member.must_not_be_woken() {
+            let grant = self.due_grant(federate);
+            self.members[federate.index()].deliver(grant, post);
+        }
+        let member = &mut self.members[federate.index()];
+        if !member.must_not_be_woken() {
+            for absent in std::mem::take(&mut member.early_absents) {
+                if absent.tag > member.progress.granted {
+                    member.pass_absent(absent);
+                }
+            }
+            if member.inbox.needs_refill() {
+                member.inbox.refill(post.now().uptime, &mut member.parcels);
+            }
+            let grant = self.due_grant(federate);
+            self.members[federate.index()].deliver(grant, post);
+        }
+        self.announce_stop(federate, post);
+    }
+
+    fn due_grant(&mut self, federate: FederateId) -> Option<Grant> {
+        if !self.members[federate.index()].has_inputs {
+            return None;
+        }
+        let Some(cycle) = self.topology.cycle_of(federate) else {
+            return self.grant_off_cycle(federate).map(Grant::Final);
+        };
+        let grant = self.grant_on_cycle(federate, self.cycles.phase(cycle));
+        let member = &self.members[federate.index()];
+        match grant {
+            // The ABS would come ahead of the first grant. The call after that grant makes them up.
+            _ if member.must_not_be_woken() => {}
+            Some(Grant::Provisional(tag)) => self.close_silent_ports(federate, tag),
+            None if member.progress.provisional > member.progress.granted => {
+                self.close_silent_ports(federate, member.progress.provisional);
+            }
+            _ => {}
+        }
+        grant
+    }
+
+    /// The latest tag before the earliest incoming message, if that covers an event.
+    fn grant_off_cycle(&self, federate: FederateId) -> Option<Tag> {
+        let member = &self.members[federate.index()];
+        let progress = &member.progress;
+        let latest_safe = self.frontier.earliest_input(federate).min(member.inbox.first_held()).predecessor();
+        if latest_safe <= progress.granted {
+            return None;
+        }
+        // A federate whose cycle has been broken may still be inside the tag of its last PTAG.
+        let unfinished = Some(progress.provisional).filter(|&tag| tag > progress.granted);
+        let wanted = unfinished.or(member.wanted(self.stop))?;
+        let widest = if member.speaks(Dialect::Lf09) && unfinished.is_none() {
+            (wanted == self.earliest(federate)).then_some(wanted)?
+        } else {
+            self.transients.widest_grant(wanted, self.stop)?
+        };
+        (wanted <= latest_safe).then(|| latest_safe.min(widest))
+    }
+
+    /// A cycle is never granted beyond the tag in hand, so that a stop tag can still be met in order.
+    fn grant_on_cycle(&self, federate: FederateId, phase: Phase) -> Option<Grant> {
+        let member = &self.members[federate.index()];
+        let progress = &member.progress;
+        let earliest_input = self.frontier.earliest_input(federate).min(member.inbox.first_held());
+        let (Phase::Meeting(bound) | Phase::Between(bound)) = phase;
+        if phase == Phase::Meeting(bound) && bound > progress.covered() && bound < earliest_input {
+            return Some(Grant::Provisional(bound));
+        }
+        let may_be_blocked = progress.provisional > progress.granted.max(progress.completed);
+        (may_be_blocked && progress.provisional < bound).then_some(Grant::Final(progress.provisional))
+    }
+
+    fn close_silent_ports(&mut self, destination: FederateId, tag: Tag) {
+        let member = &mut self.members[destination.index()];
+        let is_past = |sender| !self.topology.share_a_cycle(sender, destination) && self.frontier.bound(sender) > tag;
+        let close = |port| member.parcels.frame(&ToFederate::Absent(Absent { port, destination, tag }), 0);
+        member.ports.close_at(tag, is_past, close);
+    }
+
+    /// A federate that already holds a grant for the stop tag would run it at once, without what its
+    /// upstreams write as they shut down. Its own vote keeps it waiting until it is told the tag.
+    fn announce_stop(&mut self, federate: FederateId, post: &mut impl Post) {
+        let member = &mut self.members[federate.index()];
+        let Some(stop) = self.stop.filter(|_| member.owed_stop) else { return };
+        if member.progress.covered() < stop || self.frontier.earliest_input(federate) > stop {
+            member.owed_stop = false;
+            member.tell(ToConnection::Signal(ToFederate::StopGranted(stop)), post);
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Pacing. A stock federate slows down with the square of its backlog, so the backlog stays here.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use tagline_protocol::Tag;
+
+use crate::Rope;
+
+const FIRST_WINDOW: usize = 128;
+const WINDOW_RANGE: (usize, usize) = (16, 16_384);
+/// The window holds as much work as the receiver confirms in this time, plus two round trips.
+const WINDOW_SPAN: Duration = Duration::from_millis(2);
+/// What a held tag costs beyond its bytes: a map entry and an allocation.
+const HELD_TAG_COST: usize = 160;
+
+/// The messages for one receiver that it has not yet confirmed: forwarded, or held in tag order.
+///
+/// The earliest tags are forwarded, so holding never keeps a receiver from its next event.
+#[derive(Clone, Debug)]
+pub struct Inbox {
+    /// Distinct tags in rising order, each with the bytes that went out for it.
+    forwarded: VecDeque<(Tag, usize)>,
+    forwarded_bytes: usize,
+    /// Forwarding pauses here even inside the window.
+    byte_window: usize,
+    held: BTreeMap<Tag, Rope>,
+    first_held: Tag,
+    held_bytes: usize,
+    window: usize,
+    span: Duration,
+    confirmed_since_refill: usize,
+    last_refill: Option<Duration>,
+}
+
+impl Inbox {
+    pub fn new(round_trip: Duration, byte_window: usize) -> Self {
+        Self {
+            forwarded: VecDeque::new(),
+            forwarded_bytes: 0,
+            byte_window,
+            held: BTreeMap::new(),
+            first_held: Tag::FOREVER,
+            held_bytes: 0,
+            window: FIRST_WINDOW,
+            span: WINDOW_SPAN + 2 * round_trip,
+            confirmed_since_refill: 0,
+            last_refill: None,
+        }
+    }
+
+    /// Fits an inbox that began to fill before its federate was known.
+    pub fn adopt(&mut self, earlier: Self) {
+        (self.held, self.first_held, self.held_bytes) = (earlier.held, earlier.first_held, earlier.held_bytes);
+    }
+
+    /// The earliest unconfirmed tag.
+    #[inline]
+    pub fn earliest(&self) -> Tag {
+        self.forwarded.front().map_or(self.first_held, |&(tag, _)| tag.min(self.first_held))
+    }
+
+    /// The earliest unconfirmed tag beyond `granted`.
+    pub fn earliest_after(&self, granted: Tag) -> Tag {
+        let forwarded = self.forwarded.get(self.forwarded.partition_point(|&(tag, _)| tag <= granted));
+        forwarded.map_or(self.first_held, |&(tag, _)| tag.min(self.first_held))
+    }
+
+    /// No grant may reach this tag.
+    pub fn first_held(&self) -> Tag {
+        self.first_held
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        self.held_bytes
+    }
+
+    #[inline]
+    pub fn has_room_for(&self, tag: Tag) -> bool {
+        let last_place = if self.forwarded_bytes < self.byte_window { self.window - 1 } else { 0 };
+        tag < self.first_held && self.forwarded.get(last_place).is_none_or(|&(last, _)| tag <= last)
+    }
+
+    #[inline]
+    pub fn note_forwarded(&mut self, tag: Tag, bytes: usize) {
+        self.forwarded_bytes += bytes;
+        if self.forwarded.back().is_none_or(|&(last, _)| last < tag) {
+            return self.forwarded.push_back((tag, bytes));
+        }
+        match self.forwarded.binary_search_by_key(&tag, |&(tag, _)| tag) {
+            Ok(place) => self.forwarded[place].1 += bytes,
+            Err(place) => self.forwarded.insert(place, (tag, bytes)),
+        }
+    }
+
+    /// Returns where to put the `bytes` of a message that must wait.
+    #[inline]
+    pub fn hold(&mut self, tag: Tag, bytes: usize) -> &mut Rope {
+        self.first_held = self.first_held.min(tag);
+        self.held_bytes += bytes;
+        self.held.entry(tag).or_insert_with(|| {
+            self.held_bytes += HELD_TAG_COST;
+            Rope::default()
+        })
+    }
+
+    #[inline]
+    pub fn confirm_through(&mut self, completed: Tag) {
+        while let Some(&(_, bytes)) = self.forwarded.front().filter(|&&(tag, _)| tag <= completed) {
+            self.forwarded.pop_front();
+            self.forwarded_bytes -= bytes;
+            self.confirmed_since_refill += 1;
+        }
+    }
+
+    /// Whether half the window has drained. Waiting for that keeps the writes large.
+    #[inline]
+    pub fn needs_refill(&self) -> bool {
+        let drained = self.forwarded.get(self.window / 2).is_none_or(|&(tag, _)| tag >= self.first_held);
+        !self.held.is_empty() && drained && self.first_held_fits()
+    }
+
+    pub fn refill(&mut self, uptime: Duration, out: &mut Rope) {
+        self.follow_confirmation_rate(uptime);
+        while !self.held.is_empty() && self.first_held_fits() {
+            self.release_first(out);
+        }
+        self.last_refill = (!self.held.is_empty()).then_some(uptime);
+    }
+
+    /// Forwards about `bytes` beyond the window, for a sender that cannot be made to wait.
+    pub fn spill(&mut self, bytes: usize, out: &mut Rope) {
+        let goal = self.held_bytes.saturating_sub(bytes);
+        while self.held_bytes > goal {
+            self.release_first(out);
+        }
+    }
+
+    /// Discards what is held for tags that will never run.
+    pub fn discard_after(&mut self, stop: Tag) {
+        let discarded = self.held.split_off(&stop.successor());
+        self.held_bytes -= discarded.values().map(|parcels| parcels.len() + HELD_TAG_COST).sum::<usize>();
+        self.find_first_held();
+    }
+
+    fn first_held_fits(&self) -> bool {
+        self.has_room_for(self.first_held.predecessor())
+    }
+
+    fn release_first(&mut self, out: &mut Rope) {
+        if let Some((tag, parcels)) = self.held.pop_first() {
+            self.held_bytes -= parcels.len() + HELD_TAG_COST;
+            self.note_forwarded(tag, parcels.len());
+            out.append(parcels);
+        }
+        self.find_first_held();
+    }
+
+    fn find_first_held(&mut self) {
+        self.first_held = self.held.first_key_value().map_or(Tag::FOREVER, |(&tag, _)| tag);
+    }
+
+    fn follow_confirmation_rate(&mut self, uptime: Duration) {
+        let confirmed = std::mem::take(&mut self.confirmed_since_refill);
+        let Some(elapsed) = self.last_refill.map(|last| uptime.saturating_sub(last)) else { return };
+        if confirmed > 0 {
+            let ideal = (confirmed as f64 * self.span.div_duration_f64(elapsed)) as usize;
+            // One sample says as much about who had the processor as about the receiver.
+            let damped = ideal.clamp(self.window - self.window / 4, self.window + self.window / 2);
+            self.window = damped.clamp(WINDOW_RANGE.0, WINDOW_RANGE.1);
+        }
+    }
+}

@@ -1,0 +1,158 @@
+use std::mem;
+use std::time::Duration;
+
+use tagline_protocol::lf::{Absent, ToFederate};
+use tagline_protocol::{FederateId, Tag};
+
+use super::cycles::CyclePorts;
+use super::flow::Flow;
+use super::inbox::Inbox;
+use super::progress::Progress;
+use super::{Delivery, Dialect, Grant, Traits};
+use crate::connection::ToConnection;
+use crate::dnet::Chatter;
+use crate::graph::Topology;
+use crate::{Mail, Post, Rope};
+
+/// Node reads 64 KiB at a time, and a TypeScript federate misreads a grant that is cut in two.
+const TYPESCRIPT_BYTE_WINDOW: usize = 24 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    /// Gone, or a transient that may yet come.
+    Away,
+    /// A transient whose first tag is fixed, and whose messages are kept for it.
+    Reserved,
+    Running(Traits),
+}
+
+/// All that the scheduler knows about one federate.
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub presence: Presence,
+    pub transient: bool,
+    pub has_inputs: bool,
+    pub has_outputs: bool,
+    pub progress: Progress,
+    pub inbox: Inbox,
+    pub flow: Flow,
+    pub chatter: Chatter,
+    pub ports: CyclePorts,
+    /// What goes out at the end of this turn.
+    pub parcels: Rope,
+    /// ABS for the first tag, kept until the first grant.
+    pub early_absents: Vec<Absent>,
+    /// The latest message addressed to this id, dropped ones included.
+    pub latest_addressed: Tag,
+    /// The latest message that was addressed to it after its last NET.
+    pub latest_since_net: Tag,
+    pub owed_stop: bool,
+}
+
+impl Member {
+    pub fn away(transient: bool) -> Self {
+        Self {
+            presence: Presence::Away,
+            transient,
+            has_inputs: false,
+            has_outputs: false,
+            progress: Progress::starting_at(Tag::NEVER),
+            inbox: Inbox::new(Duration::ZERO, usize::MAX),
+            flow: Flow::default(),
+            chatter: Chatter::default(),
+            ports: CyclePorts::default(),
+            parcels: Rope::default(),
+            early_absents: Vec::new(),
+            latest_addressed: Tag::NEVER,
+            latest_since_net: Tag::NEVER,
+            owed_stop: false,
+        }
+    }
+
+    pub fn reserve(&mut self, first: Tag) {
+        self.presence = Presence::Reserved;
+        self.progress = Progress::starting_at(first);
+    }
+
+    pub fn admit(&mut self, traits: Traits) {
+        self.presence = Presence::Running(traits);
+        let byte_window = if traits.dialect == Dialect::TypeScript { TYPESCRIPT_BYTE_WINDOW } else { usize::MAX };
+        let earlier = mem::replace(&mut self.inbox, Inbox::new(traits.round_trip, byte_window));
+        self.inbox.adopt(earlier);
+    }
+
+    /// Forgets all but how far this id has come, which a returning transient must start beyond.
+    pub fn dismiss(&mut self) {
+        let latest_addressed = self.latest_addressed.max(self.progress.completed);
+        *self = Self { latest_addressed, ..Self::away(self.transient) };
+    }
+
+    pub fn wire(&mut self, federate: FederateId, topology: &Topology) {
+        self.has_inputs = !topology.upstream(federate).is_empty();
+        self.has_outputs = topology.has_outputs(federate);
+    }
+
+    #[inline]
+    pub fn traits(&self) -> Option<Traits> {
+        match self.presence {
+            Presence::Running(traits) => Some(traits),
+            Presence::Away | Presence::Reserved => None,
+        }
+    }
+
+    pub fn speaks(&self, dialect: Dialect) -> bool {
+        self.traits().is_some_and(|traits| traits.dialect == dialect)
+    }
+
+    /// The earliest tag at which it can act without further input.
+    #[inline]
+    pub fn earliest(&self) -> Tag {
+        self.progress.promise().min(self.inbox.earliest())
+    }
+
+    /// The earliest real event that no TAG covers: one it announced, a message, or the `stop` tag.
+    pub fn wanted(&self, stop: Option<Tag>) -> Option<Tag> {
+        let granted = self.progress.granted;
+        let message = Some(self.inbox.earliest_after(granted)).filter(|tag| !tag.is_forever());
+        [self.progress.request(), message, stop.filter(|&stop| stop > granted)].into_iter().flatten().min()
+    }
+
+    /// Whether nothing may wake the federate yet.
+    ///
+    /// Woken while it waits for its first grant, a stock federate names its second event although
+    /// it has yet to run the first. If that NET crossed the grant it could not be told from a true
+    /// one, and its downstreams would be granted too far.
+    #[inline]
+    pub fn must_not_be_woken(&self) -> bool {
+        self.presence == Presence::Reserved || self.progress.awaits_first_grant() && self.has_inputs && self.has_outputs
+    }
+
+    /// Whether a federate that left without a word provably had work left.
+    pub fn left_work_undone(&self) -> bool {
+        let progress = &self.progress;
+        let said_done = progress.last_net.is_forever() && self.latest_since_net <= progress.completed;
+        let excused = self.speaks(Dialect::Lf09) && progress.granted.is_forever();
+        (self.has_inputs || self.has_outputs) && !said_done && !excused
+    }
+
+    pub fn pass_absent(&mut self, absent: Absent) {
+        self.parcels.frame(&ToFederate::Absent(absent), 0);
+    }
+
+    /// Sends this turn's parcels, and `grant` behind them.
+    pub fn deliver(&mut self, grant: Option<Grant>, post: &mut impl Post) {
+        let Some(traits) = self.traits() else { return };
+        grant.inspect(|&grant| self.progress.record(grant));
+        let wants_receipt = self.flow.note_sent(self.parcels.len());
+        if grant.is_some() || wants_receipt || !self.parcels.is_empty() {
+            let delivery = Delivery { parcels: mem::take(&mut self.parcels), grant, wants_receipt };
+            post.send(Mail::Connection(traits.link, ToConnection::Deliver(delivery)));
+        }
+    }
+
+    pub fn tell(&self, input: ToConnection, post: &mut impl Post) {
+        if let Some(traits) = self.traits() {
+            post.send(Mail::Connection(traits.link, input));
+        }
+    }
+}

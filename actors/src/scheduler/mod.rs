@@ -1,0 +1,270 @@
+//! The Scheduler actor: orders payloads and grants.
+//!
+//! Reports are only recorded as they come. [`Machine::settle`] then repairs the bounds once, and
+//! gives each federate that was touched one delivery: its messages, then the grant that covers them.
+
+mod cycles;
+mod flow;
+mod frontier;
+mod grants;
+mod inbox;
+mod incremental;
+mod matrix;
+mod member;
+mod messages;
+mod min_tree;
+mod progress;
+mod routing;
+mod transients;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cycles::Cycles;
+pub use frontier::{Frontier, Touched};
+pub use incremental::Incremental;
+pub use matrix::Matrix;
+use member::{Member, Presence};
+pub use messages::{Batch, Delivery, Dialect, Entry, Grant, Report, ToScheduler, Traits};
+use tagline_config::{Settings, Suppression};
+use tagline_protocol::{Delay, FederateId, Tag};
+use transients::Transients;
+
+use crate::dnet::{Activity, ToDnet};
+use crate::federation::{Remains, ToFederation};
+use crate::graph::Topology;
+use crate::{Machine, Mail, Post};
+
+#[derive(Clone, Debug)]
+pub struct Scheduler<F> {
+    settings: Arc<Settings>,
+    start: Tag,
+    topology: Arc<Topology>,
+    frontier: F,
+    cycles: Cycles,
+    /// Federates keep the habits that they were compiled with, even after their cycle is broken.
+    ever_on_cycle: Vec<bool>,
+    members: Vec<Member>,
+    transients: Transients,
+    touched: Touched,
+    /// Senders whose receiver is over its budget.
+    pressing: Vec<FederateId>,
+    /// Departures to confirm, once this turn's deliveries are on their way.
+    leavers: Vec<(FederateId, Remains)>,
+    /// Whether the Dnet actor has anyone to keep quiet.
+    reports_activity: bool,
+    voting: bool,
+    /// The stop tag will be this or later.
+    stop_requested: Option<Tag>,
+    stop: Option<Tag>,
+}
+
+impl<F: Frontier> Scheduler<F> {
+    pub fn new(settings: Arc<Settings>) -> Self {
+        Self {
+            settings,
+            start: Tag::NEVER,
+            topology: Arc::default(),
+            frontier: F::new(Arc::default()),
+            cycles: Cycles::default(),
+            ever_on_cycle: Vec::new(),
+            members: Vec::new(),
+            transients: Transients::new(Vec::new(), Tag::NEVER),
+            touched: Touched::default(),
+            pressing: Vec::new(),
+            leavers: Vec::new(),
+            reports_activity: false,
+            voting: false,
+            stop_requested: None,
+            stop: None,
+        }
+    }
+
+    fn begin(&mut self, start: Tag, roster: &[Entry]) {
+        self.start = start;
+        self.touched = Touched::new(roster.len());
+        self.ever_on_cycle = vec![false; roster.len()];
+        let transient_ids = FederateId::all(roster.len()).filter(|id| roster[id.index()].transient);
+        self.transients = Transients::new(transient_ids.collect(), start);
+        self.members = roster.iter().map(|entry| Member::away(entry.transient)).collect();
+        for (member, entry) in self.members.iter_mut().zip(roster) {
+            if let Some(traits) = entry.present {
+                member.reserve(start);
+                member.admit(traits);
+            }
+        }
+    }
+
+    fn rewire(&mut self, topology: Arc<Topology>, post: &mut impl Post) {
+        self.frontier = F::new(topology.clone());
+        self.cycles = Cycles::new(&topology);
+        for (federate, member) in topology.federates().zip(&mut self.members) {
+            member.wire(federate, &topology);
+            self.ever_on_cycle[federate.index()] |= topology.cycle_of(federate).is_some();
+            self.touched.mark(federate);
+        }
+        let is_terminal = |member: &Member| member.has_inputs != member.has_outputs;
+        self.reports_activity |= self.settings.suppression != Suppression::None && self.members.iter().any(is_terminal);
+        if self.reports_activity {
+            post.send(Mail::Dnet(ToDnet::Rewire(topology.clone())));
+        }
+        self.topology = topology;
+        self.assign_budgets();
+    }
+
+    fn leave(&mut self, federate: FederateId) {
+        let member = &self.members[federate.index()];
+        // Its cycle's survivors can be spared the wait for its ports only if we know their numbers.
+        let waits_blindly = |peer: FederateId| {
+            let receiver = &self.members[peer.index()];
+            let among_others = |other| other != federate && self.topology.share_a_cycle(other, peer);
+            let stays_on_cycle = self.topology.upstream(peer).iter().any(|edge| among_others(edge.peer));
+            peer != federate && stays_on_cycle && !receiver.ports.has_heard_from(federate)
+        };
+        let undelayed = self.topology.downstream(federate).iter().filter(|edge| edge.delay == Delay::NONE);
+        let remains = Remains {
+            work_undone: member.traits().is_some() && member.left_work_undone(),
+            strands: undelayed
+                .map(|edge| edge.peer)
+                .find(|&peer| self.ever_on_cycle[federate.index()] && !member.transient && waits_blindly(peer)),
+        };
+        self.leavers.push((federate, remains));
+        self.remove(federate);
+    }
+
+    fn remove(&mut self, federate: FederateId) {
+        self.members[federate.index()].dismiss();
+        self.touched.mark(federate);
+    }
+
+    fn note_stop_request(&mut self, tag: Tag) {
+        if self.stop_requested.is_none() {
+            self.stop_requested = Some(tag);
+            self.topology.zero_delay_cycles().iter().flatten().for_each(|&member| self.touched.mark(member));
+        }
+    }
+
+    fn fix_stop(&mut self, stop: Tag) {
+        (self.stop, self.voting) = (Some(stop), false);
+        for (federate, member) in self.topology.federates().zip(&mut self.members) {
+            member.inbox.discard_after(stop);
+            member.owed_stop = true;
+            self.touched.mark(federate);
+        }
+    }
+
+    /// The earliest tag at which `federate` can act without further input.
+    fn earliest(&self, federate: FederateId) -> Tag {
+        let member = &self.members[federate.index()];
+        match (member.presence, self.stop, self.stop_requested) {
+            (Presence::Away, None, _) if member.transient => self.transients.present(),
+            (Presence::Away, ..) => Tag::FOREVER,
+            // Shutdown reactions may write whatever the NETs said, and only leaving ends them.
+            (_, Some(stop), _) => member.earliest().min(stop),
+            // A cycle that got ahead of the vote could not be held back for its own last messages.
+            (_, None, Some(requested)) if self.topology.cycle_of(federate).is_some() => {
+                member.earliest().min(requested)
+            }
+            _ => member.earliest(),
+        }
+    }
+
+    fn repair_bounds(&mut self) {
+        for &federate in self.touched.listed() {
+            self.frontier.set_earliest(federate, self.earliest(federate));
+            if let Some(cycle) = self.topology.cycle_of(federate) {
+                let member = &self.members[federate.index()];
+                self.cycles.set_event(cycle, federate, member.traits().and_then(|_| member.wanted(self.stop)));
+            }
+        }
+        self.frontier.settle(&mut self.touched);
+        let mut next = 0;
+        while let Some(federate) = self.touched.get(next) {
+            next += 1;
+            if let Some(cycle) = self.topology.cycle_of(federate)
+                && self.cycles.advance(cycle, self.frontier.bound(federate))
+            {
+                self.topology.zero_delay_cycles()[cycle].iter().for_each(|&member| self.touched.mark(member));
+            }
+        }
+    }
+
+    fn report_activity(&mut self, post: &mut impl Post) {
+        let mut changes = Vec::new();
+        for &federate in self.touched.listed() {
+            let member = &mut self.members[federate.index()];
+            let need = match member.presence {
+                Presence::Running(_) if member.has_inputs => member.wanted(self.stop),
+                _ => Some(Tag::FOREVER),
+            };
+            let listener = member.traits().filter(|traits| traits.dialect == Dialect::C).map(|traits| traits.link);
+            let role = (member.has_inputs, member.has_outputs);
+            changes.extend(Activity::of(
+                federate,
+                listener,
+                role,
+                member.progress.promise(),
+                need,
+                &mut member.chatter,
+            ));
+        }
+        if !changes.is_empty() {
+            post.send(Mail::Dnet(ToDnet::Activity(changes)));
+        }
+    }
+}
+
+impl<F: Frontier> Machine for Scheduler<F> {
+    type Input = ToScheduler;
+
+    fn handle(&mut self, input: ToScheduler, post: &mut impl Post) {
+        match input {
+            ToScheduler::Reports(batch) => self.record(batch, post),
+            ToScheduler::Receipt { federate, link } => {
+                let member = &mut self.members[federate.index()];
+                if member.traits().is_some_and(|traits| traits.link == link) {
+                    member.flow.note_receipt();
+                    self.touched.mark(federate);
+                }
+            }
+            ToScheduler::Begin { start, topology, roster } => {
+                self.begin(start, &roster);
+                self.rewire(topology, post);
+            }
+            ToScheduler::Rewire { topology, admitted } => {
+                if let Some((federate, traits)) = admitted {
+                    self.members[federate.index()].admit(traits);
+                }
+                self.rewire(topology, post);
+            }
+            ToScheduler::Leave(federate) => self.leave(federate),
+            ToScheduler::Reserve { federate, proposal, cycle } => self.reserve(federate, proposal, cycle),
+            ToScheduler::VoteOpened => self.voting = true,
+            ToScheduler::Stop(tag) => self.fix_stop(tag),
+        }
+    }
+
+    fn settle(&mut self, post: &mut impl Post) {
+        let clock = self.follow_clock(post);
+        self.repair_bounds();
+        self.regulate_senders(post);
+        for index in 0..self.touched.listed().len() {
+            self.serve(self.touched.listed()[index], post);
+        }
+        if self.reports_activity {
+            self.report_activity(post);
+        }
+        if let Some(now) = clock {
+            self.await_clock(now);
+            self.confirm_reservation(post);
+        }
+        for (federate, remains) in self.leavers.drain(..) {
+            post.send(Mail::Federation(ToFederation::Left { federate, remains }));
+        }
+        self.touched.clear();
+    }
+
+    fn deadline(&self) -> Option<Duration> {
+        self.transients.wake()
+    }
+}

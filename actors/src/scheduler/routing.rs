@@ -1,0 +1,173 @@
+//! Takes in a federate's reports, and puts its messages on their way.
+
+use tagline_protocol::lf::{Absent, MessageHeader, ToFederate};
+use tagline_protocol::{Delay, FederateId, Tag};
+
+use super::member::Presence;
+use super::{Batch, Dialect, Frontier, Report, Scheduler};
+use crate::federation::ToFederation;
+use crate::names::name;
+use crate::{Mail, Post, Rope};
+
+/// The size of a message's frame without its payload.
+const HEADER_LEN: usize = 21;
+
+enum Payload<'a> {
+    Inline(&'a [u8]),
+    Bulk(Rope),
+}
+
+/// A message that broke its sender's promise.
+struct Late(MessageHeader);
+
+impl<F: Frontier> Scheduler<F> {
+    pub(super) fn record(&mut self, Batch { from, link, reports, payloads }: Batch, post: &mut impl Post) {
+        if self.members[from.index()].traits().is_none_or(|traits| traits.link != link) {
+            return;
+        }
+        self.touched.mark(from);
+        let mut payloads = payloads.as_slice();
+        for report in reports {
+            let member = &mut self.members[from.index()];
+            let routed = match report {
+                Report::Net(tag) => {
+                    let tag = if tag.is_forever() { Tag::FOREVER } else { tag };
+                    let needs_grant = member.has_inputs && tag > member.progress.granted;
+                    member.chatter.note_net(member.progress.last_net, tag, needs_grant);
+                    member.progress.next_event(tag, member.has_inputs);
+                    member.latest_since_net = Tag::NEVER;
+                    continue;
+                }
+                Report::Ltc(tag) => {
+                    member.progress.complete(tag, member.inbox.earliest());
+                    member.inbox.confirm_through(tag);
+                    continue;
+                }
+                Report::Absent(absent) => {
+                    self.route_absent(from, absent);
+                    continue;
+                }
+                Report::StopRequest(tag) => {
+                    self.note_stop_request(tag);
+                    continue;
+                }
+                Report::Message(header) => {
+                    let payload;
+                    (payload, payloads) = payloads.split_at(header.length as usize);
+                    self.route(from, header, Payload::Inline(payload))
+                }
+                Report::Bulk(header, payload) => self.route(from, header, Payload::Bulk(*payload)),
+            };
+            if let Err(Late(header)) = routed {
+                return self.expel(from, header, post);
+            }
+        }
+    }
+
+    #[inline]
+    fn route(&mut self, from: FederateId, header: MessageHeader, payload: Payload<'_>) -> Result<(), Late> {
+        let MessageHeader { destination: to, tag, .. } = header;
+        self.members[from.index()].chatter.note_output(tag);
+        let receiver = &mut self.members[to.index()];
+        receiver.latest_addressed = receiver.latest_addressed.max(tag);
+        let before_its_time = receiver.transient && tag < receiver.progress.first;
+        // A stock federate dies of a message that comes after its stop tag.
+        if receiver.presence == Presence::Away || before_its_time || self.stop.is_some_and(|stop| tag > stop) {
+            return Ok(());
+        }
+        let delay = self.topology.delay(from, to);
+        let behind = tag <= receiver.progress.granted || tag < receiver.progress.provisional;
+        let ordered = (delay.is_some() || receiver.presence == Presence::Reserved) && !tag.is_forever();
+        if behind && delay.is_some_and(|delay| !self.excuses_lateness(from, tag, delay)) {
+            return Err(Late(header));
+        }
+        let may_block = self.may_block_on(from, to, delay);
+        let receiver = &mut self.members[to.index()];
+        if may_block {
+            receiver.ports.note(header.port, from, tag);
+        }
+        let size = HEADER_LEN + header.length as usize;
+        let goes_now = if receiver.must_not_be_woken() {
+            receiver.presence != Presence::Reserved && tag <= receiver.progress.first
+        } else {
+            tag <= receiver.progress.covered() || receiver.inbox.has_room_for(tag)
+        };
+        let out = if ordered && !goes_now {
+            receiver.inbox.hold(tag, size)
+        } else {
+            if ordered && !behind && tag > receiver.progress.completed {
+                receiver.inbox.note_forwarded(tag, size);
+                receiver.latest_since_net = receiver.latest_since_net.max(tag);
+            }
+            &mut receiver.parcels
+        };
+        match payload {
+            Payload::Inline(bytes) => {
+                out.frame(&ToFederate::Message(header), bytes.len());
+                out.extend(bytes);
+            }
+            Payload::Bulk(chunks) => {
+                out.frame(&ToFederate::Message(header), 0);
+                out.append(chunks);
+            }
+        }
+        self.touched.mark(to);
+        self.charge(from, to, size);
+        Ok(())
+    }
+
+    #[cold]
+    fn excuses_lateness(&self, from: FederateId, tag: Tag, delay: Delay) -> bool {
+        let sender = &self.members[from.index()];
+        // TypeScript runs its last tag a second time, after the LTC. A timeout does not tell us which.
+        let completed = sender.progress.completed;
+        let repeats_last_tag = tag == completed.after(delay) && sender.progress.last_net <= completed;
+        // A physical connection beside a logical one looks the same on the wire.
+        self.stop == Some(tag) || repeats_last_tag || sender.speaks(Dialect::TypeScript)
+    }
+
+    fn route_absent(&mut self, from: FederateId, absent: Absent) {
+        let Absent { destination: to, port, tag } = absent;
+        let may_block = self.may_block_on(from, to, self.topology.delay(from, to));
+        let receiver = &mut self.members[to.index()];
+        // An ABS matters only for the tag of a PTAG. One that is dropped here is made up if need be.
+        let useful =
+            tag > receiver.progress.granted && tag >= receiver.progress.first.max(receiver.progress.provisional);
+        let mut passed = false;
+        if receiver.traits().is_some() && useful && tag < receiver.inbox.first_held() {
+            if !receiver.must_not_be_woken() {
+                receiver.pass_absent(absent);
+                passed = true;
+            } else if tag == receiver.progress.first && receiver.early_absents.len() <= usize::from(u16::MAX) {
+                receiver.early_absents.push(absent);
+                passed = true;
+            }
+        }
+        if may_block {
+            receiver.ports.note(port, from, if passed { tag } else { Tag::NEVER });
+        }
+        if passed {
+            self.touched.mark(to);
+            self.charge(from, to, HEADER_LEN);
+        }
+    }
+
+    /// Whether `to` may wait under a PTAG for word from `from`.
+    #[inline]
+    fn may_block_on(&self, from: FederateId, to: FederateId, delay: Option<Delay>) -> bool {
+        delay == Some(Delay::NONE) && self.ever_on_cycle[from.index()] && self.ever_on_cycle[to.index()]
+    }
+
+    #[cold]
+    fn expel(&mut self, federate: FederateId, header: MessageHeader, post: &mut impl Post) {
+        let granted = self.members[header.destination.index()].progress.covered();
+        let reason = format!(
+            "it sent a message at {} to {}, which its own reports had let advance to {}",
+            header.tag.since(self.start.time_ns()),
+            name(&self.settings, header.destination),
+            granted.since(self.start.time_ns()),
+        );
+        self.remove(federate);
+        post.send(Mail::Federation(ToFederation::Expel { federate, reason }));
+    }
+}

@@ -1,0 +1,111 @@
+//! Transient federates. One that is away may return at any moment, so it counts as a source whose
+//! next event is the present time. The ordinary rules then hold its downstreams to the clock.
+
+use std::time::Duration;
+
+use tagline_protocol::{FederateId, Tag};
+
+use super::member::Presence;
+use super::{Frontier, Scheduler};
+use crate::federation::ToFederation;
+use crate::{Mail, Now, Post};
+
+/// The present moves in steps, so that a busy run does not recompute its bounds for every report.
+const STEP_NS: i64 = 1_000_000;
+/// The present runs this far ahead of the clock, so that a coarse timer does not make grants late.
+const LEAD_NS: i64 = 3 * STEP_NS;
+
+#[derive(Clone, Debug)]
+pub struct Transients {
+    ids: Vec<FederateId>,
+    /// No transient that is away will start before this.
+    present: Tag,
+    /// The earliest time that someone waits for and that the present has not passed.
+    awaited_ns: Option<i64>,
+    wake: Option<Duration>,
+    /// A newcomer, and the members of its zero-delay cycle that have yet to reach its first tag.
+    reservation: Option<(FederateId, Vec<FederateId>)>,
+}
+
+impl Transients {
+    pub fn new(ids: Vec<FederateId>, start: Tag) -> Self {
+        Self { ids, present: start, awaited_ns: None, wake: None, reservation: None }
+    }
+
+    pub fn present(&self) -> Tag {
+        self.present
+    }
+
+    pub fn wake(&self) -> Option<Duration> {
+        self.wake
+    }
+
+    /// A grant cannot be taken back, and a newcomer must start beyond it. So while one may come,
+    /// nobody is granted more of the future than it asked for.
+    pub fn widest_grant(&self, wanted: Tag, stop: Option<Tag>) -> Option<Tag> {
+        if self.ids.is_empty() || stop.is_some() {
+            return Some(Tag::FOREVER);
+        }
+        (!wanted.is_forever()).then(|| wanted.max(self.present))
+    }
+}
+
+impl<F: Frontier> Scheduler<F> {
+    /// Moves the present up to the clock. Returns the clock if there are transients.
+    pub(super) fn follow_clock(&mut self, post: &impl Post) -> Option<Now> {
+        let transients = &mut self.transients;
+        let now = (!transients.ids.is_empty()).then(|| post.now())?;
+        let present = Tag::at((now.wall_ns + LEAD_NS) / STEP_NS * STEP_NS);
+        if present > transients.present {
+            transients.present = present;
+            transients.awaited_ns.take_if(|&mut awaited_ns| awaited_ns < present.time_ns());
+            let away = transients.ids.iter().filter(|id| self.members[id.index()].presence == Presence::Away);
+            away.for_each(|&id| self.touched.mark(id));
+        }
+        Some(now)
+    }
+
+    /// Arranges to wake when the present passes the next tag that somebody waits for.
+    pub(super) fn await_clock(&mut self, now: Now) {
+        let transients = &mut self.transients;
+        let anyone_away = transients.ids.iter().any(|id| self.members[id.index()].presence == Presence::Away);
+        if anyone_away && self.stop.is_none() {
+            let members = self.touched.listed().iter().map(|id| &self.members[id.index()]);
+            let waiting = members.filter(|member| member.has_inputs).filter_map(|member| member.wanted(None));
+            let in_future = waiting.filter(|&tag| tag >= transients.present && !tag.is_forever());
+            transients.awaited_ns = in_future.map(Tag::time_ns).chain(transients.awaited_ns).min();
+        } else {
+            transients.awaited_ns = None;
+        }
+        transients.wake = transients.awaited_ns.map(|awaited_ns| {
+            let wait_ns = (awaited_ns - LEAD_NS + STEP_NS).saturating_sub(now.wall_ns);
+            now.uptime + Duration::from_nanos(wait_ns.max(0).unsigned_abs())
+        });
+    }
+
+    /// Fixes a newcomer's first tag beyond all that it could otherwise disturb.
+    pub(super) fn reserve(&mut self, federate: FederateId, proposal: Tag, cycle: Vec<FederateId>) {
+        let covered = |id: FederateId| self.members[id.index()].progress.covered();
+        let direct = self.topology.downstream(federate).iter().map(|edge| covered(edge.peer));
+        let reached = self.topology.least_delays_from(federate);
+        let indirect = reached.iter().map(|edge| covered(edge.peer).before(edge.delay));
+        let taken = direct.chain(indirect).fold(self.members[federate.index()].latest_addressed, Tag::max);
+        self.members[federate.index()].reserve(taken.successor().max(proposal).max(self.start));
+        self.touched.mark(federate);
+        self.transients.reservation = Some((federate, cycle));
+    }
+
+    /// Inside a cycle, earlier tags must finish first: the newcomer would send no ABS for them.
+    pub(super) fn confirm_reservation(&mut self, post: &mut impl Post) {
+        let Some((federate, cycle)) = &mut self.transients.reservation else { return };
+        let newcomer = &self.members[federate.index()];
+        let first = newcomer.progress.first;
+        cycle.retain(|&id| self.members[id.index()].traits().is_some() && self.frontier.bound(id) < first);
+        if newcomer.presence != Presence::Reserved {
+            self.transients.reservation = None;
+        } else if cycle.is_empty() {
+            post.send(Mail::Federation(ToFederation::Reserved { federate: *federate, first }));
+            self.transients.reservation = None;
+        }
+    }
+}

@@ -1,0 +1,81 @@
+use std::pin::Pin;
+use std::task::{self, Poll};
+
+use actix::{Actor, ActorFuture, AsyncContext, Context, Handler, Message};
+use tokio::time::{Instant, Sleep, sleep_until};
+
+use super::post_office::Clocked;
+use crate::{Machine, Post};
+
+/// A machine's typed input, as actix mail.
+pub struct Letter<T>(pub T);
+
+impl<T> Message for Letter<T> {
+    type Result = ();
+}
+
+/// An actor with work to do once its mailbox is drained.
+pub trait Turns: Actor<Context = Context<Self>> {
+    /// Runs after every drain, and whenever something that it polled wakes it.
+    fn poll_turn(&mut self, ctx: &mut Context<Self>, task: &mut task::Context<'_>);
+}
+
+/// Spawned once, it is polled behind each drain of the mailbox at no cost in wakes or allocations.
+pub struct EachTurn;
+
+impl<A: Turns> ActorFuture<A> for EachTurn {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, actor: &mut A, ctx: &mut Context<A>, task: &mut task::Context<'_>) -> Poll<()> {
+        actor.poll_turn(ctx, task);
+        Poll::Pending
+    }
+}
+
+/// The actor for any machine that needs nothing but mail and a timer.
+pub struct Shell<M, P> {
+    machine: M,
+    post: P,
+    timer: Option<Pin<Box<Sleep>>>,
+}
+
+impl<M, P> Shell<M, P> {
+    pub fn new(machine: M, post: P) -> Self {
+        Self { machine, post, timer: None }
+    }
+}
+
+impl<M: Machine + Unpin + 'static, P: Post + Clocked + Unpin + 'static> Actor for Shell<M, P> {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        ctx.spawn(EachTurn);
+    }
+}
+
+impl<M: Machine + Unpin + 'static, P: Post + Clocked + Unpin + 'static> Handler<Letter<M::Input>> for Shell<M, P> {
+    type Result = ();
+
+    fn handle(&mut self, Letter(input): Letter<M::Input>, _: &mut Context<Self>) {
+        self.machine.handle(input, &mut self.post);
+    }
+}
+
+impl<M: Machine + Unpin + 'static, P: Post + Clocked + Unpin + 'static> Turns for Shell<M, P> {
+    fn poll_turn(&mut self, _: &mut Context<Self>, task: &mut task::Context<'_>) {
+        self.machine.settle(&mut self.post);
+        let epoch = self.post.clocks().epoch;
+        let Some(due) = self.machine.deadline().and_then(|uptime| epoch.checked_add(uptime)).map(Instant::from_std)
+        else {
+            return;
+        };
+        let timer = self.timer.get_or_insert_with(|| Box::pin(sleep_until(due)));
+        // Bringing a timer forward costs a system call. One that rings early only costs a turn.
+        if due < timer.deadline() || timer.is_elapsed() {
+            timer.as_mut().reset(due);
+        }
+        if timer.as_mut().poll(task).is_ready() {
+            task.waker().wake_by_ref();
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The actix side: it moves mail and bytes for the machines, and decides nothing.
+//!
+//! All actors but the Graph and the Clock share one arbiter. Connections that wake together then
+//! queue ahead of the scheduler that they wake, which gets their reports as one batch.
+
+mod clock;
+mod connection;
+mod dead_host;
+mod generic;
+mod listener;
+mod post_office;
+mod spin;
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::mpsc::SyncSender;
+
+use actix::{Actor, Addr, Arbiter, AsyncContext, Context};
+use generic::{Letter, Shell};
+use post_office::{Clocks, PostOffice, Remote};
+use tagline_config::{SchedulerKind, Settings};
+use tagline_protocol::SignalCounts;
+use tagline_protocol::lf::trace::Record;
+use tokio::net::TcpListener;
+use tokio::sync::oneshot;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
+
+use crate::dnet::Dnet;
+use crate::federation::{Federation, ToFederation, Verdict};
+use crate::graph::Graph;
+use crate::monitor::{Monitor, ToMonitor};
+use crate::scheduler::{Incremental, Matrix, Scheduler};
+
+/// What a run needs from the operating system, opened by the caller.
+pub struct Resources {
+    pub listener: TcpListener,
+    /// For runtime clock synchronisation. It must be non-blocking.
+    pub clock_socket: Option<std::net::UdpSocket>,
+    pub tls: Option<Arc<ServerConfig>>,
+    pub trace: Option<SyncSender<Vec<Record>>>,
+}
+
+/// Ends a run early, from any thread.
+#[derive(Clone)]
+pub struct Interrupter(Addr<Shell<Federation, Rc<PostOffice>>>);
+
+impl Interrupter {
+    pub fn interrupt(&self) {
+        self.0.do_send(Letter(ToFederation::Interrupt));
+    }
+}
+
+/// Starts one federation's actors on the current arbiter. The future ends when the run has.
+pub fn start(
+    settings: Arc<Settings>,
+    resources: Resources,
+) -> (Interrupter, impl Future<Output = (Verdict, SignalCounts)>) {
+    let clocks = Clocks::start();
+    let (federation, dnet, monitor) = (Context::new(), Context::new(), Context::new());
+    let remote = Remote { federation: federation.address(), clocks };
+    let graph = Shell::start_in_arbiter(&Arbiter::new().handle(), |_| Shell::new(Graph, remote));
+    let clock = resources.clock_socket.map(|socket| {
+        let period = settings.clock.period;
+        clock::Clock::start_in_arbiter(&Arbiter::new().handle(), move |_| clock::Clock::new(socket, period, clocks))
+    });
+    let (verdict, ended) = oneshot::channel();
+    let addresses = (federation.address(), graph, dnet.address(), clock, monitor.address());
+    let post = Rc::new(PostOffice::new(clocks, addresses, verdict));
+    post.appoint_scheduler(match settings.scheduler {
+        SchedulerKind::Incremental => {
+            Shell::new(Scheduler::<Incremental>::new(settings.clone()), post.clone()).start().recipient()
+        }
+        SchedulerKind::Matrix => {
+            Shell::new(Scheduler::<Matrix>::new(settings.clone()), post.clone()).start().recipient()
+        }
+    });
+    dnet.run(Shell::new(Dnet::default(), post.clone()));
+    let monitor = monitor.run(Shell::new(Monitor::new(resources.trace), post.clone()));
+    let federation = federation.run(Shell::new(Federation::new(settings.clone()), post.clone()));
+    let tls = resources.tls.map(TlsAcceptor::from);
+    let listening = actix_rt::spawn(listener::accept(resources.listener, tls, settings, post.clone()));
+    actix_rt::spawn(spin::keep_awake(post.clone()));
+    let run = async move {
+        let verdict = ended.await.unwrap_or(Verdict::Failed);
+        listening.abort();
+        let saved = monitor.send(Letter(ToMonitor::Finish)).await;
+        (saved.map_or(Verdict::Failed, |()| verdict), post.signals())
+    };
+    (Interrupter(federation), run)
+}

@@ -1,0 +1,129 @@
+//! Runs one federation's RTI on threads of its own.
+
+mod sockets;
+mod tls;
+mod trace;
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+
+use actix::System;
+pub use tagline_actors::federation::Verdict;
+use tagline_actors::scheduler::Matrix;
+use tagline_actors::shell::{self, Interrupter, Resources};
+use tagline_config::{ClockSyncMode, SchedulerKind, Settings};
+use tagline_protocol::SignalCounts;
+use tracing::{error, info};
+
+/// A running RTI.
+pub struct Rti {
+    address: SocketAddr,
+    handle: Handle,
+    thread: JoinHandle<Outcome>,
+}
+
+/// Ends a run early, from any thread.
+#[derive(Clone)]
+pub struct Handle(Interrupter);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    pub verdict: Verdict,
+    pub signals: SignalCounts,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("cannot listen on {address}: {source}")]
+    Listen { address: SocketAddr, source: io::Error },
+    #[error(
+        "{federates} federates need {needed} open files, but this process may have only {limit}; \
+         raise the hard limit with `ulimit -Hn {needed}`"
+    )]
+    OpenFiles { federates: u16, needed: u64, limit: u64 },
+    #[error("cannot use {} as the TLS {part}: {reason}", path.display())]
+    Tls { part: &'static str, path: PathBuf, reason: String },
+    #[error("cannot write the trace to {}: {source}", path.display())]
+    Trace { path: PathBuf, source: io::Error },
+    #[error("the matrix scheduler serves at most {} federates; use --scheduler incremental", Matrix::MAX_FEDERATES)]
+    TooLargeForMatrix,
+    #[error("cannot start the RTI: {0}")]
+    System(#[from] io::Error),
+}
+
+impl Rti {
+    /// Returns once federates can connect.
+    pub fn start(settings: Settings) -> Result<Self, StartError> {
+        if settings.scheduler == SchedulerKind::Matrix && settings.federates > Matrix::MAX_FEDERATES {
+            return Err(StartError::TooLargeForMatrix);
+        }
+        sockets::reserve_descriptors(&settings)?;
+        let tls = settings.tls.as_ref().map(tls::server_config).transpose()?;
+        let listener = sockets::listen(&settings)?;
+        let address = listener.local_addr()?;
+        let syncs_clocks = settings.clock.sync == ClockSyncMode::On;
+        let clock_socket = syncs_clocks.then(|| sockets::clock_socket(address.ip())).transpose()?;
+        let trace = settings.trace.as_deref().map(|path| trace::start(path, settings.lf_version)).transpose()?;
+        let (trace, trace_writer) = trace.unzip();
+        info!("listening on {address} for {} federates", settings.federates);
+        if settings.id.is_none() && settings.address.is_none() {
+            info!("only this host can connect; give a federation id with -i to listen on all interfaces");
+        }
+        let (started, handle) = mpsc::channel();
+        let thread = thread::Builder::new().name("tagline".into()).spawn(move || {
+            let system = System::new();
+            let (mut verdict, signals) = system.block_on(async {
+                let listener = tokio::net::TcpListener::from_std(listener).expect("a system has a runtime");
+                let (interrupter, run) =
+                    shell::start(Arc::new(settings), Resources { listener, clock_socket, tls, trace });
+                drop(started.send(Handle(interrupter)));
+                run.await
+            });
+            // Ends the other arbiters' threads.
+            System::current().stop();
+            drop(system.run());
+            if let Some(Err(reason)) = trace_writer.map(trace::Writer::finish) {
+                error!("{reason}");
+                verdict = Verdict::Failed;
+            }
+            info!("signals: {signals}");
+            Outcome { verdict, signals }
+        })?;
+        let handle = handle.recv().map_err(io::Error::other)?;
+        Ok(Self { address, handle, thread })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    /// Blocks until the run is over.
+    pub fn wait(self) -> Outcome {
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl Handle {
+    /// Tells the federates, saves the trace and ends the run.
+    pub fn interrupt(&self) {
+        self.0.interrupt();
+    }
+}
+
+impl Outcome {
+    /// The status that the C RTI would exit with.
+    pub fn exit_code(&self) -> u8 {
+        match self.verdict {
+            Verdict::Completed => 0,
+            Verdict::Failed => 1,
+            Verdict::Interrupted => 2,
+        }
+    }
+}

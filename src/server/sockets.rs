@@ -1,0 +1,42 @@
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
+
+use socket2::{Domain, Socket, Type};
+use tagline_config::Settings;
+
+use super::StartError;
+
+/// Standard streams, the runtimes' own descriptors, the listeners and the trace.
+const OTHER_DESCRIPTORS: u64 = 32;
+
+/// Raises the limit on open files as far as it goes, and checks that the federation fits.
+pub fn reserve_descriptors(settings: &Settings) -> Result<(), StartError> {
+    let needed = u64::from(settings.federates) + u64::from(settings.transients) + OTHER_DESCRIPTORS;
+    match rlimit::increase_nofile_limit(u64::MAX)? {
+        limit if limit < needed => Err(StartError::OpenFiles { federates: settings.federates, needed, limit }),
+        _ => Ok(()),
+    }
+}
+
+pub fn listen(settings: &Settings) -> Result<TcpListener, StartError> {
+    // Without an id anyone could join, so only this host may.
+    let default = if settings.id.is_some() { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
+    let address = SocketAddr::new(settings.address.unwrap_or(default.into()), settings.port);
+    let bind = || {
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        socket.set_reuse_address(true)?;
+        socket.set_nonblocking(true)?;
+        socket.bind(&address.into())?;
+        // Thousands of federates connect at once. The kernel lowers this to its own maximum.
+        socket.listen(u16::MAX.into())?;
+        Ok(socket.into())
+    };
+    bind().map_err(|source| StartError::Listen { address, source })
+}
+
+/// Federates answer to whichever port their first reading comes from.
+pub fn clock_socket(ip: IpAddr) -> io::Result<UdpSocket> {
+    let socket = UdpSocket::bind((ip, 0))?;
+    socket.set_nonblocking(true)?;
+    Ok(socket)
+}
