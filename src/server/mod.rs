@@ -115,6 +115,12 @@ impl Handle {
     pub fn interrupt(&self) {
         self.0.interrupt();
     }
+
+    /// Says that a federate's process has ended. Before the start that fails the run, which would
+    /// otherwise wait for it forever; afterwards it changes nothing.
+    pub fn abandon_start(&self) {
+        self.0.abandon_start();
+    }
 }
 
 impl Outcome {

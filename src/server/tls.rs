@@ -16,6 +16,7 @@ pub fn server_config(Tls { certificate, key }: &Tls) -> Result<Arc<ServerConfig>
         .and_then(|chain| if chain.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(chain) })
         .map_err(|error| unusable("certificate", certificate, error))?;
     let secret = PrivateKeyDer::from_pem_file(key).map_err(|error| unusable("key", key, error))?;
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far quicker to build than aws-lc")]
     let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, secret);
     config.map(Arc::new).map_err(|error| match error {
         rustls::Error::InconsistentKeys(_) => unusable("key", key, "it does not match the certificate"),

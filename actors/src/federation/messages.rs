@@ -38,6 +38,8 @@ pub enum ToFederation {
         federate: FederateId,
         reason: String,
     },
+    /// A federate that may not have joined yet never will.
+    AbandonStart,
     Interrupt,
 }
 

@@ -204,6 +204,7 @@ impl Machine for Federation {
             ToFederation::Opened { link, peer, local } => self.open(link, Guest::new(peer, local), post),
             ToFederation::Guest(link, news) => self.hear(link, news, post),
             ToFederation::Built { purpose, topology } => self.adopt(purpose, topology, post),
+            ToFederation::AbandonStart => self.abandon_start(post),
             ToFederation::Interrupt => {
                 warn!("interrupted; telling the federates");
                 self.conclude(Verdict::Interrupted, post);

@@ -32,6 +32,13 @@ impl Federation {
         }
     }
 
+    pub(super) fn abandon_start(&mut self, post: &mut impl Post) {
+        if self.stage == Stage::Gathering {
+            error!("giving up, since a federate's process has ended; still missing: {}", self.missing());
+            self.conclude(Verdict::Failed, post);
+        }
+    }
+
     fn missing(&self) -> String {
         let is_missing = |id: &FederateId| {
             let seat = &self.seats[id.index()];

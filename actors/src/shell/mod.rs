@@ -49,6 +49,10 @@ impl Interrupter {
     pub fn interrupt(&self) {
         self.0.do_send(Letter(ToFederation::Interrupt));
     }
+
+    pub fn abandon_start(&self) {
+        self.0.do_send(Letter(ToFederation::AbandonStart));
+    }
 }
 
 /// Starts one federation's actors on the current arbiter. The future ends when the run has.
