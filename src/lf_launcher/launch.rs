@@ -1,0 +1,153 @@
+//! One run of a script, from its start until none of its processes is left.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::report::SIGNAL_BASE;
+use super::script::quote;
+use super::watched::{POLL, Role, Watched};
+use super::{Ending, Report, Script};
+
+/// The RTI's status after Ctrl-C, which reaches only the RTI once the script has put it in the foreground.
+const RTI_INTERRUPTED: Ending = Ending::Exited(2);
+
+/// The name of the script's output within [`Launch::isolated_in`].
+const OUTPUT: &str = "output.log";
+
+/// A flag that SIGINT, SIGTERM and SIGHUP set, in place of ending this process.
+pub fn interrupt_flag() -> io::Result<Arc<AtomicBool>> {
+    let flag = Arc::default();
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, Arc::clone(&flag))?;
+    }
+    Ok(flag)
+}
+
+pub struct Launch<'a> {
+    pub script: &'a Script,
+    /// The RTI's program and first arguments. The script's own for it follow.
+    pub rti: &'a [OsString],
+    /// Whether the RTI takes SIGUSR1 to mean that a federate will never join.
+    pub rti_is_tagline: bool,
+    /// The script's arguments.
+    pub arguments: &'a [OsString],
+    /// Runs in this folder, with output to a file there, and in a network namespace of its own (Linux only).
+    pub isolated_in: Option<&'a Path>,
+    pub time_limit: Option<Duration>,
+    pub interrupted: &'a AtomicBool,
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(script: &'a Script, rti: &'a [OsString], interrupted: &'a AtomicBool) -> Self {
+        Self { script, rti, rti_is_tagline: false, arguments: &[], isolated_in: None, time_limit: None, interrupted }
+    }
+
+    /// What a run that was isolated in `folder` printed.
+    pub fn output(folder: &Path) -> io::Result<String> {
+        Ok(String::from_utf8_lossy(&fs::read(folder.join(OUTPUT))?).into_owned())
+    }
+
+    pub fn run(&self) -> io::Result<Report> {
+        let folder = tempfile::Builder::new().prefix("tagline-lf-").tempdir()?;
+        let mut watched = Watched::new(folder.path())?;
+        let mut shell = self.spawn(folder.path())?;
+        let cause = self.supervise(&mut shell, &mut watched);
+        let script = stop(&mut shell, &mut watched)?;
+
+        let cause = cause?;
+        let names = self.script.names().iter().enumerate();
+        Ok(Report {
+            script,
+            rti: watched.ending(Role::Rti),
+            rti_cpu: watched.rti_cpu(),
+            federates: names.map(|(id, name)| (name.clone(), watched.ending(Role::Federate(id)))).collect(),
+            interrupted: cause == Cause::Interrupt,
+            timed_out: cause == Cause::TimeLimit,
+        })
+    }
+
+    fn spawn(&self, folder: &Path) -> io::Result<Child> {
+        let rti: Vec<_> = self.rti.iter().map(|word| quote(word.as_encoded_bytes())).collect();
+        fs::write(folder.join("rti.sh"), [b"exec ", &rti.join(&b' ')[..], b" \"$@\"\n"].concat())?;
+        let copy = folder.join("script.sh");
+        fs::write(&copy, self.script.rewritten(folder))?;
+
+        let mut words = Vec::new();
+        if self.isolated_in.is_some() {
+            words.extend(["unshare", "--net", "--map-root-user", "sh", "-c", "ip link set lo up && exec \"$@\"", "sh"]);
+        }
+        words.extend(self.script.interpreter.iter().map(String::as_str));
+        let mut command = Command::new(words[0]);
+        // Sourcing the copy keeps the original's path as `$0`.
+        let source = [b". ", &quote(copy.as_os_str().as_encoded_bytes())[..]].concat();
+        command.args(&words[1..]).arg("-c").arg(OsString::from_vec(source));
+        command.arg(&self.script.path).args(self.arguments);
+        if let Some(folder) = self.isolated_in {
+            let output = File::create(folder.join(OUTPUT))?;
+            command.current_dir(folder).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+        }
+        command.spawn().map_err(|error| io::Error::new(error.kind(), format!("cannot run {}: {error}", words[0])))
+    }
+
+    /// Waits until the run is over, and then a little for the federates to end by themselves.
+    fn supervise(&self, shell: &mut Child, watched: &mut Watched) -> io::Result<Cause> {
+        let started = Instant::now();
+        let mut told_rti = false;
+        let cause = loop {
+            let script_ended = shell.try_wait()?.is_some();
+            watched.refresh()?;
+            let rti = watched.ending(Role::Rti);
+            if self.interrupted.load(Ordering::Relaxed) || rti == RTI_INTERRUPTED {
+                break Cause::Interrupt;
+            } else if script_ended || rti.is_failure() {
+                break Cause::Processes;
+            } else if self.time_limit.is_some_and(|limit| started.elapsed() > limit) {
+                break Cause::TimeLimit;
+            }
+            // If this is before the start, the RTI would wait for that federate forever.
+            if self.rti_is_tagline && !told_rti && watched.any_federate_ended() {
+                watched.signal(Signal::USR1, |role| role == Role::Rti);
+                told_rti = true;
+            }
+            thread::sleep(POLL);
+        };
+        // The RTI first, so that it tells the federates and all can save their traces.
+        watched.signal(Signal::TERM, |role| role == Role::Rti);
+        watched.wait(|watched| Ok(!watched.any_federate_runs()))?;
+        Ok(cause)
+    }
+}
+
+/// What ended a run.
+#[derive(PartialEq)]
+enum Cause {
+    Processes,
+    Interrupt,
+    TimeLimit,
+}
+
+/// Ends whatever still runs, and says how the script ended.
+fn stop(shell: &mut Child, watched: &mut Watched) -> io::Result<Ending> {
+    let by_itself = shell.try_wait()?;
+    watched.close()?;
+    for signal in [Signal::TERM, Signal::KILL] {
+        if shell.try_wait()?.is_none() {
+            kill_process(Pid::from_child(shell), signal)?;
+        }
+        watched.signal(signal, |_| true);
+        watched.wait(|watched| Ok(shell.try_wait()?.is_some() && watched.all_gone()))?;
+    }
+    let status = by_itself.and_then(|status| status.code().or(status.signal().map(|signal| SIGNAL_BASE + signal)));
+    Ok(status.map_or(Ending::Stopped, Ending::Exited))
+}
