@@ -1,0 +1,73 @@
+//! The binary as a shell meets it. The finer points of parsing are unit tests of the `cli` module.
+
+use std::fs;
+use std::process::Command;
+
+use crate::harness::{ID, Process, Rti, tagline};
+
+#[test]
+fn linked_as_rti_it_runs_a_launch_scripts_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let link = folder.path().join("RTI");
+    std::os::unix::fs::symlink(tagline("").get_program(), &link).unwrap();
+    let mut command = Command::new(link);
+    command.args(["-i", ID, "-n", "2", "-nt", "0", "-c", "init", "exchanges-per-interval", "10", " "]);
+    command.envs([("TAGLINE_PORT", "0"), ("TAGLINE_ADDRESS", "127.0.0.1")]);
+
+    let mut rti = Rti::spawn("a -> b", command);
+    let federates = rti.start::<2>();
+    let exit = rti.finish(federates);
+    exit.assert_calm();
+    assert!(exit.log.lines().count() <= 6 && exit.log.contains(" NET"), "a few lines and a summary:\n{}", exit.log);
+}
+
+#[test]
+fn a_file_a_variable_and_a_flag_combine_and_the_fullest_log_hides_the_id() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("rti.toml"), "federates = 5\nnames = ['left', 'right']\naddress = '127.0.0.1'")
+        .unwrap();
+    let mut command = tagline("--config rti.toml -n 2 -p 0 --log-level TRACE");
+    command.current_dir(&folder).env("TAGLINE_ID", ID);
+
+    let mut rti = Rti::spawn("left -> right", command);
+    let [left, right] = rti.start();
+    left.reset();
+    rti.finish([right]).assert_reports(1, &["federate 0 (left)"]);
+}
+
+#[test]
+fn wrong_arguments_give_one_line_and_the_c_rtis_status() {
+    for (arguments, cause) in [
+        ("", "number of federates"),
+        ("-n 0", "-n: must be"),
+        ("-n 2 --bogus", "--bogus"),
+        ("-n 2 -nt 2", "persistent"),
+        ("-n 2 -sst rti.config", "SST"),
+        ("-n 2 --start-timeout 5", "no unit"),
+        ("-n 2 --config missing.toml", "missing.toml"),
+    ] {
+        let exit = Process::spawn(tagline(&format!("-i {ID} {arguments}"))).exit();
+        exit.assert_reports(255, &[cause]);
+        assert_eq!(exit.log.lines().count(), 1);
+    }
+}
+
+#[test]
+fn the_version_and_the_help_are_printed() {
+    let version = format!("tagline {}", env!("CARGO_PKG_VERSION"));
+    for (flag, text) in [("-v", &*version), ("--version", &version), ("--help", "--number_of_federates")] {
+        let exit = Process::spawn(tagline(flag)).exit();
+        assert!(exit.status == 0 && exit.log.contains(text), "{}", exit.log);
+    }
+}
+
+#[test]
+fn a_descriptor_limit_is_raised_or_else_explained() {
+    let under_limit = |ulimit: &str| {
+        let mut command = Command::new("sh");
+        command.args(["-c", &format!("ulimit {ulimit} && exec \"$0\" -n 200 -p 0")]).arg(tagline("").get_program());
+        Process::spawn(command)
+    };
+    under_limit("-S -n 64").await_log("listening on ");
+    under_limit("-n 64").exit().assert_reports(1, &["open files", "ulimit"]);
+}

@@ -1,0 +1,117 @@
+//! A federation on two hosts, each a network namespace. Where none can be made, these tests do nothing.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::process::Command;
+use std::sync::mpsc::{self, Sender};
+use std::thread;
+
+use rustix::thread::{UnshareFlags, gettid, unshare_unsafe};
+use tagline_protocol::lf::FromFederate;
+
+use crate::harness::{Federate, ID, Rti, ms, settle, tagline};
+
+const NEAR: Ipv4Addr = Ipv4Addr::new(10, 77, 0, 1);
+const FAR: Ipv4Addr = Ipv4Addr::new(10, 77, 0, 2);
+
+/// Moves the calling thread, and whatever it starts later, to a network with no interfaces.
+fn leave_this_network() -> bool {
+    // SAFETY: only unsharing the descriptor table can break Rust's rules.
+    unsafe { unshare_unsafe(UnshareFlags::NEWNET) }.is_ok()
+}
+
+fn ip(arguments: &str) -> bool {
+    Command::new("ip").args(arguments.split(' ')).status().is_ok_and(|status| status.success())
+}
+
+/// A thread on the far host, which runs what it is sent.
+struct FarHost(Sender<Box<dyn FnOnce() + Send>>);
+
+impl FarHost {
+    fn run<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        let (sender, result) = mpsc::channel();
+        self.0.send(Box::new(move || _ = sender.send(job()))).unwrap();
+        result.recv().unwrap()
+    }
+
+    fn admit(&self, rti: &Rti, name: &str) -> Federate {
+        let Federate { id, neighbours, .. } = rti.connect(name);
+        let address = SocketAddr::from((NEAR, rti.address.port()));
+        let mut federate = self.run(move || Federate::connect(address, id, neighbours, false));
+        federate.introduce();
+        federate
+    }
+
+    /// Its link stays up, but nothing answers any more.
+    fn cut_off(&self) {
+        assert!(self.run(|| ip("address flush dev far")));
+    }
+}
+
+/// Runs `test` on the near host, which reaches the far one and nothing else.
+fn on_two_hosts(test: impl FnOnce(&FarHost) + Send) {
+    let near_host = || {
+        if !leave_this_network() || !ip("link add near type veth peer name far") {
+            return eprintln!("skipped: this needs `ip` and the right to make network namespaces");
+        }
+        let (sender, jobs) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
+        thread::spawn(move || jobs.into_iter().for_each(|job| job()));
+        let far = FarHost(sender);
+        assert!(far.run(leave_this_network));
+        assert!(ip(&format!("link set far netns {}", far.run(gettid).as_raw_nonzero())));
+        assert!(ip("link set lo up") && ip(&format!("address add {NEAR}/24 dev near")) && ip("link set near up"));
+        assert!(far.run(|| ip(&format!("address add {FAR}/24 dev far")) && ip("link set far up")));
+        test(&far);
+    };
+    thread::scope(|scope| _ = scope.spawn(near_host));
+}
+
+/// `remote` is on the far host and has been cut off, while `sink` waits for it.
+fn after_the_cut(far: &FarHost, policy: &str) -> (Rti, [Federate; 3]) {
+    let flags = format!("--address 0.0.0.0 --set limits.dead_host_timeout=2s --on-failure {policy}");
+    let rti = Rti::awaiting("source -> remote -> sink", &flags);
+    let federates = [rti.admit("source"), far.admit(&rti, "remote"), rti.admit("sink")];
+    let [mut source, mut remote, mut sink] = Federate::start_together(federates);
+    source.idle_until(ms(50));
+    remote.idle_until(ms(10));
+    sink.idle_until(ms(100));
+    settle([&mut source, &mut remote, &mut sink]);
+    far.cut_off();
+    (rti, [source, remote, sink])
+}
+
+#[test]
+fn an_idle_host_that_is_cut_off_is_found_and_the_others_continue() {
+    on_two_hosts(|far| {
+        let (mut rti, [source, _remote, mut sink]) = after_the_cut(far, "continue");
+        sink.await_tag(ms(100));
+        rti.finish([source, sink]).assert_reports(1, &["federate 1 (remote)"]);
+    });
+}
+
+#[test]
+fn a_host_that_is_cut_off_with_messages_on_their_way_is_found_and_the_others_stop() {
+    on_two_hosts(|far| {
+        let (mut rti, [mut source, remote, mut sink]) = after_the_cut(far, "stop");
+        source.send(remote.id, ms(50), "never acknowledged");
+        source.vote(ms(60));
+        sink.vote(ms(60));
+        assert_eq!([source.await_stop(), sink.await_stop()], [ms(60); 2]);
+        rti.finish([source, sink]).assert_reports(1, &["federate 1 (remote)"]);
+    });
+}
+
+#[test]
+fn a_federate_on_the_rtis_host_is_not_advertised_to_others_as_loopback() {
+    on_two_hosts(|far| {
+        let plan = "local; remote";
+        // With an id and no address the RTI listens on all interfaces, as launch scripts expect.
+        let rti = Rti::spawn(plan, tagline(&format!("-i {ID} -n 2 -p 0")));
+        let (mut local, mut remote) = (rti.admit("local"), far.admit(&rti, "remote"));
+        local.say(FromFederate::Advertise { port: Some(40_020) });
+        remote.say(FromFederate::Advertise { port: Some(40_021) });
+        settle([&mut local, &mut remote]);
+
+        assert_eq!(remote.address_of(local.id), (Some(40_020), NEAR));
+        assert_eq!(local.address_of(remote.id), (Some(40_021), FAR));
+    });
+}

@@ -1,0 +1,173 @@
+//! `tagline lf`. Each test's last wait also shows that no process is left behind.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+use crate::harness::{Federate, ID, Process, Rti, tagline};
+
+const PLAN: &str = "left -> right";
+const SUCCEED: Signal = Signal::USR1;
+const FAIL: Signal = Signal::USR2;
+
+/// A compiled program, in a folder whose name a shell would make much of.
+struct Project {
+    folder: PathBuf,
+    script: String,
+    _root: TempDir,
+}
+
+impl Project {
+    fn new() -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().join("Ann's \"work\" $(touch oops) `touch oops`");
+        let generated = folder.join("fed-gen/Plant");
+        fs::create_dir_all(generated.join("bin")).unwrap();
+        // A child writes this file. Another test's fork could inherit our descriptor and keep it busy.
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("integration/tests/fixtures/federate.sh");
+        assert!(Command::new("cp").arg(source).arg(generated.join("bin/federate")).status().unwrap().success());
+        fs::set_permissions(generated.join("bin/federate"), Permissions::from_mode(0o755)).unwrap();
+        let script =
+            include_str!("fixtures/launcher.sh").replace("@FOLDER@", generated.to_str().unwrap()).replace("@ID@", ID);
+        fs::write(folder.join("Plant"), &script).unwrap();
+        Self { folder, script, _root: root }
+    }
+
+    fn command(&self, options: &str, arguments: &[&str]) -> Command {
+        let mut command = tagline(&format!("lf --address 127.0.0.1 --set port=0 {options} Plant"));
+        command.args(arguments).current_dir(&self.folder).env("TMPDIR", &self.folder);
+        command
+    }
+
+    fn launch(&self, arguments: &[&str]) -> Rti {
+        Rti::spawn(PLAN, self.command("", arguments))
+    }
+
+    fn assert_unchanged(&self) {
+        let mut names: Vec<_> = fs::read_dir(&self.folder).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+        names.sort();
+        assert_eq!(names, ["Plant", "fed-gen"]);
+        assert_eq!(fs::read_to_string(self.folder.join("Plant")).unwrap(), self.script);
+    }
+}
+
+fn end(launch: &mut Process, name: &str, signal: Signal) {
+    let pid = launch.await_log(&format!("{name} runs as ")).split(' ').next().unwrap().parse().unwrap();
+    kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
+}
+
+#[test]
+fn a_script_runs_under_tagline_with_its_arguments_and_no_file_changes() {
+    let project = Project::new();
+    for first in ["-nt", "-l"] {
+        let mut launch = project.launch(&[first, "two words", "--help"]);
+        assert!(launch.await_log("left runs as ").ends_with(&format!("<{first}><two words><--help>")));
+        launch.start::<2>().into_iter().for_each(Federate::resign);
+        end(&mut launch, "left", SUCCEED);
+        end(&mut launch, "right", SUCCEED);
+
+        let exit = launch.exit();
+        exit.assert_calm();
+        assert_eq!(exit.log.contains("logged "), first == "-l");
+        project.assert_unchanged();
+    }
+}
+
+#[test]
+fn the_command_typed_into_tmux_starts_tagline() {
+    let project = Project::new();
+    let mut launch = project.launch(&["-x"]);
+    let federates = launch.start::<2>();
+    launch.finish(federates).assert_calm();
+    project.assert_unchanged();
+}
+
+#[test]
+fn a_process_that_fails_is_reported_even_if_the_rti_saw_nothing_wrong() {
+    let project = Project::new();
+    let mut launch = project.launch(&[]);
+    launch.start::<2>().into_iter().for_each(Federate::resign);
+    end(&mut launch, "left", SUCCEED);
+    end(&mut launch, "right", Signal::KILL);
+    launch.exit().assert_reports(1, &["error: federate 1 (right) was killed by SIGKILL"]);
+}
+
+#[test]
+fn a_lost_federate_has_its_name_from_the_script_and_the_others_carry_on() {
+    let project = Project::new();
+    let mut launch = project.launch(&[]);
+    let [left, mut right] = launch.start();
+    left.reset();
+    end(&mut launch, "left", FAIL);
+    right.enter_first_tag();
+    std::thread::sleep(std::time::Duration::from_millis(200)); // Time for the launcher to overreact.
+    right.round_trip();
+    right.resign();
+    end(&mut launch, "right", SUCCEED);
+
+    let exit = launch.exit();
+    exit.assert_reports(1, &["ERROR", "federate 0 (left)"]);
+    exit.assert_reports(1, &["error: federate 0 (left) exited with status 3"]);
+    exit.assert_reports(1, &["error: the RTI exited with status 1"]);
+    assert!(!exit.log.contains("(right) "), "{}", exit.log);
+}
+
+#[test]
+fn a_federate_that_dies_before_joining_ends_the_run() {
+    let project = Project::new();
+    let mut launch = project.launch(&[]);
+    launch.await_log("left runs as ");
+    end(&mut launch, "right", FAIL);
+
+    let exit = launch.exit();
+    exit.assert_reports(1, &["error: federate 1 (right) exited with status 3"]);
+    exit.assert_reports(1, &["error: federate 0 (left) had to be stopped"]);
+}
+
+#[test]
+fn an_rti_that_cannot_start_ends_the_run_before_any_federate() {
+    let project = Project::new();
+    let mut command = project.command("--trace no/such/folder.lft", &[]);
+    command.env("PAUSE", "600");
+    let exit = Process::spawn(command).exit();
+    exit.assert_reports(1, &["error: the RTI exited with status 1"]);
+    assert!(!exit.log.contains("runs as"));
+}
+
+#[test]
+fn an_interrupt_reaches_the_federates_through_the_rti() {
+    let project = Project::new();
+    let mut launch = project.launch(&[]);
+    let federates = launch.start::<2>();
+    launch.await_log("right runs as ");
+    launch.signal(Signal::INT);
+    for mut federate in federates {
+        assert_eq!(federate.await_close(), [tagline_protocol::lf::ToFederate::Failed]);
+    }
+    launch.exit().assert_reports(2, &["interrupted"]);
+    project.assert_unchanged();
+}
+
+#[test]
+fn what_cannot_be_launched_gets_one_line() {
+    let project = Project::new();
+    let remote =
+        format!("{}echo \"#### Launching the runtime infrastructure (RTI) on remote host lab.\"\n", project.script);
+    fs::write(project.folder.join("Remote"), remote).unwrap();
+    for (arguments, status, cause) in [
+        ("Remote", 1, "runs its RTI on the host lab"),
+        ("Missing", 1, "Missing: No such file"),
+        ("fed-gen/Plant/bin/federate", 1, "not the launch script of a federation"),
+        ("--scheduler fast Plant", 255, "--scheduler: must be one of"),
+    ] {
+        let mut command = tagline(&format!("lf {arguments}"));
+        command.current_dir(&project.folder);
+        let exit = Process::spawn(command).exit();
+        exit.assert_reports(status, &[cause]);
+        assert_eq!(exit.log.lines().count(), 1);
+    }
+}

@@ -1,0 +1,23 @@
+//! Black-box tests: scripted federates play against the `tagline` binary over sockets.
+//!
+//! They are one binary, because linking takes longer than most of them do.
+
+mod clock_sync;
+mod command_line;
+mod cycles;
+mod dnet;
+mod failures;
+mod harness;
+#[cfg(target_os = "linux")]
+mod hosts;
+mod joining;
+mod launcher;
+mod load;
+mod ordering;
+mod random_federations;
+mod security;
+mod stopping;
+mod trace;
+mod transients;
+mod versions;
+mod violations;

@@ -1,0 +1,140 @@
+//! HMAC authentication and TLS.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use rustls::pki_types::CertificateDer;
+use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned, SupportedProtocolVersion};
+use tagline_protocol::FederateId;
+use tagline_protocol::lf::auth::{Nonce, federate_mac, rti_mac};
+use tagline_protocol::lf::{FromFederate, Rejection, ToFederate};
+
+use crate::harness::{Federate, ID, Process, Rti, START, ms};
+
+/// Checks the RTI's proof, and returns its nonce.
+fn challenge(federate: &mut Federate) -> Nonce {
+    let ours = *b"8 random";
+    federate.say(FromFederate::Nonce { federate: federate.id, nonce: ours });
+    let (nonce, mac) = federate.await_signal(|signal| match signal {
+        ToFederate::Challenge { nonce, mac } => Some((nonce, mac)),
+        _ => None,
+    });
+    assert_eq!(mac, rti_mac(ID.as_bytes(), federate.id, ours));
+    nonce
+}
+
+fn authenticate(federate: &mut Federate, key: &str) -> Nonce {
+    let nonce = challenge(federate);
+    federate.say(FromFederate::Proof(federate_mac(key.as_bytes(), nonce)));
+    nonce
+}
+
+/// Takes two connected federates through a run, with a payload larger than any buffer on its way.
+fn run_pair(mut federates: [Federate; 2]) -> [Federate; 2] {
+    federates.iter_mut().for_each(Federate::introduce);
+    let [mut a, mut b] = Federate::start_together(federates);
+    let payload: Vec<_> = (0..3_000_000).map(|index| (index % 251) as u8).collect();
+    a.send(b.id, START, &payload);
+    a.net(ms(10));
+    b.enter_first_tag();
+    assert!(b.await_message().payload == payload);
+    [a, b]
+}
+
+#[test]
+fn only_those_who_prove_the_id_get_in() {
+    let mut rti = Rti::awaiting("a -> b", "-a");
+
+    let mut wrong_key = rti.connect("a");
+    let first_nonce = authenticate(&mut wrong_key, "another key");
+    wrong_key.expect_rejection(Rejection::BAD_MAC);
+
+    let mut replayer = rti.connect("a");
+    challenge(&mut replayer);
+    replayer.say(FromFederate::Proof(federate_mac(ID.as_bytes(), first_nonce)));
+    replayer.expect_rejection(Rejection::BAD_MAC);
+
+    let mut doubter = rti.connect("a");
+    challenge(&mut doubter);
+    doubter.say(FromFederate::Reject(Rejection::BAD_MAC));
+    doubter.await_close();
+
+    let mut unproven = rti.connect("a");
+    unproven.hello(ID);
+    assert!(matches!(unproven.await_close()[..], [ToFederate::Reject(_)]));
+
+    let mut changeling = rti.connect("a");
+    authenticate(&mut changeling, ID);
+    changeling.id = FederateId(1);
+    changeling.hello(ID);
+    assert!(matches!(changeling.await_close()[..], [ToFederate::Reject(_)]));
+    drop((doubter, unproven, changeling));
+
+    let mut federates = [rti.connect("a"), rti.connect("b")];
+    federates.iter_mut().for_each(|federate| _ = authenticate(federate, ID));
+    rti.finish(run_pair(federates)).assert_reports(0, &["MAC"]);
+}
+
+/// Writes `NAME.crt` and `NAME.key`.
+fn write_credentials(folder: &Path, name: &str) -> CertificateDer<'static> {
+    let credentials = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+    fs::write(folder.join(name).with_extension("crt"), credentials.cert.pem()).unwrap();
+    fs::write(folder.join(name).with_extension("key"), credentials.signing_key.serialize_pem()).unwrap();
+    credentials.cert.into()
+}
+
+fn encrypt(
+    mut federate: Federate,
+    trusted: &CertificateDer<'_>,
+    version: &'static SupportedProtocolVersion,
+) -> Federate {
+    let mut roots = RootCertStore::empty();
+    roots.add(trusted.clone()).unwrap();
+    #[expect(deprecated, reason = "the provider that the server uses")]
+    let config = ClientConfig::builder_with_protocol_versions(&[version]).with_root_certificates(roots);
+    let mut config = config.with_no_client_auth();
+    config.enable_sni = false; // As with LF's federates.
+    let session = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
+    // This stream reports an error unless the RTI sends close_notify before it closes.
+    federate.stream = Box::new(StreamOwned::new(session, federate.socket.try_clone().unwrap()));
+    federate
+}
+
+#[test]
+fn both_tls_versions_complete_a_run_after_handshakes_that_failed_or_stalled() {
+    let folder = tempfile::tempdir().unwrap();
+    let certificate = write_credentials(folder.path(), "rti");
+    let mut command = Rti::command("a -> b", "-tls rti.crt rti.key");
+    command.current_dir(&folder);
+    let mut rti = Rti::spawn("a -> b", command);
+
+    let _stalled = rti.connect("a");
+    let mut plain = rti.connect("a");
+    plain.hello(ID);
+    _ = std::io::copy(&mut plain.stream, &mut std::io::sink());
+
+    let a = encrypt(rti.connect("a"), &certificate, &rustls::version::TLS12);
+    let b = encrypt(rti.connect("b"), &certificate, &rustls::version::TLS13);
+    rti.finish(run_pair([a, b])).assert_reports(0, &["TLS"]);
+}
+
+#[test]
+fn unusable_tls_files_are_named_before_listening() {
+    let folder = tempfile::tempdir().unwrap();
+    write_credentials(folder.path(), "rti");
+    write_credentials(folder.path(), "other");
+    fs::write(folder.path().join("notes.txt"), "no PEM here").unwrap();
+    for (files, culprit) in [
+        ("missing.crt rti.key", "missing.crt"),
+        ("notes.txt rti.key", "notes.txt"),
+        ("rti.crt notes.txt", "notes.txt"),
+        ("rti.crt other.key", "other.key"),
+    ] {
+        let mut command = Rti::command("a", &format!("-tls {files}"));
+        command.current_dir(&folder);
+        let exit = Process::spawn(command).exit();
+        exit.assert_reports(1, &[culprit]);
+        assert_eq!(exit.log.lines().count(), 1);
+    }
+}
