@@ -153,6 +153,17 @@ fn an_interrupt_reaches_the_federates_through_the_rti() {
 }
 
 #[test]
+fn ctrl_c_during_the_scripts_pause_starts_no_federate() {
+    let project = Project::new();
+    let mut command = project.command("", &[]);
+    // An exported function stands in for a `sleep` that the terminal interrupts.
+    command.env("BASH_FUNC_sleep%%", "() { return 130; }");
+    let exit = Process::spawn(command).exit();
+    exit.assert_reports(2, &["interrupted"]);
+    assert!(!exit.log.contains("runs as"));
+}
+
+#[test]
 fn what_cannot_be_launched_gets_one_line() {
     let project = Project::new();
     let remote =

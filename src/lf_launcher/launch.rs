@@ -19,8 +19,9 @@ use super::script::quote;
 use super::watched::{POLL, Role, Watched};
 use super::{Ending, Report, Script};
 
-/// The RTI's status after Ctrl-C, which reaches only the RTI once the script has put it in the foreground.
-const RTI_INTERRUPTED: Ending = Ending::Exited(2);
+/// Ctrl-C reaches only the job that the script has in the foreground, so we learn of it from how that ends.
+const AFTER_CTRL_C: [(Role, Ending); 2] =
+    [(Role::Pause, Ending::Exited(SIGNAL_BASE + SIGINT)), (Role::Rti, Ending::Exited(2))];
 
 /// The name of the script's output within [`Launch::isolated_in`].
 const OUTPUT: &str = "output.log";
@@ -107,10 +108,10 @@ impl<'a> Launch<'a> {
         let cause = loop {
             let script_ended = shell.try_wait()?.is_some();
             watched.refresh()?;
-            let rti = watched.ending(Role::Rti);
-            if self.interrupted.load(Ordering::Relaxed) || rti == RTI_INTERRUPTED {
+            let saw_ctrl_c = AFTER_CTRL_C.iter().any(|&(role, ending)| watched.ending(role) == ending);
+            if self.interrupted.load(Ordering::Relaxed) || saw_ctrl_c {
                 break Cause::Interrupt;
-            } else if script_ended || rti.is_failure() {
+            } else if script_ended || watched.ending(Role::Rti).is_failure() {
                 break Cause::Processes;
             } else if self.time_limit.is_some_and(|limit| started.elapsed() > limit) {
                 break Cause::TimeLimit;
@@ -124,7 +125,7 @@ impl<'a> Launch<'a> {
         };
         // The RTI first, so that it tells the federates and all can save their traces.
         watched.signal(Signal::TERM, |role| role == Role::Rti);
-        watched.wait(|watched| Ok(!watched.any_federate_runs()))?;
+        watched.wait(|watched| Ok(!watched.any_runs(|role| role != Role::Pause)))?;
         Ok(cause)
     }
 }
@@ -141,13 +142,14 @@ enum Cause {
 fn stop(shell: &mut Child, watched: &mut Watched) -> io::Result<Ending> {
     let by_itself = shell.try_wait()?;
     watched.close()?;
-    for signal in [Signal::TERM, Signal::KILL] {
-        if shell.try_wait()?.is_none() {
-            kill_process(Pid::from_child(shell), signal)?;
-        }
-        watched.signal(signal, |_| true);
-        watched.wait(|watched| Ok(shell.try_wait()?.is_some() && watched.all_gone()))?;
+    if by_itself.is_none() {
+        kill_process(Pid::from_child(shell), Signal::TERM)?;
     }
+    watched.signal(Signal::TERM, |_| true);
+    watched.wait(|watched| Ok(shell.try_wait()?.is_some() && !watched.any_runs(|_| true)))?;
+    watched.signal(Signal::KILL, |_| true);
+    shell.kill()?;
+    shell.wait()?;
     let status = by_itself.and_then(|status| status.code().or(status.signal().map(|signal| SIGNAL_BASE + signal)));
     Ok(status.map_or(Ending::Stopped, Ending::Exited))
 }

@@ -14,14 +14,15 @@ const FEDERATE_BANNER: &str = "#### Launching the federate ";
 const REMOTE_RTI_BANNER: &str = "(RTI) on remote host ";
 const TMUX_RTI: &str = "tmux send-keys -t \"$RTI_PANE\" \"";
 
-/// The function also satisfies LF 0.9's search of the PATH. tmux types its commands into another
-/// shell, which needs the folders quoted.
+/// The shell shows a job's command to the user, so functions keep those short. The first also satisfies
+/// LF 0.9's search of the PATH. tmux types its commands into another shell, which needs folders quoted.
 const PREAMBLE: &str = r#"set -m
 RTI() { exec "$BASH" "$launch_folder/watch.sh" rti "$BASH" "$launch_folder/rti.sh" "$@"; }
+federate() { exec "$BASH" "$launch_folder/watch.sh" "$@"; }
+pause() { "$BASH" "$launch_folder/watch.sh" pause "$@" || exit; }
 launch_folder_typed=$(printf %q "$launch_folder")
 program_folder_typed=$(printf %q "$program_folder")
 "#;
-const WATCH: &str = r#""$BASH" "$launch_folder/watch.sh""#;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ScriptError {
@@ -130,9 +131,9 @@ impl Script {
         } else if let Some(arguments) = rti_arguments {
             format!("RTI{arguments}")
         } else if let Some(id) = federate.filter(|_| line.starts_with("ssh ") || line.contains(FEDERATE_ID)) {
-            format!("{WATCH} {id} {line}")
+            format!("federate {id} {line}")
         } else if line.starts_with("sleep ") {
-            format!("{WATCH} pause {line}")
+            format!("pause {line}")
         } else {
             line
         };
@@ -200,7 +201,7 @@ mod tests {
     #[test]
     fn local_and_remote_federates_are_watched_under_their_ids() {
         let body = parse("RTI -i ${FEDERATION_ID} &").unwrap().body;
-        let watched: Vec<_> = body.lines().filter_map(|line| line.strip_prefix(WATCH)).collect();
+        let watched: Vec<_> = body.lines().filter_map(|line| line.strip_prefix("federate")).collect();
         assert_eq!(
             watched,
             [" 0 node \"$program_folder\"/src-gen/sensor.js -i $FEDERATION_ID &", " 1 ssh me@10.0.0.2 '"]

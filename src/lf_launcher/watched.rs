@@ -111,12 +111,8 @@ impl Watched {
         self.endings.keys().any(|role| matches!(role, Role::Federate(_)))
     }
 
-    pub fn any_federate_runs(&self) -> bool {
-        self.groups.iter().any(|(role, _)| matches!(role, Role::Federate(_)) && !self.endings.contains_key(role))
-    }
-
-    pub fn all_gone(&self) -> bool {
-        self.groups.is_empty()
+    pub fn any_runs(&self, wanted: impl Fn(Role) -> bool) -> bool {
+        self.groups.iter().any(|&(role, _)| wanted(role) && !self.endings.contains_key(&role))
     }
 
     /// Lets no further process start.
