@@ -107,6 +107,21 @@ fn a_typescript_source_reports_progress_by_ltc_alone() {
 }
 
 #[test]
+fn a_typescript_federate_may_finish_the_start_tag_without_a_grant() {
+    let (mut rti, [mut a, mut b]) = typescript_pair("a -> b");
+    a.net(START);
+    b.net(START);
+    a.send(b.id, START, "settles its only port");
+    b.expect_message(START, "settles its only port");
+    b.complete(START, ms(1000));
+    b.round_trip();
+
+    a.ltc(ms(1000));
+    b.await_tag(ms(1000));
+    rti.finish([a, b]).assert_calm();
+}
+
+#[test]
 fn a_typescript_physical_connection_passes_through_with_no_declared_edge() {
     let (mut rti, [mut a, mut b]) = typescript_pair("a; b");
     for step in (0..300).rev() {

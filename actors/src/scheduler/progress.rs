@@ -42,10 +42,16 @@ impl Progress {
         self.granted.max(self.provisional)
     }
 
+    /// TypeScript enters its first tag with no grant, and finishes it once all its ports are known.
+    #[inline]
+    fn is_before_first(&self) -> bool {
+        self.covered().max(self.completed) < self.first
+    }
+
     /// Whether a stock federate may be waiting to enter its first tag.
     #[inline]
     pub fn awaits_first_grant(&self) -> bool {
-        self.covered() < self.first && self.last_net <= self.first
+        self.is_before_first() && self.last_net <= self.first
     }
 
     /// The event of its own that the federate is known to need a TAG for.
@@ -60,7 +66,7 @@ impl Progress {
         self.last_net = tag;
         // Start-up reactions are not in a stock federate's event queue. When it is woken before its
         // first grant it names the head of that queue, although it will still run the first tag.
-        let premature = has_inputs && announced_first && self.covered() < self.first;
+        let premature = has_inputs && announced_first && self.is_before_first();
         // A skipped NET that a DNET drew out can arrive behind a newer one, and nothing would
         // correct it. A true undercut that needs no grant comes from an action that has no output.
         let overtaken = tag < self.promise && (!has_inputs || tag <= self.granted);
