@@ -1,1 +1,61 @@
-fn main() {}
+//! Benchmarks that time any RTI binary, alone or beside a peer. Each prints a Markdown table.
+
+mod floor;
+mod latency;
+mod load;
+mod real;
+mod real_time;
+mod rti;
+
+use std::error::Error;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::rti::Contenders;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+#[derive(Parser)]
+#[command(about)]
+enum Command {
+    /// Events per second, with model federates that run flat out
+    Load(load::Arguments),
+    /// Run time of compiled Lingua Franca programs, such as those of benches/lf
+    Real(real::Arguments),
+    /// Control signals of senders that tick every millisecond in real time and seldom write
+    Sparse(Contenders),
+    /// CPU time of federations that do little or nothing
+    Idle(Contenders),
+    /// The time from a report to the grant that it allows
+    Latency(Contenders),
+    /// The token workloads beside a relay that only reads and writes
+    Floor(Contenders),
+    /// The relay that `floor` starts
+    #[command(hide = true)]
+    Relay(floor::RelayArguments),
+}
+
+fn main() -> ExitCode {
+    match run(&Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: &Command) -> Result<()> {
+    // The RTIs inherit the limit.
+    rlimit::increase_nofile_limit(u64::MAX)?;
+    match command {
+        Command::Load(arguments) => load::run(arguments),
+        Command::Real(arguments) => real::run(arguments),
+        Command::Sparse(contenders) => real_time::sparse(contenders),
+        Command::Idle(contenders) => real_time::idle(contenders),
+        Command::Latency(contenders) => latency::run(contenders),
+        Command::Floor(contenders) => floor::run(contenders),
+        Command::Relay(arguments) => floor::relay(arguments),
+    }
+}

@@ -6,6 +6,7 @@ use crate::{Role, Rule, Triggers, payload};
 
 /// Nothing is put off by a microstep from this one on, so that time always moves.
 const LAST_MICROSTEP: u32 = 2;
+const WORK: Triggers = Triggers(!Triggers::SHUTDOWN.0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Cause {
@@ -24,7 +25,7 @@ pub struct Event {
 /// Everything that has happened to a federate.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct History {
-    /// The number of tags at which something happened.
+    /// The number of tags at which something happened, not counting the shutdown.
     pub tags: u64,
     pub digest: u64,
     /// Empty unless the program is logged.
@@ -58,7 +59,7 @@ impl Reactor {
             Cause::Input { port, value } => (Triggers::INPUT, port, value),
         };
         let history = &mut self.history;
-        history.tags += u64::from(self.triggers == Triggers::NONE);
+        history.tags += u64::from(!self.triggers.meets(WORK) && trigger.meets(WORK));
         self.triggers = self.triggers | trigger;
         let place = u64::from(tag.microstep()) << 32 | u64::from(port) << 8 | u64::from(trigger.0);
         history.digest = mix(mix(history.digest ^ tag.time_ns() as u64) ^ mix(place) ^ value);

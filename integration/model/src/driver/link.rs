@@ -116,12 +116,12 @@ impl Link {
     }
 
     /// Runs the federate for one turn, and writes what that produced in one call.
-    pub fn work(&mut self, scratch: &mut Scratch, now_ns: Option<i64>) -> Result<Next, Error> {
+    pub fn work(&mut self, scratch: &mut Scratch, now_ns: Option<i64>, may_step: bool) -> Result<Next, Error> {
         let out = &mut scratch.out;
         let start_ns = self.federate.start_ns().unwrap_or(0);
         let elapsed_ns = now_ns.map_or(i64::MAX, |now_ns| now_ns - start_ns);
         self.send_backlog()?;
-        if self.unsent.is_empty() {
+        if may_step && self.unsent.is_empty() {
             for _ in 0..STEPS_PER_TURN {
                 if out.bytes.len() >= scratch.write_size || self.federate.step(elapsed_ns, out) != Progress::Stepped {
                     break;
@@ -133,7 +133,7 @@ impl Link {
         Ok(match self.federate.status(elapsed_ns) {
             Progress::Done if self.at_end => Next::Closed,
             _ if self.is_readable => Next::Again,
-            _ if !self.unsent.is_empty() => Next::OnEvent,
+            _ if !may_step || !self.unsent.is_empty() => Next::OnEvent,
             Progress::Stepped => Next::Again,
             Progress::Sleeping(time_ns) => Next::At(start_ns + time_ns),
             Progress::Blocked | Progress::Done => Next::OnEvent,

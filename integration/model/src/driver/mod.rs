@@ -5,7 +5,7 @@ mod link;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::io;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant, SystemTime};
 
 use mio::{Events, Interest, Poll, Token};
@@ -25,6 +25,8 @@ pub struct Options {
     pub federation: String,
     /// Whether federates wait for the clock to reach each tag. Otherwise they ignore even the start time.
     pub real_time: bool,
+    /// Whether each federate sets off as soon as it has the start time, while others still wait for theirs.
+    pub false_start: bool,
     /// How long nothing may happen. Also how long the RTI may take to start listening.
     pub stall_limit: Duration,
     /// How long the joining and the run may take together.
@@ -34,15 +36,15 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let (stall_limit, time_limit) = (Duration::from_secs(30), Duration::MAX);
-        Self { federation: DEFAULT_FEDERATION_ID.into(), real_time: false, stall_limit, time_limit }
+        Self { federation: DEFAULT_FEDERATION_ID.into(), real_time: false, false_start: false, stall_limit, time_limit }
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct Report {
-    /// From the first connection to the first start time received.
+    /// From the first connection until every federate had the start time.
     pub join_time: Duration,
-    /// From the first start time received until the last federate finished.
+    /// From [`Session::run`] until the last federate finished.
     pub run_time: Duration,
     pub signals: SignalCounts,
     /// In the order of the federates' ids.
@@ -50,7 +52,7 @@ pub struct Report {
 }
 
 impl Report {
-    /// An event is a tag at which a federate had something to do.
+    /// An event is a tag at which a federate had something to do other than shut down.
     pub fn events(&self) -> u64 {
         self.lives.iter().map(|life| life.history.tags).sum()
     }
@@ -75,7 +77,7 @@ pub fn run(plan: &Plan, rti: SocketAddr, options: &Options) -> Result<Report, Er
     Session::join(plan, rti, options)?.run()
 }
 
-/// A federation whose start time has just arrived.
+/// A federation in which every federate has the start time.
 pub struct Session<'a> {
     options: &'a Options,
     poll: Poll,
@@ -85,10 +87,12 @@ pub struct Session<'a> {
     /// When sleeping federates are due, in nanoseconds since the Unix epoch.
     alarms: BinaryHeap<Reverse<(i64, usize)>>,
     scratch: Scratch,
+    may_step: bool,
     admitted: usize,
+    started: usize,
     closed: usize,
     first_connected: Instant,
-    started: Option<Instant>,
+    join_time: Duration,
     last_finished: Instant,
 }
 
@@ -103,17 +107,21 @@ impl<'a> Session<'a> {
             ready: VecDeque::new(),
             alarms: BinaryHeap::new(),
             scratch: Scratch::new(plan.roles.len()),
+            may_step: options.false_start,
             admitted: 0,
+            started: 0,
             closed: 0,
             first_connected: now,
-            started: None,
+            join_time: Duration::ZERO,
             last_finished: now,
         };
         for (index, role) in plan.roles.iter().enumerate() {
             while index - session.admitted >= OPEN_HANDSHAKES {
                 session.pump()?;
             }
-            let mut link = Link::new(connect(rti, options.stall_limit)?, role, &options.federation, unix_time_ns());
+            let stream = connect(rti, options.stall_limit)?;
+            stream.set_nonblocking(true)?;
+            let mut link = Link::new(mio::net::TcpStream::from_std(stream), role, &options.federation, unix_time_ns());
             if index == 0 {
                 session.first_connected = Instant::now();
             }
@@ -121,20 +129,23 @@ impl<'a> Session<'a> {
             session.poll.registry().register(&mut link.stream, Token(index), interest)?;
             session.links.push(link);
         }
-        while session.started.is_none() {
+        while session.started < plan.roles.len() {
             session.pump()?;
         }
+        session.join_time = session.first_connected.elapsed();
         Ok(session)
     }
 
     /// Runs until every federate has finished and the RTI has closed its connection.
     pub fn run(mut self) -> Result<Report, Error> {
+        let started = Instant::now();
+        self.may_step = true;
+        (0..self.links.len()).for_each(|index| self.enqueue(index));
         while self.closed < self.links.len() {
             self.pump()?;
         }
-        let started = self.started.expect("`join` waits for the start");
         Ok(Report {
-            join_time: started - self.first_connected,
+            join_time: self.join_time,
             run_time: self.last_finished - started,
             signals: self.scratch.out.signals,
             lives: self.links.iter().map(|link| link.federate.life()).collect(),
@@ -189,13 +200,13 @@ impl<'a> Session<'a> {
     fn give_turn(&mut self, index: usize, now_ns: Option<i64>) -> Result<(), Error> {
         let link = &mut self.links[index];
         link.is_queued = false;
-        let (was_admitted, was_done) = (link.federate.is_admitted(), link.federate.is_done());
+        let federate = &link.federate;
+        let (was_admitted, had_started, was_done) =
+            (federate.is_admitted(), federate.has_started(), federate.is_done());
         link.receive(&mut self.scratch)?;
         self.admitted += usize::from(!was_admitted && link.federate.is_admitted());
-        if self.started.is_none() && link.federate.has_started() {
-            self.started = Some(Instant::now());
-        }
-        let next = link.work(&mut self.scratch, now_ns)?;
+        self.started += usize::from(!had_started && link.federate.has_started());
+        let next = link.work(&mut self.scratch, now_ns, self.may_step)?;
         if !was_done && link.federate.is_done() {
             self.last_finished = Instant::now();
         }
@@ -228,10 +239,10 @@ impl<'a> Session<'a> {
 }
 
 /// Connects with `TCP_NODELAY`, retrying for as long as `patience` while nothing listens.
-pub fn connect(address: SocketAddr, patience: Duration) -> io::Result<mio::net::TcpStream> {
+pub fn connect(address: SocketAddr, patience: Duration) -> io::Result<TcpStream> {
     let began = Instant::now();
     let stream = loop {
-        match std::net::TcpStream::connect(address) {
+        match TcpStream::connect(address) {
             Err(error) if error.kind() == io::ErrorKind::ConnectionRefused && began.elapsed() < patience => {
                 std::thread::sleep(Duration::from_millis(2));
             }
@@ -239,8 +250,7 @@ pub fn connect(address: SocketAddr, patience: Duration) -> io::Result<mio::net::
         }
     };
     stream.set_nodelay(true)?;
-    stream.set_nonblocking(true)?;
-    Ok(mio::net::TcpStream::from_std(stream))
+    Ok(stream)
 }
 
 pub fn unix_time_ns() -> i64 {
