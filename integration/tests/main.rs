@@ -14,6 +14,7 @@ mod joining;
 mod launcher;
 mod load;
 mod ordering;
+mod own_scheduler;
 mod random_federations;
 mod security;
 mod stopping;

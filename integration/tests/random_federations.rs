@@ -7,14 +7,22 @@ use tagline_config::{LfVersion, SchedulerKind, Settings, Suppression};
 use tagline_model::driver::{self, Options};
 use tagline_model::{Kind, Program, Shape, Variety, verify};
 use tagline_protocol::{Signal, SignalCounts};
-use tagline_rti::{Rti, Verdict};
+use tagline_rti::{Rti, StartError, Verdict};
 
 use crate::harness::PATIENCE;
 
 const SEEDS: u64 = 1000;
 
 fn play(program: &Program, settings: Settings) -> Result<SignalCounts, Box<dyn std::error::Error>> {
-    let rti = Rti::start(Settings {
+    play_on(program, settings, Rti::start)
+}
+
+pub fn play_on(
+    program: &Program,
+    settings: Settings,
+    start: impl FnOnce(Settings) -> Result<Rti, StartError>,
+) -> Result<SignalCounts, Box<dyn std::error::Error>> {
+    let rti = start(Settings {
         federates: program.members.len().try_into()?,
         port: 0,
         start_delay: Duration::ZERO,

@@ -11,9 +11,10 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
 use actix::System;
+use tagline_actors::Machine;
 pub use tagline_actors::federation::Verdict;
-use tagline_actors::scheduler::Matrix;
-use tagline_actors::shell::{self, Interrupter, Resources};
+use tagline_actors::scheduler::{Matrix, ToScheduler};
+use tagline_actors::shell::{self, Appointment, Interrupter, Resources};
 use tagline_config::{ClockSyncMode, SchedulerKind, Settings};
 use tagline_protocol::SignalCounts;
 use tracing::{error, info};
@@ -60,6 +61,19 @@ impl Rti {
         if settings.scheduler == SchedulerKind::Matrix && settings.federates > Matrix::MAX_FEDERATES {
             return Err(StartError::TooLargeForMatrix);
         }
+        Self::launch(Appointment::built_in(settings.scheduler), settings)
+    }
+
+    /// Starts an RTI whose scheduler is the machine that `make` returns on the RTI's thread.
+    /// `settings.scheduler` still says whether tag federates or HLA federates may join.
+    pub fn start_with<M: Machine<Input = ToScheduler> + Unpin + 'static>(
+        settings: Settings,
+        make: impl FnOnce(Arc<Settings>) -> M + Send + 'static,
+    ) -> Result<Self, StartError> {
+        Self::launch(Appointment::new(make), settings)
+    }
+
+    fn launch(scheduler: Appointment, settings: Settings) -> Result<Self, StartError> {
         sockets::reserve_descriptors(&settings)?;
         let tls = settings.tls.as_ref().map(tls::server_config).transpose()?;
         let listener = sockets::listen(&settings)?;
@@ -78,7 +92,7 @@ impl Rti {
             let (mut verdict, signals) = system.block_on(async {
                 let listener = tokio::net::TcpListener::from_std(listener).expect("a system has a runtime");
                 let (interrupter, run) =
-                    shell::start(Arc::new(settings), Resources { listener, clock_socket, tls, trace });
+                    shell::start(Arc::new(settings), Resources { scheduler, listener, clock_socket, tls, trace });
                 drop(started.send(Handle(interrupter)));
                 run.await
             });

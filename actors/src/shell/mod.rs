@@ -3,6 +3,7 @@
 //! All actors but the Graph and the Clock share one arbiter. Connections that wake together then
 //! queue ahead of the scheduler that they wake, which gets their reports as one batch.
 
+mod appointment;
 mod clock;
 mod connection;
 mod dead_host;
@@ -16,9 +17,10 @@ use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 
 use actix::{Actor, Addr, Arbiter, AsyncContext, Context};
+pub use appointment::Appointment;
 use generic::{Letter, Shell};
 use post_office::{Clocks, PostOffice, Remote};
-use tagline_config::{SchedulerKind, Settings};
+use tagline_config::Settings;
 use tagline_protocol::SignalCounts;
 use tagline_protocol::lf::trace::Record;
 use tokio::net::TcpListener;
@@ -30,10 +32,10 @@ use crate::dnet::Dnet;
 use crate::federation::{Federation, ToFederation, Verdict};
 use crate::graph::Graph;
 use crate::monitor::{Monitor, ToMonitor};
-use crate::scheduler::{Incremental, Matrix, Scheduler};
 
-/// What a run needs from the operating system, opened by the caller.
+/// A run's scheduler, and what it needs from the operating system, opened by the caller.
 pub struct Resources {
+    pub scheduler: Appointment,
     pub listener: TcpListener,
     /// For runtime clock synchronisation. It must be non-blocking.
     pub clock_socket: Option<std::net::UdpSocket>,
@@ -71,14 +73,7 @@ pub fn start(
     let (verdict, ended) = oneshot::channel();
     let addresses = (federation.address(), graph, dnet.address(), clock, monitor.address());
     let post = Rc::new(PostOffice::new(clocks, addresses, verdict));
-    post.appoint_scheduler(match settings.scheduler {
-        SchedulerKind::Incremental => {
-            Shell::new(Scheduler::<Incremental>::new(settings.clone()), post.clone()).start().recipient()
-        }
-        SchedulerKind::Matrix => {
-            Shell::new(Scheduler::<Matrix>::new(settings.clone()), post.clone()).start().recipient()
-        }
-    });
+    post.appoint_scheduler(resources.scheduler.start(settings.clone(), post.clone()));
     dnet.run(Shell::new(Dnet::default(), post.clone()));
     let monitor = monitor.run(Shell::new(Monitor::new(resources.trace), post.clone()));
     let federation = federation.run(Shell::new(Federation::new(settings.clone()), post.clone()));

@@ -1,0 +1,34 @@
+use std::rc::Rc;
+use std::sync::Arc;
+
+use actix::{Actor, Recipient};
+use tagline_config::{SchedulerKind, Settings};
+
+use super::generic::{Letter, Shell};
+use super::post_office::PostOffice;
+use crate::Machine;
+use crate::scheduler::{Incremental, Matrix, Scheduler, ToScheduler};
+
+type Start = dyn FnOnce(Arc<Settings>, Rc<PostOffice>) -> Recipient<Letter<ToScheduler>> + Send;
+
+/// Which machine will be a run's scheduler.
+pub struct Appointment(Box<Start>);
+
+impl Appointment {
+    pub fn new<M: Machine<Input = ToScheduler> + Unpin + 'static>(
+        make: impl FnOnce(Arc<Settings>) -> M + Send + 'static,
+    ) -> Self {
+        Self(Box::new(|settings, post| Shell::new(make(settings), post).start().recipient()))
+    }
+
+    pub fn built_in(kind: SchedulerKind) -> Self {
+        match kind {
+            SchedulerKind::Incremental => Self::new(Scheduler::<Incremental>::new),
+            SchedulerKind::Matrix => Self::new(Scheduler::<Matrix>::new),
+        }
+    }
+
+    pub(super) fn start(self, settings: Arc<Settings>, post: Rc<PostOffice>) -> Recipient<Letter<ToScheduler>> {
+        self.0(settings, post)
+    }
+}
