@@ -1,67 +1,104 @@
-//! `tagline demo`: a sender that seldom writes and its receiver, through a real RTI, with and without DNET.
+//! `tagline demo`: a sender that seldom writes and its receiver, under each kind of suppression.
 
 use std::error::Error;
 use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::thread;
 use std::time::Duration;
 
-use tagline_config::{Settings, Suppression};
-use tagline_model::driver::{self, Options};
-use tagline_model::{Cause, MILLISECOND, Member, Plan, Program, Timer, Triggers, verify};
-use tagline_protocol::{Delay, Signal, SignalCounts, Tag};
+use serde_json::{Map, Value};
+use tagline_client::{Event, Federate, Options};
+use tagline_config::{Connection, Port, Settings, Suppression};
+use tagline_protocol::{Signal, SignalCounts};
 
 use crate::Rti;
 
-const TICK_MS: i64 = 10;
-const DURATION_MS: i64 = 2000;
-const TICKS_PER_MESSAGE: u32 = 40;
+const TICK: Duration = Duration::from_millis(10);
+const LENGTH: Duration = Duration::from_secs(4);
+const WRITES_MS: [u128; 3] = [500, 2000, 3500];
+const MODES: [(&str, Suppression); 3] =
+    [("none", Suppression::None), ("ndt", Suppression::Ndt), ("dnet", Suppression::Dnet)];
+const SHOWN: [Signal; 6] = [Signal::Message, Signal::Net, Signal::Ltc, Signal::Tag, Signal::Ndt, Signal::Dnet];
+
+type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
 struct Run {
-    /// The tags at which the receiver had a message.
-    deliveries: Vec<Tag>,
+    mode: &'static str,
+    deliveries_ms: Vec<u128>,
     signals: SignalCounts,
 }
 
-pub fn run() -> Result<(), Box<dyn Error>> {
-    let sender = Member::with_timer(Timer::every(TICK_MS * MILLISECOND));
-    let mut program = Program {
-        members: vec![sender, Member::default()],
-        timeout_ns: Some(DURATION_MS * MILLISECOND),
-        logged: true,
-        ..Program::default()
-    };
-    program.connect(0, 1, Delay::NONE, Triggers::TIMER.one_in(TICKS_PER_MESSAGE));
-    let plan = program.compile();
-
+pub fn run(json: bool) -> Result<(), Box<dyn Error>> {
     let mut out = io::stdout();
-    writeln!(out, "A sender ticks every {TICK_MS} ms for {DURATION_MS} ms, and seldom writes to its receiver.\n")?;
-    let mut tallies = Vec::new();
-    for (label, suppression) in [("Without DNET", Suppression::None), ("With DNET", Suppression::Dnet)] {
-        let Run { deliveries, signals } = play(&plan, suppression)?;
-        let times: Vec<_> = deliveries.iter().map(|tag| (tag.time_ns() / MILLISECOND).to_string()).collect();
-        writeln!(out, "{label}, messages were delivered at {} ms.", times.join(", "))?;
-        tallies.push(signals);
+    if !json {
+        writeln!(out, "A sender ticks every {TICK:?} for {LENGTH:?}, and seldom writes to its receiver.\n")?;
     }
+    let playing = MODES.map(|(mode, suppression)| thread::spawn(move || play(mode, suppression)));
+    let runs: Outcome<Vec<_>> = playing.into_iter().map(|run| run.join().map_err(|_| "a run panicked")?).collect();
+    let runs = runs.map_err(|error| error as Box<dyn Error>)?;
+    if json {
+        let report: Map<_, _> = runs.iter().map(|run| (run.mode.into(), tally(run.signals))).collect();
+        return Ok(writeln!(out, "{}", Value::from(report))?);
+    }
+    for Run { mode, deliveries_ms, .. } in &runs {
+        writeln!(out, "With suppression = {mode:<4}, messages were delivered at {deliveries_ms:?} ms.")?;
+    }
+    writeln!(out)?;
+    let mut row = |label: &str, cell: &dyn Fn(&Run) -> String| {
+        writeln!(out, "{label:<16}{}", runs.iter().map(|run| format!("{:>7}", cell(run))).collect::<String>())
+    };
+    row("Signal", &|run| run.mode.into())?;
+    for signal in SHOWN {
+        row(signal.name(), &|run| run.signals[signal].to_string())?;
+    }
+    Ok(row("Control signals", &|run| run.signals.control_total().to_string())?)
+}
 
-    let (without, with) = (tallies[0], tallies[1]);
-    writeln!(out, "\n{:<8}{:>14}{:>11}", "Signal", "Without DNET", "With DNET")?;
-    let rows = [Signal::Message, Signal::Net, Signal::Ltc, Signal::Tag, Signal::Dnet]
-        .map(|signal| (signal.name(), without[signal], with[signal]));
-    for (name, without, with) in rows.into_iter().chain([("Control", without.control_total(), with.control_total())]) {
-        writeln!(out, "{name:<8}{without:>14}{with:>11}")?;
+fn tally(signals: SignalCounts) -> Value {
+    let counts = SHOWN.map(|signal| (signal.name().to_lowercase(), signals[signal]));
+    counts.into_iter().chain([("total".into(), signals.control_total())]).collect()
+}
+
+fn play(mode: &'static str, suppression: Suppression) -> Outcome<Run> {
+    let rti = Rti::start(Settings {
+        federates: 2,
+        names: vec!["sender".into(), "receiver".into()],
+        connections: vec![Connection::new(Port::new(0, "out"), Port::new(1, "in"))],
+        stop_after: Some(LENGTH),
+        suppression,
+        start_delay: TICK,
+        port: 0,
+        ..Settings::default()
+    })?;
+    let address = rti.address();
+    let sender = thread::spawn(move || send(address));
+    let deliveries_ms = receive(address)?;
+    sender.join().map_err(|_| "the sender panicked")??;
+    let signals = rti.wait().signals;
+    if deliveries_ms != WRITES_MS {
+        return Err(format!("messages written at {WRITES_MS:?} ms were delivered at {deliveries_ms:?} ms").into());
     }
-    writeln!(out, "\nBoth runs had exactly the events of the same program on one thread.")?;
+    Ok(Run { mode, deliveries_ms, signals })
+}
+
+fn send(rti: SocketAddr) -> tagline_client::Result<()> {
+    let mut sender = Federate::join(Options::new(rti, "sender"))?;
+    sender.every(TICK, "tick")?;
+    while let Some(event) = sender.next_event()? {
+        if matches!(event, Event::Timer(_)) && WRITES_MS.contains(&sender.time().as_millis()) {
+            sender.send("out", "news")?;
+        }
+    }
     Ok(())
 }
 
-fn play(plan: &Plan, suppression: Suppression) -> Result<Run, Box<dyn Error>> {
-    let start_delay = Duration::from_millis(20);
-    let rti = Rti::start(Settings { federates: 2, port: 0, suppression, start_delay, ..Settings::default() })?;
-    let report = driver::run(plan, rti.address(), &Options { real_time: true, ..Options::default() })?;
-    let outcome = rti.wait();
-    if outcome.exit_code() != 0 {
-        return Err(format!("the RTI ended with status {}", outcome.exit_code()).into());
+fn receive(rti: SocketAddr) -> tagline_client::Result<Vec<u128>> {
+    let mut receiver = Federate::join(Options::new(rti, "receiver"))?;
+    let mut deliveries_ms = Vec::new();
+    while let Some(event) = receiver.next_event()? {
+        if let Event::Input(_) = event {
+            deliveries_ms.push(receiver.time().as_millis());
+        }
     }
-    verify(plan, &report.lives)?;
-    let inputs = report.lives[1].history.log.iter().filter(|event| matches!(event.cause, Cause::Input { .. }));
-    Ok(Run { deliveries: inputs.map(|event| event.tag).collect(), signals: outcome.signals })
+    Ok(deliveries_ms)
 }

@@ -9,9 +9,11 @@ pub mod graph;
 pub mod mail;
 pub mod monitor;
 mod names;
+pub mod ndt;
 mod rope;
 pub mod scheduler;
 pub mod shell;
+pub mod suppression;
 
 pub use mail::{Link, Machine, Mail, Now, Post};
 pub use rope::Rope;

@@ -9,11 +9,11 @@ use tagline_protocol::SignalCounts;
 
 use crate::clock::ToClock;
 use crate::connection::ToConnection;
-use crate::dnet::ToDnet;
 use crate::federation::{ToFederation, Verdict};
 use crate::graph::ToGraph;
 use crate::monitor::ToMonitor;
 use crate::scheduler::ToScheduler;
+use crate::suppression::News;
 
 /// Names one connection. Never used twice, and later connections get larger numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,7 +33,8 @@ pub enum Mail {
     Federation(ToFederation),
     Graph(ToGraph),
     Scheduler(ToScheduler),
-    Dnet(ToDnet),
+    Dnet(News),
+    Ndt(News),
     Clock(ToClock),
     Monitor(ToMonitor),
     /// The run is over and every connection is closed.

@@ -1,4 +1,5 @@
 use std::collections::VecDeque;
+use std::convert::Infallible;
 use std::mem;
 
 use tagline_protocol::lf::ToFederate;
@@ -7,6 +8,12 @@ use tagline_protocol::lf::ToFederate;
 const COPY_LIMIT: usize = 16 << 10;
 /// A chunk stops growing here, so that no append ever moves much.
 const CHUNK_LIMIT: usize = 64 << 10;
+
+/// A frame, or some of the payload of the message before it.
+pub enum Piece<'a> {
+    Frame(ToFederate),
+    Payload(&'a [u8]),
+}
 
 /// Bytes in order. Small pieces are packed together, and large ones change hands without a copy.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -76,27 +83,40 @@ impl Rope {
         dropped
     }
 
-    /// Visits the frames of a rope that holds whole frames, each message followed by its payload.
-    pub fn for_each_frame(&self, mut visit: impl FnMut(ToFederate)) {
+    /// Walks a rope that holds whole frames, each message followed by its payload.
+    pub fn try_for_each_piece<E>(&self, mut visit: impl FnMut(Piece<'_>) -> Result<(), E>) -> Result<(), E> {
         let mut payload_left = 0;
         for mut chunk in self.chunks() {
             loop {
-                let skipped = payload_left.min(chunk.len());
-                payload_left -= skipped;
-                chunk = &chunk[skipped..];
+                let (payload, rest) = chunk.split_at(payload_left.min(chunk.len()));
+                payload_left -= payload.len();
+                if !payload.is_empty() {
+                    visit(Piece::Payload(payload))?;
+                }
                 // `frame` never splits a frame between chunks.
-                let Ok(Some((frame, size))) = ToFederate::decode(chunk, false) else { break };
-                chunk = &chunk[size..];
+                let Ok(Some((frame, size))) = ToFederate::decode(rest, false) else { break };
+                chunk = &rest[size..];
                 if let ToFederate::Message(header) = frame {
                     payload_left = header.length as usize;
                 }
-                visit(frame);
+                visit(Piece::Frame(frame))?;
             }
         }
+        Ok(())
     }
 
+    pub fn for_each_frame(&self, mut visit: impl FnMut(ToFederate)) {
+        let Ok(()) = self.try_for_each_piece::<Infallible>(|piece| {
+            if let Piece::Frame(frame) = piece {
+                visit(frame);
+            }
+            Ok(())
+        });
+    }
+
+    /// Where to append about `room` bytes.
     #[inline]
-    fn tail_with_room(&mut self, room: usize) -> &mut Vec<u8> {
+    pub fn tail_with_room(&mut self, room: usize) -> &mut Vec<u8> {
         if self.tail.capacity() - self.tail.len() < room {
             if self.tail.len() + room > CHUNK_LIMIT {
                 self.seal();

@@ -53,7 +53,8 @@ pub const KEYS: &[Key] = keys! { s, entry;
 
 const SCHEDULERS: &[(&str, SchedulerKind)] =
     &[("incremental", SchedulerKind::Incremental), ("matrix", SchedulerKind::Matrix)];
-const SUPPRESSIONS: &[(&str, Suppression)] = &[("dnet", Suppression::Dnet), ("none", Suppression::None)];
+const SUPPRESSIONS: &[(&str, Suppression)] =
+    &[("dnet", Suppression::Dnet), ("ndt", Suppression::Ndt), ("none", Suppression::None)];
 const POLICIES: &[(&str, FailurePolicy)] = &[("continue", FailurePolicy::Continue), ("stop", FailurePolicy::Stop)];
 const CLOCK_MODES: &[(&str, ClockSyncMode)] = &[
     ("off", ClockSyncMode::Off),

@@ -1,14 +1,16 @@
 //! Typed settings, and their loading from a file, the environment and flags. Nothing here knows an actor.
 
+mod connection;
 mod entry;
 mod keys;
 mod load;
 mod settings;
 mod units;
 
+pub use connection::{Connection, Port};
 pub use load::{Flag, LoadError, Sources};
 pub use settings::{
-    ClockSettings, ClockSyncMode, FailurePolicy, LfVersion, Limits, LogLevel, SchedulerKind, Secret, Settings,
+    ClockSettings, ClockSyncMode, FailurePolicy, LfVersion, Limits, LogLevel, Pacing, SchedulerKind, Secret, Settings,
     Suppression, Tls,
 };
 pub use units::{UnitError, parse_duration, parse_size};

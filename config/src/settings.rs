@@ -3,17 +3,28 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tagline_protocol::lf::{DEFAULT_FEDERATION_ID, DEFAULT_PORT};
+use tagline_protocol::native::DEFAULT_FEDERATION_NAME;
+
+use crate::Connection;
+
 /// Everything that one run of the RTI can be told.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
+    /// The name that native federates ask for. Unlike the id, it is no secret.
+    pub federation: String,
     /// The federation id. Without one, federates must use LF's default id.
     pub id: Option<Secret>,
     /// How many federates there are, transient ones included.
     pub federates: u16,
     /// How many of the federates are transient.
     pub transients: u16,
-    /// Names for logs, in the order of the federates' ids. May be shorter than `federates`.
+    /// In the order of the federates' ids. Native federates join by name; LF federates need none.
     pub names: Vec<String>,
+    pub connections: Vec<Connection>,
+    /// The logical time at which native federates stop.
+    pub stop_after: Option<Duration>,
+    pub pacing: Pacing,
     /// Where to listen. The default is all interfaces with an `id`, and loopback without.
     pub address: Option<IpAddr>,
     /// 0 picks a free port.
@@ -43,12 +54,16 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            federation: DEFAULT_FEDERATION_NAME.into(),
             id: None,
             federates: 0,
             transients: 0,
             names: Vec::new(),
+            connections: Vec::new(),
+            stop_after: None,
+            pacing: Pacing::RealTime,
             address: None,
-            port: 15045,
+            port: DEFAULT_PORT,
             scheduler: SchedulerKind::Incremental,
             suppression: Suppression::Dnet,
             on_failure: FailurePolicy::Continue,
@@ -64,6 +79,20 @@ impl Default for Settings {
             log_level: LogLevel::Info,
         }
     }
+}
+
+impl Settings {
+    /// What federates must know to join.
+    pub fn secret(&self) -> &[u8] {
+        self.id.as_ref().map_or(DEFAULT_FEDERATION_ID, Secret::expose).as_bytes()
+    }
+}
+
+/// Whether native federates wait for the clock before each event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pacing {
+    RealTime,
+    FlatOut,
 }
 
 /// Text that must reach no log.
@@ -96,6 +125,8 @@ pub enum SchedulerKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Suppression {
     Dnet,
+    /// For native federates. LF federates get DNET.
+    Ndt,
     None,
 }
 

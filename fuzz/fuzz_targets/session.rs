@@ -87,7 +87,7 @@ impl Rti {
     fn connect(&mut self) -> Link {
         self.opened += 1;
         let (link, local) = (Link(self.opened), [127, 0, 0, 1].into());
-        self.sessions.insert(link, Session::new(self.settings.clone(), link, [0; 8]));
+        self.sessions.insert(link, Session::new(self.settings.clone(), link, [0; 16]));
         self.post.send(Mail::Federation(ToFederation::Opened { link, peer: (local, 1).into(), local }));
         link
     }
@@ -113,7 +113,7 @@ impl Rti {
                 Some(Mail::Graph(input)) => Graph.handle(input, post),
                 Some(Mail::Scheduler(input)) => self.scheduler.handle(input, post),
                 Some(Mail::Dnet(input)) => self.dnet.handle(input, post),
-                Some(Mail::Clock(_) | Mail::Monitor(_)) => {}
+                Some(Mail::Ndt(_) | Mail::Clock(_) | Mail::Monitor(_)) => {}
                 Some(Mail::End(_)) => self.ended = true,
             }
         }
@@ -188,7 +188,7 @@ libfuzzer_sys::fuzz_target!(|input: Input<'_>| {
         post: Office::default(),
         sessions: BTreeMap::new(),
         opened: 0,
-        federation: Federation::new(settings.clone()),
+        federation: Federation::new(settings.clone(), Default::default()),
         scheduler: Scheduler::new(settings.clone()),
         dnet: Dnet::default(),
         ended: false,

@@ -2,6 +2,7 @@
 
 mod federate_id;
 pub mod lf;
+pub mod native;
 mod signal;
 mod tag;
 

@@ -8,12 +8,15 @@ pub enum Signal {
     Tag,
     Ptag,
     Dnet,
+    Ndt,
+    Lease,
     Absent,
     Message,
 }
 
 impl Signal {
-    pub const ALL: [Self; 7] = [Self::Net, Self::Ltc, Self::Tag, Self::Ptag, Self::Dnet, Self::Absent, Self::Message];
+    pub const ALL: [Self; 9] =
+        [Self::Net, Self::Ltc, Self::Tag, Self::Ptag, Self::Dnet, Self::Ndt, Self::Lease, Self::Absent, Self::Message];
 
     pub const fn name(self) -> &'static str {
         match self {
@@ -22,6 +25,8 @@ impl Signal {
             Self::Tag => "TAG",
             Self::Ptag => "PTAG",
             Self::Dnet => "DNET",
+            Self::Ndt => "NDT",
+            Self::Lease => "LEASE",
             Self::Absent => "ABS",
             Self::Message => "MSG",
         }
@@ -63,7 +68,8 @@ impl AddAssign for SignalCounts {
 
 impl std::fmt::Display for SignalCounts {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let parts = Signal::ALL.map(|signal| format!("{} {}", self[signal], signal.name()));
-        f.write_str(&parts.join(", "))
+        let seen = Signal::ALL.into_iter().filter(|&signal| self[signal] > 0);
+        let parts: Vec<_> = seen.map(|signal| format!("{} {}", self[signal], signal.name())).collect();
+        f.write_str(&if parts.is_empty() { "none".into() } else { parts.join(", ") })
     }
 }

@@ -1,16 +1,19 @@
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// A point in logical time: signed nanoseconds above a 32-bit microstep.
 ///
 /// The packing makes tag order the same as integer order. All arithmetic saturates, and
 /// [`Tag::NEVER`] and [`Tag::FOREVER`] absorb it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "(i64, u32)", into = "(i64, u32)")]
 pub struct Tag(i128);
 
 /// The logical delay of a connection or of a path.
 ///
 /// Delays order as their effect does: if `a <= b` then `g.after(a) <= g.after(b)` for every tag.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Delay(Tag);
 
 impl Tag {
@@ -76,9 +79,14 @@ impl Tag {
         if difference < Self::at(i64::MIN + 1).0 { Self::NEVER } else { Self(difference) }
     }
 
+    /// The same microstep, `offset_ns` later.
+    pub const fn shifted(self, offset_ns: i64) -> Self {
+        if self.is_finite() { Self::new(self.time_ns().saturating_add(offset_ns), self.microstep()) } else { self }
+    }
+
     /// Shows the tag as time elapsed since `start_ns`, as federates print it.
     pub fn since(self, start_ns: i64) -> impl fmt::Display {
-        if self.is_finite() { Self::new(self.time_ns().saturating_sub(start_ns), self.microstep()) } else { self }
+        self.shifted(start_ns.saturating_neg())
     }
 }
 
@@ -102,9 +110,29 @@ impl Delay {
         if self.0.0 == 0 { i64::MIN } else { self.0.time_ns() }
     }
 
+    /// The delay that takes `from` to `to`, which must be finite and no earlier.
+    pub const fn between(from: Tag, to: Tag) -> Self {
+        match to.time_ns().saturating_sub(from.time_ns()) {
+            0 => Self(Tag::new(0, to.microstep() - from.microstep())),
+            time_ns => Self(Tag::new(time_ns, to.microstep())),
+        }
+    }
+
     /// The delay of a path that takes this delay first. The order matters.
     pub const fn then(self, next: Self) -> Self {
         Self(self.0.after(next))
+    }
+}
+
+impl From<(i64, u32)> for Tag {
+    fn from((time_ns, microstep): (i64, u32)) -> Self {
+        Self::new(time_ns, microstep)
+    }
+}
+
+impl From<Tag> for (i64, u32) {
+    fn from(tag: Tag) -> Self {
+        (tag.time_ns(), tag.microstep())
     }
 }
 

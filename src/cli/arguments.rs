@@ -38,8 +38,12 @@ pub struct Arguments {
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Run a small federation with and without DNET, and show its signals
-    Demo,
+    /// Run a small federation with no suppression, with NDT and with DNET, and count its signals
+    Demo {
+        /// Print only the counts, as JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Run a launch script that lfc generated, with Tagline as its RTI
     Lf(Box<Lf>),
 }

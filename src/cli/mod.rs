@@ -38,9 +38,9 @@ fn run() -> Status {
     match &arguments.command {
         None => rti::run(&arguments.settings(None)?),
         Some(Command::Lf(lf)) => lf.run(),
-        Some(Command::Demo) => {
+        Some(Command::Demo { json }) => {
             process::log_to_stderr(LogLevel::Warn);
-            crate::demo::run().map(|()| 0)
+            crate::demo::run(*json).map(|()| 0)
         }
     }
 }

@@ -12,7 +12,9 @@ use std::thread::{self, JoinHandle};
 
 use actix::System;
 use tagline_actors::Machine;
+use tagline_actors::federation::Directory;
 pub use tagline_actors::federation::Verdict;
+use tagline_actors::graph::WiringError;
 use tagline_actors::scheduler::{Matrix, ToScheduler};
 use tagline_actors::shell::{self, Appointment, Interrupter, Resources};
 use tagline_config::{ClockSyncMode, SchedulerKind, Settings};
@@ -51,6 +53,8 @@ pub enum StartError {
     Trace { path: PathBuf, source: io::Error },
     #[error("the matrix scheduler serves at most {} federates; use --scheduler incremental", Matrix::MAX_FEDERATES)]
     TooLargeForMatrix,
+    #[error(transparent)]
+    Wiring(#[from] WiringError),
     #[error("cannot start the RTI: {0}")]
     System(#[from] io::Error),
 }
@@ -74,6 +78,7 @@ impl Rti {
     }
 
     fn launch(scheduler: Appointment, settings: Settings) -> Result<Self, StartError> {
+        let directory = Directory::new(&settings)?;
         sockets::reserve_descriptors(&settings)?;
         let tls = settings.tls.as_ref().map(tls::server_config).transpose()?;
         let listener = sockets::listen(&settings)?;
@@ -91,8 +96,11 @@ impl Rti {
             let system = System::new();
             let (mut verdict, signals) = system.block_on(async {
                 let listener = tokio::net::TcpListener::from_std(listener).expect("a system has a runtime");
-                let (interrupter, run) =
-                    shell::start(Arc::new(settings), Resources { scheduler, listener, clock_socket, tls, trace });
+                let (interrupter, run) = shell::start(
+                    Arc::new(settings),
+                    directory,
+                    Resources { scheduler, listener, clock_socket, tls, trace },
+                );
                 drop(started.send(Handle(interrupter)));
                 run.await
             });

@@ -7,7 +7,7 @@ use subtle::ConstantTimeEq;
 use tagline_config::ClockSyncMode;
 use tagline_protocol::FederateId;
 use tagline_protocol::lf::auth::{self, Nonce};
-use tagline_protocol::lf::{ClockSync, DEFAULT_FEDERATION_ID, FromFederate, Neighbours, Rejection, ToFederate};
+use tagline_protocol::lf::{ClockSync, FromFederate, Neighbours, Rejection, ToFederate};
 
 use super::{Fault, Phase, Session, Trailer};
 use crate::Post;
@@ -15,10 +15,9 @@ use crate::federation::{Declaration, FromGuest};
 
 #[derive(Clone, Debug)]
 pub enum Step {
-    /// Under `auth`, with the nonce that the federate must sign.
-    Nonce(Nonce),
+    /// Under `auth`.
+    Nonce,
     Proof {
-        nonce: Nonce,
         federate: FederateId,
     },
     Hello {
@@ -44,7 +43,7 @@ impl Step {
     /// What the federate still owed, for when it goes no further.
     pub fn unfinished(&self) -> &'static str {
         match self {
-            Self::Nonce(_) | Self::Hello { .. } | Self::Admission(_) => "before it identified itself",
+            Self::Nonce | Self::Hello { .. } | Self::Admission(_) => "before it identified itself",
             Self::Proof { .. } => "during authentication",
             Self::Neighbours { .. } | Self::ClockMode { .. } => "before it declared its neighbours",
             Self::ClockRound { .. } => {
@@ -57,16 +56,17 @@ impl Step {
 impl Session {
     pub(super) fn shake(&mut self, step: Step, frame: FromFederate<'_>, post: &mut impl Post) -> Result<(), Fault> {
         let settings = self.settings.clone();
-        let secret = settings.id.as_ref().map_or(DEFAULT_FEDERATION_ID, |id| id.expose()).as_bytes();
+        let secret = settings.secret();
+        let nonce: Nonce = std::array::from_fn(|index| self.nonce[index]);
         let next = match (step, frame) {
-            (Step::Nonce(nonce), FromFederate::Nonce { federate, nonce: theirs }) => {
+            (Step::Nonce, FromFederate::Nonce { federate, nonce: theirs }) => {
                 self.write(ToFederate::Challenge { nonce, mac: auth::rti_mac(secret, federate, theirs) }, post);
-                Step::Proof { nonce, federate }
+                Step::Proof { federate }
             }
-            (Step::Nonce(_), FromFederate::Hello { .. }) => {
+            (Step::Nonce, FromFederate::Hello { .. }) => {
                 return Err(Fault::new(Rejection::BAD_MAC, "it did not authenticate, and this RTI runs with -a"));
             }
-            (Step::Proof { nonce, federate }, FromFederate::Proof(mac)) => {
+            (Step::Proof { federate }, FromFederate::Proof(mac)) => {
                 if !bool::from(mac.ct_eq(&auth::federate_mac(secret, nonce))) {
                     return Err(Fault::new(Rejection::BAD_MAC, "its MAC is wrong, so it has another federation id"));
                 }

@@ -3,10 +3,11 @@
 use std::mem;
 
 use tagline_protocol::lf::{DecodeError, FromFederate, MessageHeader, Rejection};
+use tagline_protocol::native::MAGIC;
 use tagline_protocol::{FederateId, Tag};
 
 use super::handshake::Step;
-use super::{Fault, Phase, Session, Trailer};
+use super::{Fault, Native, Phase, Session, Trailer};
 use crate::federation::{Ending, FromGuest};
 use crate::scheduler::{Batch, Report, ToScheduler};
 use crate::{Mail, Post, Rope};
@@ -30,7 +31,19 @@ impl Session {
     pub(super) fn parse<'a>(&mut self, mut bytes: &'a [u8], post: &mut impl Post) -> &'a [u8] {
         let from = self.federate.unwrap_or_default();
         let mut batch = Batch { from, link: self.link, reports: Vec::new(), payloads: Vec::new() };
-        let outcome = self.parse_frames(&mut bytes, &mut batch, post);
+        if !self.sniffed && !bytes.is_empty() {
+            self.sniffed = true;
+            self.native = bytes.strip_prefix(&[MAGIC]).map(|rest| bytes = rest).map(|()| Box::new(Native::new()));
+        }
+        self.blocked = false;
+        let outcome = match self.native.take() {
+            None => self.parse_frames(&mut bytes, &mut batch, post),
+            Some(mut client) => {
+                let outcome = self.parse_native(&mut client, &mut bytes, &mut batch, post);
+                self.native = Some(client);
+                outcome
+            }
+        };
         // The scheduler must have a federate's last reports before anyone hears that it has gone.
         if !batch.reports.is_empty() {
             post.send(Mail::Scheduler(ToScheduler::Reports(batch)));
@@ -51,7 +64,6 @@ impl Session {
     ) -> Result<Option<Ending>, Fault> {
         let max_neighbours = self.settings.limits.neighbours.into();
         let running = matches!(self.phase, Phase::Running);
-        self.blocked = false;
         if running {
             batch.reports.reserve((bytes.len() / TYPICAL_FRAME_LEN).min(1024));
             self.continue_payload(bytes, batch);
@@ -70,24 +82,39 @@ impl Session {
             *bytes = &bytes[size..];
             self.journal.received(&frame, self.federate, post);
             match frame {
-                FromFederate::Net(tag) if running => batch.reports.push(Report::Net(tag)),
-                FromFederate::Ltc(tag) if running => batch.reports.push(Report::Ltc(tag)),
                 FromFederate::Message(header) if running => self.begin_payload(header, bytes, batch)?,
-                FromFederate::Absent(absent) if running => {
-                    self.check_id(absent.destination, "it sent an ABS to")?;
-                    batch.reports.push(Report::Absent(absent));
-                }
-                FromFederate::StopRequest(tag) if running => {
-                    batch.reports.push(Report::StopRequest(tag));
-                    self.tell(FromGuest::StopRequest(tag), post);
-                }
-                FromFederate::StopReply(tag) if running => self.tell(FromGuest::StopReply(tag), post),
                 FromFederate::Resign if self.federate.is_some() => return Ok(Some(Ending::Resigned)),
                 FromFederate::Failed if self.federate.is_some() => return Ok(Some(Ending::Failed)),
+                frame if running => self.take_signal(frame, batch, post)?,
                 frame => self.set_up(frame, post)?,
             }
         }
         Ok(None)
+    }
+
+    /// Handles a running federate's frame that has no payload.
+    #[inline]
+    pub(super) fn take_signal(
+        &mut self,
+        frame: FromFederate<'_>,
+        batch: &mut Batch,
+        post: &mut impl Post,
+    ) -> Result<(), Fault> {
+        match frame {
+            FromFederate::Net(tag) => batch.reports.push(Report::Net(tag)),
+            FromFederate::Ltc(tag) => batch.reports.push(Report::Ltc(tag)),
+            FromFederate::Absent(absent) => {
+                self.check_id(absent.destination, "it sent an ABS to")?;
+                batch.reports.push(Report::Absent(absent));
+            }
+            FromFederate::StopRequest(tag) => {
+                batch.reports.push(Report::StopRequest(tag));
+                self.tell(FromGuest::StopRequest(tag), post);
+            }
+            FromFederate::StopReply(tag) => self.tell(FromGuest::StopReply(tag), post),
+            frame => self.set_up(frame, post)?,
+        }
+        Ok(())
     }
 
     /// Federates may write ahead of the answer that makes their frames meaningful.
@@ -150,12 +177,7 @@ impl Session {
     #[inline]
     fn begin_payload(&mut self, header: MessageHeader, bytes: &mut &[u8], batch: &mut Batch) -> Result<(), Fault> {
         self.check_id(header.destination, "it sent a message to")?;
-        let (length, limit) = (header.length, self.settings.limits.payload);
-        if u64::from(length) > limit {
-            return Err(Fault::unexpected(format!(
-                "it sent a payload of {length} bytes, and limits.payload is {limit}"
-            )));
-        }
+        let length = self.check_length(header.length)?;
         if let Some(payload) = bytes.split_off(..length as usize) {
             batch.payloads.extend_from_slice(payload);
             batch.reports.push(Report::Message(header));
@@ -164,6 +186,14 @@ impl Session {
             self.continue_payload(bytes, batch);
         }
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn check_length(&self, length: u32) -> Result<u32, Fault> {
+        let limit = self.settings.limits.payload;
+        let too_long =
+            || Fault::unexpected(format!("it sent a payload of {length} bytes, and limits.payload is {limit}"));
+        (u64::from(length) <= limit).then_some(length).ok_or_else(too_long)
     }
 
     fn continue_payload(&mut self, bytes: &mut &[u8], batch: &mut Batch) {

@@ -6,6 +6,8 @@
 
 mod handshake;
 mod input;
+mod native_input;
+mod native_output;
 mod output;
 
 use std::io::ErrorKind;
@@ -14,15 +16,18 @@ use std::sync::Arc;
 
 use handshake::Step;
 use input::Unfinished;
+use native_input::Native;
 use output::Journal;
 pub use output::Output;
 use tagline_config::Settings;
-use tagline_protocol::lf::auth::Nonce;
 use tagline_protocol::lf::{Rejection, ToFederate};
+use tagline_protocol::native::ToClient;
+use tagline_protocol::native::auth::Nonce;
 use tagline_protocol::{FederateId, Tag};
 
 use crate::federation::{Ending, FromGuest, ToFederation};
-use crate::scheduler::{Delivery, Grant, ToScheduler};
+use crate::graph::{CyclePlan, Ports};
+use crate::scheduler::{Delivery, Grant, Lease, ToScheduler};
 use crate::{Link, Machine, Mail, Post};
 
 /// The most to read from one socket in one turn.
@@ -33,12 +38,20 @@ const MIN_READ: usize = 1 << 10;
 pub enum ToConnection {
     /// The id that it claimed is its own.
     Admit,
+    /// The name that it claimed is its own.
+    AdmitNative(FederateId, Arc<Ports>),
+    StartNative {
+        start_ns: i64,
+        plan: CyclePlan,
+    },
     Deliver(Delivery),
     Signal(ToFederate),
+    Ndt(Tag),
+    Lease(Lease),
     /// Leave the socket unread, or read it again.
     Pause(bool),
-    /// Say this last frame, ignore all input, and half-close.
-    Dismiss(ToFederate),
+    /// Say this last frame, or to a native client the reason. Then ignore all input, and half-close.
+    Dismiss(ToFederate, String),
     /// Drop the socket now.
     Close,
 }
@@ -86,6 +99,10 @@ pub struct Session {
     link: Link,
     federate: Option<FederateId>,
     phase: Phase,
+    nonce: Nonce,
+    /// Whether a first byte has told which protocol it speaks.
+    sniffed: bool,
+    native: Option<Box<Native>>,
     /// The start of a frame, or whole frames that are `blocked`.
     unparsed: Vec<u8>,
     blocked: bool,
@@ -106,15 +123,18 @@ pub struct Session {
 }
 
 impl Session {
-    /// `nonce` must be unpredictable. It is used only under `auth`.
+    /// `nonce` must be unpredictable.
     pub fn new(settings: Arc<Settings>, link: Link, nonce: Nonce) -> Self {
-        let first = if settings.auth { Step::Nonce(nonce) } else { Step::Hello { authenticated: None } };
+        let first = if settings.auth { Step::Nonce } else { Step::Hello { authenticated: None } };
         Self {
             journal: Journal::new(settings.trace.is_some()),
             settings,
             link,
             federate: None,
             phase: Phase::Handshake(Box::new(first)),
+            nonce,
+            sniffed: false,
+            native: None,
             unparsed: Vec::new(),
             blocked: false,
             trailer: Trailer::None,
@@ -229,6 +249,7 @@ impl Session {
             }
             None => match &self.phase {
                 Phase::Handshake(step) => Ending::Broke(format!("its connection ended {}", step.unfinished())),
+                _ if self.native.is_some() => Ending::Broke("its connection ended before it resigned".into()),
                 _ => Ending::Vanished,
             },
         }
@@ -237,7 +258,7 @@ impl Session {
     fn refuse(&mut self, Fault { rejection, reason }: Fault, post: &mut impl Post) {
         // A running federate does not know REJECT.
         let running = matches!(self.phase, Phase::Running);
-        self.write(if running { ToFederate::Failed } else { ToFederate::Reject(rejection) }, post);
+        self.write_last(if running { ToFederate::Failed } else { ToFederate::Reject(rejection) }, &reason, post);
         self.end(Ending::Broke(reason), post);
     }
 
@@ -259,12 +280,23 @@ impl Session {
 
     fn write(&mut self, frame: ToFederate, post: &impl Post) {
         self.journal.sent(&frame, self.federate, post);
-        self.output.rope().frame(&frame, 0);
+        if self.native.is_some() { self.translate(frame) } else { self.output.rope().frame(&frame, 0) }
+    }
+
+    fn write_last(&mut self, frame: ToFederate, reason: &str, post: &impl Post) {
+        self.write(frame, post);
+        if self.native.is_some() {
+            self.write_native(&ToClient::Error(reason));
+        }
     }
 
     fn deliver(&mut self, Delivery { parcels, grant, wants_receipt }: Delivery, post: &mut impl Post) {
         self.journal.relayed(&parcels, self.federate, post);
-        self.output.rope().append(parcels);
+        if self.native.is_none() {
+            self.output.rope().append(parcels);
+        } else if let Err(fault) = self.translate_parcels(parcels) {
+            return self.refuse(fault, post);
+        }
         match grant {
             Some(Grant::Final(tag)) => self.write(ToFederate::Tag(tag), post),
             Some(Grant::Provisional(tag)) => self.write(ToFederate::Ptag(tag), post),
@@ -303,8 +335,18 @@ impl Machine for Session {
                     self.resume(post);
                 }
             }
-            ToConnection::Dismiss(frame) => {
-                self.write(frame, post);
+            ToConnection::AdmitNative(federate, ports) => match self.welcome(federate, ports, post) {
+                Ok(()) => self.resume(post),
+                Err(fault) => self.refuse(fault, post),
+            },
+            ToConnection::StartNative { start_ns, plan } => {
+                self.start_native(start_ns, plan, post);
+                self.resume(post);
+            }
+            ToConnection::Ndt(tag) => self.write_ndt(tag),
+            ToConnection::Lease(lease) => self.write_lease(lease),
+            ToConnection::Dismiss(frame, reason) => {
+                self.write_last(frame, &reason, post);
                 self.drain();
             }
         }
@@ -317,7 +359,7 @@ impl Machine for Session {
             && matches!(self.phase, Phase::Running)
             && let Some(threshold) = self.deferred_dnet.take()
         {
-            self.got_dnet = true;
+            self.got_dnet = self.native.is_none();
             self.write(ToFederate::Dnet(threshold), post);
         }
         if let Some(kind) = self.write_error {

@@ -88,6 +88,11 @@ impl Journal {
         }
     }
 
+    /// For a signal that LF's trace has no event for.
+    pub fn sent_native(&mut self, signal: Signal) {
+        self.counts[signal] += 1;
+    }
+
     pub fn relayed(&mut self, parcels: &Rope, federate: Option<FederateId>, post: &impl Post) {
         if let Some(records) = &mut self.records {
             let wall_ns = post.now().wall_ns;

@@ -2,12 +2,12 @@ use std::time::Duration;
 
 use tagline_protocol::Tag;
 
-use super::activity::{CHATTY_NETS, Habits};
+use crate::suppression::{CHATTY_NETS, Habits};
 use crate::{Link, Now};
 
 /// A threshold must promise to save this many NETs: itself, its undoing, and a margin.
 const WORTHWHILE_TICKS: i64 = 4;
-/// A threshold lies at most this far beyond the last NET. The federate can lose a skipped NET in a
+/// A threshold lies at most this far beyond the last NET. A stock federate can lose a skipped NET in a
 /// race with itself, and then nothing but its next event beyond the threshold makes it speak.
 const HORIZON_NS: i64 = 1_000_000_000;
 const LONGEST_COOLDOWN_NETS: u32 = 1024;
@@ -15,10 +15,11 @@ const LONGEST_COOLDOWN_NETS: u32 = 1024;
 const REPEAT_AFTER: [Duration; 4] =
     [Duration::from_millis(2), Duration::from_millis(16), Duration::from_millis(128), Duration::from_secs(1)];
 
-/// What we believe about the threshold of one federate that has no upstream.
+/// What we believe about the threshold of one sender.
 #[derive(Clone, Debug)]
 pub struct Source {
     pub link: Link,
+    horizon_ns: i64,
     pub net: Tag,
     habits: Habits,
     /// The usual logical time between its events.
@@ -30,6 +31,7 @@ pub struct Source {
     /// The tag that a downstream is waiting for it to pass.
     awaited: Option<Tag>,
     must_lower: bool,
+    doubted: bool,
     pub repeat: Option<(Duration, usize)>,
     /// Its NET and its count of NETs when it was last quieted.
     spell: Option<(Tag, u32)>,
@@ -38,9 +40,11 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(link: Link) -> Self {
+    pub fn new(link: Link, native: bool) -> Self {
         Self {
             link,
+            horizon_ns: if native { i64::MAX } else { HORIZON_NS },
+            doubted: false,
             net: Tag::NEVER,
             habits: Habits::default(),
             tick_ns: i64::MAX,
@@ -66,6 +70,8 @@ impl Source {
             let skipping = self.spell.is_some();
             self.tick_ns = if skipping { self.tick_ns.min(habits.last_step_ns) } else { habits.last_step_ns };
         }
+        // An input can pull its next event back, into the way of needs that it had passed.
+        self.doubted |= net < self.net;
         (self.net, self.habits) = (net, habits);
         self.likely = habits.output.map_or(self.likely, |output| self.likely.min(output));
         if self.awaited.take_if(|&mut awaited| awaited < net).is_some() {
@@ -95,7 +101,7 @@ impl Source {
 
     /// The threshold to send, if nobody needs a NET up to `unneeded` and that saves enough.
     pub fn raise(&mut self, unneeded: Tag) -> Option<Tag> {
-        let threshold = unneeded.min(Tag::at(self.net.time_ns().saturating_add(HORIZON_NS).min(i64::MAX - 1)));
+        let threshold = unneeded.min(Tag::at(self.net.time_ns().saturating_add(self.horizon_ns).min(i64::MAX - 1)));
         if threshold.time_ns().saturating_sub(self.net.time_ns()) / self.tick_ns < WORTHWHILE_TICKS {
             return None;
         }
@@ -105,9 +111,20 @@ impl Source {
         Some(threshold)
     }
 
-    /// Whether a threshold that crossed its last message may be keeping it quiet, unwatched.
-    pub fn is_in_doubt(&self) -> bool {
-        self.likely < self.net && self.net < self.ceiling && self.awaited.is_none()
+    pub fn doubt(&mut self) {
+        self.doubted = true;
+    }
+
+    /// Whether to look at all its downstreams again, since it may be quiet without our watching.
+    pub fn take_doubt(&mut self) -> bool {
+        // A threshold may have crossed its last message, and be in force after all.
+        let crossed = self.likely < self.net && self.awaited.is_none();
+        (std::mem::take(&mut self.doubted) || crossed) && self.net < self.ceiling
+    }
+
+    /// Makes it report every tag again.
+    pub fn withdraw(&mut self) {
+        self.await_beyond(self.net);
     }
 
     /// Notes that a downstream can use any NET beyond `tag`. Returns whether that calls for action.
@@ -120,8 +137,8 @@ impl Source {
     }
 
     /// The lower threshold to send now, if one is due.
-    pub fn lower(&mut self, now: Now) -> Option<Tag> {
-        let awaited = self.awaited?;
+    pub fn lower(&mut self, now: impl FnOnce() -> Now) -> Option<Tag> {
+        let (awaited, now) = (self.awaited?, now());
         let (send, round) = if std::mem::take(&mut self.must_lower) {
             // Its own message has most likely lowered it already.
             (awaited < self.likely, 0)

@@ -59,7 +59,7 @@ impl Federation {
     pub(super) fn expel(&mut self, federate: FederateId, reason: String, post: &mut impl Post) {
         match &mut self.seats[federate.index()].state {
             &mut State::Running(link) => {
-                self.dismiss(link, Some(ToFederate::Failed), post);
+                self.dismiss(link, Some((ToFederate::Failed, &reason)), post);
                 self.depart(link, Ending::Broke(reason), false, post);
             }
             State::Leaving { ending, .. } => *ending = Ending::Broke(reason),
@@ -116,8 +116,8 @@ impl Federation {
         self.lost_anyone = true;
         if let Some(stranded) = stranded {
             let name = self.name(stranded);
-            error!("ending the run: {name} would wait for it inside a zero-delay cycle, on a port it never used");
-            self.conclude(Verdict::Failed, post);
+            let wait = "would wait inside a zero-delay cycle on a port that the lost federate never used";
+            self.give_up(&format!("ending the run: {name} {wait}"), post);
         } else if self.settings.on_failure == FailurePolicy::Stop {
             // Each federate answers with its own next microstep, so the vote finds the earliest stop.
             self.request_stop(None, Tag::at(self.start_ns).successor(), post);
@@ -127,7 +127,7 @@ impl Federation {
     fn conclude_if_all_have_left(&mut self, post: &mut impl Post) {
         let is_active = |state: &State| matches!(state, State::Running(_) | State::Leaving { .. });
         if self.stage == Stage::Running && self.persistent == 0 && !self.seats.iter().any(|s| is_active(&s.state)) {
-            self.conclude(if self.lost_anyone { Verdict::Failed } else { Verdict::Completed }, post);
+            self.conclude(if self.lost_anyone { Verdict::Failed } else { Verdict::Completed }, "the run is over", post);
         }
     }
 }

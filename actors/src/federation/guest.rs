@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tagline_protocol::lf::Neighbours;
+use tagline_protocol::native::Dependencies;
 use tagline_protocol::{FederateId, Tag};
 
 use super::{Declaration, Ending};
@@ -19,6 +20,7 @@ pub struct Guest {
     pub declaration: Option<Declaration>,
     pub proposal: Option<Tag>,
     pub typescript: bool,
+    pub native: Option<Dependencies>,
     /// Where its peers can dial it.
     pub port: Option<u16>,
     /// The target of its last address query, if the answer was "not known".
@@ -37,6 +39,7 @@ impl Guest {
             declaration: None,
             proposal: None,
             typescript: false,
+            native: None,
             port: None,
             unanswered: None,
             deadline: None,

@@ -36,7 +36,14 @@ impl Federation {
         }
     }
 
-    pub(super) fn claim(&mut self, link: Link, federate: FederateId, transient: bool, post: &mut impl Post) {
+    pub(super) fn claim(
+        &mut self,
+        link: Link,
+        federate: FederateId,
+        transient: bool,
+        admit: ToConnection,
+        post: &mut impl Post,
+    ) {
         let gathering = self.stage == Stage::Gathering;
         let has_transients = self.settings.transients > 0 || self.known_transients > 0;
         let stopping = self.vote != Vote::None || matches!(self.stage, Stage::Closing(_) | Stage::Over);
@@ -54,8 +61,7 @@ impl Federation {
             _ => Some(taken),
         };
         if let Some((rejection, reason)) = refusal {
-            warn!("refused {} from {}: {reason}", self.name(federate), self.guests[&link].peer);
-            return self.dismiss(link, Some(ToFederate::Reject(rejection)), post);
+            return self.refuse(link, &self.name(federate), rejection, reason, post);
         }
         match seat.state {
             State::Running(_) | State::Leaving { .. } => seat.successor = Some(link),
@@ -66,7 +72,12 @@ impl Federation {
         seat.transient = transient;
         self.strangers.remove(&link);
         self.guests.entry(link).and_modify(|guest| guest.federate = Some(federate));
-        post.send(Mail::Connection(link, ToConnection::Admit));
+        post.send(Mail::Connection(link, admit));
+    }
+
+    pub(super) fn refuse(&mut self, link: Link, who: &str, rejection: Rejection, reason: &str, post: &mut impl Post) {
+        warn!("refused {who} from {}: {reason}", self.guests[&link].peer);
+        self.dismiss(link, Some((ToFederate::Reject(rejection), &format!("{who} cannot join: {reason}"))), post);
     }
 
     pub(super) fn declare(&mut self, link: Link, federate: FederateId, declared: Declaration, post: &mut impl Post) {
@@ -110,7 +121,7 @@ impl Federation {
     }
 
     pub(super) fn turn_away(&mut self, link: Link, reason: &str, post: &mut impl Post) {
-        self.dismiss(link, Some(ToFederate::Reject(Rejection::TOO_LATE)), post);
+        self.dismiss(link, Some((ToFederate::Reject(Rejection::TOO_LATE), reason)), post);
         self.depart(link, Ending::Broke(reason.into()), false, post);
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tagline_protocol::lf::{ClockSync, Neighbours};
+use tagline_protocol::native::Dependencies;
 use tagline_protocol::{FederateId, Tag};
 
 use crate::Link;
@@ -50,6 +51,7 @@ pub enum FromGuest {
         federate: FederateId,
         transient: bool,
     },
+    ClaimName(String),
     Declared(Declaration),
     SpeaksLf09,
     Advertise(Option<u16>),
@@ -60,6 +62,8 @@ pub enum FromGuest {
         proposal: Tag,
         typescript: bool,
     },
+    /// A native federate starts by the RTI's clock.
+    ProposeNative(Dependencies),
     StopRequest(Tag),
     StopReply(Tag),
     /// It will report nothing more.

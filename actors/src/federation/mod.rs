@@ -4,6 +4,7 @@ mod departure;
 mod guest;
 mod joining;
 mod messages;
+mod natives;
 mod start;
 mod stop;
 mod transients;
@@ -14,11 +15,12 @@ use std::time::Duration;
 
 use guest::{Guest, Seat, State};
 pub use messages::{Declaration, Ending, FromGuest, Purpose, Remains, ToFederation, Verdict};
+pub use natives::Directory;
 use stop::Vote;
 use tagline_config::{LfVersion, Settings};
-use tagline_protocol::FederateId;
 use tagline_protocol::lf::ToFederate;
-use tracing::warn;
+use tagline_protocol::{FederateId, Tag};
+use tracing::{error, warn};
 use transients::Admission;
 
 use crate::connection::ToConnection;
@@ -43,6 +45,7 @@ enum Stage {
 #[derive(Clone, Debug)]
 pub struct Federation {
     settings: Arc<Settings>,
+    directory: Directory,
     stage: Stage,
     guests: BTreeMap<Link, Guest>,
     /// Guests that hold no seat, oldest first.
@@ -66,8 +69,9 @@ pub struct Federation {
 
 impl Federation {
     /// Deadlines count from an uptime of zero.
-    pub fn new(settings: Arc<Settings>) -> Self {
+    pub fn new(settings: Arc<Settings>, directory: Directory) -> Self {
         Self {
+            directory,
             stage: Stage::Gathering,
             guests: BTreeMap::new(),
             strangers: BTreeSet::new(),
@@ -95,7 +99,10 @@ impl Federation {
         }
         let Some(guest) = self.guests.get_mut(&link).filter(|guest| !guest.dismissed) else { return };
         match (news, guest.federate) {
-            (FromGuest::Claim { federate, transient }, _) => self.claim(link, federate, transient, post),
+            (FromGuest::Claim { federate, transient }, _) => {
+                self.claim(link, federate, transient, ToConnection::Admit, post)
+            }
+            (FromGuest::ClaimName(name), _) => self.claim_name(link, &name, post),
             (FromGuest::Ended { ending, got_dnet }, _) => self.depart(link, ending, got_dnet, post),
             (FromGuest::SpeaksLf09, _) => self.speaks_lf09 = true,
             (FromGuest::Advertise(port), _) => guest.port = port,
@@ -104,6 +111,10 @@ impl Federation {
             (FromGuest::SendsToTransient(target), Some(id)) => self.register_sender(link, id, target, post),
             (FromGuest::Propose { proposal, typescript }, Some(id)) => {
                 (guest.proposal, guest.typescript) = (Some(proposal), typescript);
+                self.propose(link, id, post);
+            }
+            (FromGuest::ProposeNative(dependencies), Some(id)) => {
+                (guest.proposal, guest.native) = (Some(Tag::at(post.now().wall_ns)), Some(dependencies));
                 self.propose(link, id, post);
             }
             (FromGuest::StopRequest(tag), Some(id)) => self.request_stop(Some(id), tag, post),
@@ -164,23 +175,28 @@ impl Federation {
     }
 
     /// Stops listening to a guest, and gives it a moment to close.
-    fn dismiss(&mut self, link: Link, last_word: Option<ToFederate>, post: &mut impl Post) {
+    fn dismiss(&mut self, link: Link, last_word: Option<(ToFederate, &str)>, post: &mut impl Post) {
         let Some(guest) = self.guests.get_mut(&link).filter(|guest| !guest.dismissed) else { return };
         guest.dismissed = true;
         self.set_deadline(link, Some(post.now().uptime + LINGER));
-        if let Some(frame) = last_word {
-            post.send(Mail::Connection(link, ToConnection::Dismiss(frame)));
+        if let Some((frame, reason)) = last_word {
+            post.send(Mail::Connection(link, ToConnection::Dismiss(frame, reason.into())));
         }
     }
 
+    fn give_up(&mut self, reason: &str, post: &mut impl Post) {
+        error!("{reason}");
+        self.conclude(Verdict::Failed, reason, post);
+    }
+
     /// Ends the run. Whoever is still connected is told that the RTI has given up.
-    fn conclude(&mut self, verdict: Verdict, post: &mut impl Post) {
+    fn conclude(&mut self, verdict: Verdict, reason: &str, post: &mut impl Post) {
         if matches!(self.stage, Stage::Closing(_) | Stage::Over) {
             return;
         }
         self.stage = Stage::Closing(verdict);
         for link in self.guests.keys().copied().collect::<Vec<_>>() {
-            self.dismiss(link, Some(ToFederate::Failed), post);
+            self.dismiss(link, Some((ToFederate::Failed, reason)), post);
         }
     }
 
@@ -207,7 +223,7 @@ impl Machine for Federation {
             ToFederation::AbandonStart => self.abandon_start(post),
             ToFederation::Interrupt => {
                 warn!("interrupted; telling the federates");
-                self.conclude(Verdict::Interrupted, post);
+                self.conclude(Verdict::Interrupted, "the RTI was interrupted", post);
             }
             _ if self.stage != Stage::Running => {}
             ToFederation::Reserved { federate, first } => self.confirm_transient(federate, first, post),

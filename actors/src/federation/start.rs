@@ -7,12 +7,13 @@ use std::time::Duration;
 use tagline_config::ClockSyncMode;
 use tagline_protocol::lf::{ClockSync, ToFederate};
 use tagline_protocol::{FederateId, Tag};
-use tracing::{error, info};
+use tracing::info;
 
 use super::guest::State;
-use super::{Federation, Purpose, Stage, Verdict};
+use super::{Federation, Purpose, Stage};
 use crate::clock::ToClock;
-use crate::graph::{Mismatch, Topology};
+use crate::connection::ToConnection;
+use crate::graph::{CyclePlan, Mismatch, Topology};
 use crate::scheduler::{Dialect, Entry, ToScheduler, Traits};
 use crate::{Link, Mail, Post, names};
 
@@ -24,8 +25,10 @@ impl Federation {
         if self.persistent > 0 && self.persistent + transients >= self.seats.len() {
             self.close_doors(post);
         } else if let Some(timeout) = self.settings.start_timeout.filter(|&timeout| timeout <= uptime) {
-            error!("giving up after start_timeout ({timeout:?}); still missing: {}", self.missing());
-            self.conclude(Verdict::Failed, post);
+            self.give_up(
+                &format!("giving up after start_timeout ({timeout:?}); still missing: {}", self.missing()),
+                post,
+            );
         } else if self.next_reminder <= uptime {
             info!("still waiting for {}", self.missing());
             self.next_reminder = uptime + REMINDER_PERIOD;
@@ -34,8 +37,10 @@ impl Federation {
 
     pub(super) fn abandon_start(&mut self, post: &mut impl Post) {
         if self.stage == Stage::Gathering {
-            error!("giving up, since a federate's process has ended; still missing: {}", self.missing());
-            self.conclude(Verdict::Failed, post);
+            self.give_up(
+                &format!("giving up, since a federate's process has ended; still missing: {}", self.missing()),
+                post,
+            );
         }
     }
 
@@ -65,17 +70,20 @@ impl Federation {
         let topology = match topology {
             Ok(topology) => topology,
             Err(mismatch) => {
-                error!("refusing to start: {}", self.describe(mismatch));
-                return self.conclude(Verdict::Failed, post);
+                return self.give_up(&format!("refusing to start: {}", self.describe(mismatch)), post);
             }
         };
-        self.stage = Stage::Running;
         let latecomers: Vec<_> = self.admissions.iter().map(|admission| admission.link).collect();
         let starter = |id: FederateId| match self.seats[id.index()].state {
             State::Proposed(link) if !latecomers.contains(&link) => Some((id, link)),
             _ => None,
         };
         let starters: Vec<_> = self.ids().filter_map(starter).collect();
+        let mut plans = match self.plan_cycles(&topology, &starters) {
+            Ok(plans) => plans,
+            Err(reason) => return self.give_up(&format!("refusing to start: {reason}"), post),
+        };
+        self.stage = Stage::Running;
         let latest = starters.iter().filter_map(|(_, link)| self.guests[link].proposal).max();
         self.start_ns = self.start_after(latest.map_or(post.now().wall_ns, Tag::time_ns));
         let start = Tag::at(self.start_ns);
@@ -83,9 +91,9 @@ impl Federation {
             self.seats.iter().map(|seat| Entry { transient: seat.transient, present: None }).collect();
         for &(id, link) in &starters {
             roster[id.index()].present = Some(self.traits(link));
-            self.launch(id, link, start, post);
+            self.launch(id, link, start, plans.remove(&id).unwrap_or_default(), post);
         }
-        post.send(Mail::Scheduler(ToScheduler::Begin { start, topology, roster }));
+        post.send(Mail::Scheduler(ToScheduler::Begin { start, topology, roster, wires: self.directory.wires() }));
         info!("starting {} federates", starters.len());
         for &(id, _) in &starters {
             self.announce_arrival(id, start, post);
@@ -102,9 +110,19 @@ impl Federation {
     }
 
     /// Tells a federate when to start.
-    pub(super) fn launch(&mut self, federate: FederateId, link: Link, first: Tag, post: &mut impl Post) {
+    pub(super) fn launch(
+        &mut self,
+        federate: FederateId,
+        link: Link,
+        first: Tag,
+        plan: CyclePlan,
+        post: &mut impl Post,
+    ) {
         let seat = &mut self.seats[federate.index()];
         seat.state = State::Running(link);
+        if self.guests[&link].native.is_some() {
+            return post.send(Mail::Connection(link, ToConnection::StartNative { start_ns: self.start_ns, plan }));
+        }
         let start = ToFederate::Start { time_ns: self.start_ns, effective: seat.transient.then_some(first) };
         self.signal(federate, start, post);
         let guest = &self.guests[&link];
@@ -119,6 +137,7 @@ impl Federation {
     pub(super) fn traits(&self, link: Link) -> Traits {
         let guest = &self.guests[&link];
         let dialect = match (guest.typescript, self.speaks_lf09) {
+            _ if guest.native.is_some() => Dialect::Native,
             (_, true) => Dialect::Lf09,
             (true, false) => Dialect::TypeScript,
             (false, false) => Dialect::C,

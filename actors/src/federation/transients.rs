@@ -9,7 +9,7 @@ use tracing::info;
 
 use super::guest::State;
 use super::{Ending, Federation, Purpose, Stage};
-use crate::graph::{Mismatch, Topology};
+use crate::graph::{CyclePlan, Mismatch, Topology};
 use crate::scheduler::ToScheduler;
 use crate::{Link, Mail, Post};
 
@@ -58,8 +58,9 @@ impl Federation {
     ) -> Option<(Admission, Arc<Topology>)> {
         let admission = *self.admissions.front().filter(|admission| admission.link == link)?;
         let refuse = |mismatch| {
-            self.dismiss(link, Some(ToFederate::Reject(Rejection::UNEXPECTED_MESSAGE)), post);
-            self.depart(link, Ending::Broke(self.describe(mismatch)), false, post);
+            let reason = self.describe(mismatch);
+            self.dismiss(link, Some((ToFederate::Reject(Rejection::UNEXPECTED_MESSAGE), &reason)), post);
+            self.depart(link, Ending::Broke(reason), false, post);
         };
         Some((admission, topology.map_err(refuse).ok()?))
     }
@@ -99,7 +100,7 @@ impl Federation {
             return;
         };
         info!("{} joins at {}", self.name(federate), first.since(self.start_ns));
-        self.launch(federate, link, first, post);
+        self.launch(federate, link, first, CyclePlan::default(), post);
         self.announce_arrival(federate, first, post);
         post.send(Mail::Scheduler(ToScheduler::Rewire { topology, admitted: Some((federate, self.traits(link))) }));
         self.cancel_admission(link, post);

@@ -1,11 +1,15 @@
 //! The Graph actor: checks what the federates declared and freezes it into a [`Topology`].
 
+mod causality;
 mod topology;
+mod wiring;
 
 use std::sync::Arc;
 
+pub use causality::{CausalityLoop, CyclePlan, plan_cycles};
 use tagline_protocol::lf::Neighbours;
 pub use topology::{Edge, Mismatch, Topology};
+pub use wiring::{Ports, Wire, WiringError};
 
 use crate::federation::{Purpose, ToFederation};
 use crate::{Machine, Mail, Post};

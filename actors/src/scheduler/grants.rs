@@ -31,6 +31,9 @@ impl<F: Frontier> Scheduler<F> {
             }
             let grant = self.due_grant(federate);
             self.members[federate.index()].deliver(grant, post);
+            if grant.is_some() && self.topology.cycle_of(federate).is_none() {
+                self.offer_lease(federate, post);
+            }
         }
         self.announce_stop(federate, post);
     }
@@ -83,6 +86,10 @@ impl<F: Frontier> Scheduler<F> {
         let (Phase::Meeting(bound) | Phase::Between(bound)) = phase;
         if phase == Phase::Meeting(bound) && bound > progress.covered() && bound < earliest_input {
             return Some(Grant::Provisional(bound));
+        }
+        // A native federate ends when it has no events and none can come.
+        if bound.is_forever() && member.speaks(Dialect::Native) {
+            return (progress.granted < bound).then_some(Grant::Final(bound));
         }
         let may_be_blocked = progress.provisional > progress.granted.max(progress.completed);
         (may_be_blocked && progress.provisional < bound).then_some(Grant::Final(progress.provisional))

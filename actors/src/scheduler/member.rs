@@ -7,11 +7,12 @@ use tagline_protocol::{FederateId, Tag};
 use super::cycles::CyclePorts;
 use super::flow::Flow;
 use super::inbox::Inbox;
+use super::leases::Tenancy;
 use super::progress::Progress;
 use super::{Delivery, Dialect, Grant, Traits};
 use crate::connection::ToConnection;
-use crate::dnet::Chatter;
 use crate::graph::Topology;
+use crate::suppression::Chatter;
 use crate::{Mail, Post, Rope};
 
 /// Node reads 64 KiB at a time, and a TypeScript federate misreads a grant that is cut in two.
@@ -37,6 +38,7 @@ pub struct Member {
     pub inbox: Inbox,
     pub flow: Flow,
     pub chatter: Chatter,
+    pub tenancy: Tenancy,
     pub ports: CyclePorts,
     /// What goes out at the end of this turn.
     pub parcels: Rope,
@@ -60,6 +62,7 @@ impl Member {
             inbox: Inbox::new(Duration::ZERO, usize::MAX),
             flow: Flow::default(),
             chatter: Chatter::default(),
+            tenancy: Tenancy::default(),
             ports: CyclePorts::default(),
             parcels: Rope::default(),
             early_absents: Vec::new(),

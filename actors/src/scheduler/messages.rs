@@ -6,7 +6,7 @@ use std::time::Duration;
 use tagline_protocol::lf::{Absent, MessageHeader};
 use tagline_protocol::{FederateId, Tag};
 
-use crate::graph::Topology;
+use crate::graph::{Topology, Wire};
 use crate::{Link, Rope};
 
 #[derive(Clone, Debug)]
@@ -16,6 +16,7 @@ pub enum ToScheduler {
         start: Tag,
         topology: Arc<Topology>,
         roster: Vec<Entry>,
+        wires: Vec<Wire>,
     },
     Reports(Batch),
     /// The delivery that asked for a receipt has been written.
@@ -64,6 +65,8 @@ pub enum Dialect {
     Lf09,
     /// Misreads a frame that is split between reads, and sends physical connections through the RTI.
     TypeScript,
+    /// Tagline's own protocol.
+    Native,
 }
 
 /// All that one read brought from one federate, in order.

@@ -9,10 +9,12 @@ mod frontier;
 mod grants;
 mod inbox;
 mod incremental;
+mod leases;
 mod matrix;
 mod member;
 mod messages;
 mod min_tree;
+mod news;
 mod progress;
 mod routing;
 mod transients;
@@ -23,14 +25,15 @@ use std::time::Duration;
 use cycles::Cycles;
 pub use frontier::{Frontier, Touched};
 pub use incremental::Incremental;
+pub use leases::Lease;
 pub use matrix::Matrix;
 use member::{Member, Presence};
 pub use messages::{Batch, Delivery, Dialect, Entry, Grant, Report, ToScheduler, Traits};
+use news::Subscribers;
 use tagline_config::{Settings, Suppression};
 use tagline_protocol::{Delay, FederateId, Tag};
 use transients::Transients;
 
-use crate::dnet::{Activity, ToDnet};
 use crate::federation::{Remains, ToFederation};
 use crate::graph::Topology;
 use crate::{Machine, Mail, Post};
@@ -51,8 +54,11 @@ pub struct Scheduler<F> {
     pressing: Vec<FederateId>,
     /// Departures to confirm, once this turn's deliveries are on their way.
     leavers: Vec<(FederateId, Remains)>,
-    /// Whether the Dnet actor has anyone to keep quiet.
-    reports_activity: bool,
+    subscribers: Subscribers,
+    /// A lease cannot be taken back, so there is none while a newcomer or a stop tag may come.
+    leases_allowed: bool,
+    /// Absorbs the marks of a repair that is undone at once.
+    probed: Touched,
     voting: bool,
     /// The stop tag will be this or later.
     stop_requested: Option<Tag>,
@@ -73,7 +79,9 @@ impl<F: Frontier> Scheduler<F> {
             touched: Touched::default(),
             pressing: Vec::new(),
             leavers: Vec::new(),
-            reports_activity: false,
+            subscribers: Subscribers::default(),
+            leases_allowed: false,
+            probed: Touched::default(),
             voting: false,
             stop_requested: None,
             stop: None,
@@ -83,6 +91,9 @@ impl<F: Frontier> Scheduler<F> {
     fn begin(&mut self, start: Tag, roster: &[Entry]) {
         self.start = start;
         self.touched = Touched::new(roster.len());
+        self.probed = Touched::new(roster.len());
+        self.leases_allowed =
+            self.settings.suppression != Suppression::None && !roster.iter().any(|entry| entry.transient);
         self.ever_on_cycle = vec![false; roster.len()];
         let transient_ids = FederateId::all(roster.len()).filter(|id| roster[id.index()].transient);
         self.transients = Transients::new(transient_ids.collect(), start);
@@ -103,11 +114,7 @@ impl<F: Frontier> Scheduler<F> {
             self.ever_on_cycle[federate.index()] |= topology.cycle_of(federate).is_some();
             self.touched.mark(federate);
         }
-        let is_terminal = |member: &Member| member.has_inputs != member.has_outputs;
-        self.reports_activity |= self.settings.suppression != Suppression::None && self.members.iter().any(is_terminal);
-        if self.reports_activity {
-            post.send(Mail::Dnet(ToDnet::Rewire(topology.clone())));
-        }
+        self.announce_topology(&topology, post);
         self.topology = topology;
         self.assign_budgets();
     }
@@ -188,30 +195,6 @@ impl<F: Frontier> Scheduler<F> {
             }
         }
     }
-
-    fn report_activity(&mut self, post: &mut impl Post) {
-        let mut changes = Vec::new();
-        for &federate in self.touched.listed() {
-            let member = &mut self.members[federate.index()];
-            let need = match member.presence {
-                Presence::Running(_) if member.has_inputs => member.wanted(self.stop),
-                _ => Some(Tag::FOREVER),
-            };
-            let listener = member.traits().filter(|traits| traits.dialect == Dialect::C).map(|traits| traits.link);
-            let role = (member.has_inputs, member.has_outputs);
-            changes.extend(Activity::of(
-                federate,
-                listener,
-                role,
-                member.progress.promise(),
-                need,
-                &mut member.chatter,
-            ));
-        }
-        if !changes.is_empty() {
-            post.send(Mail::Dnet(ToDnet::Activity(changes)));
-        }
-    }
 }
 
 impl<F: Frontier> Machine for Scheduler<F> {
@@ -227,9 +210,10 @@ impl<F: Frontier> Machine for Scheduler<F> {
                     self.touched.mark(federate);
                 }
             }
-            ToScheduler::Begin { start, topology, roster } => {
+            ToScheduler::Begin { start, topology, roster, wires } => {
                 self.begin(start, &roster);
                 self.rewire(topology, post);
+                self.learn_ports(&wires);
             }
             ToScheduler::Rewire { topology, admitted } => {
                 if let Some((federate, traits)) = admitted {
@@ -239,7 +223,7 @@ impl<F: Frontier> Machine for Scheduler<F> {
             }
             ToScheduler::Leave(federate) => self.leave(federate),
             ToScheduler::Reserve { federate, proposal, cycle } => self.reserve(federate, proposal, cycle),
-            ToScheduler::VoteOpened => self.voting = true,
+            ToScheduler::VoteOpened => (self.voting, self.leases_allowed) = (true, false),
             ToScheduler::Stop(tag) => self.fix_stop(tag),
         }
     }
@@ -251,9 +235,7 @@ impl<F: Frontier> Machine for Scheduler<F> {
         for index in 0..self.touched.listed().len() {
             self.serve(self.touched.listed()[index], post);
         }
-        if self.reports_activity {
-            self.report_activity(post);
-        }
+        self.report_activity(post);
         if let Some(now) = clock {
             self.await_clock(now);
             self.confirm_reservation(post);

@@ -6,6 +6,7 @@ use tagline_protocol::{Delay, FederateId, Tag};
 use super::member::Presence;
 use super::{Batch, Dialect, Frontier, Report, Scheduler};
 use crate::federation::ToFederation;
+use crate::graph::Wire;
 use crate::names::name;
 use crate::{Mail, Post, Rope};
 
@@ -21,6 +22,14 @@ enum Payload<'a> {
 struct Late(MessageHeader);
 
 impl<F: Frontier> Scheduler<F> {
+    pub(super) fn learn_ports(&mut self, wires: &[Wire]) {
+        for &Wire { from, to, delay, number } in wires {
+            if self.may_block_on(from, to, Some(delay)) {
+                self.members[to.index()].ports.note(number, from, Tag::NEVER);
+            }
+        }
+    }
+
     pub(super) fn record(&mut self, Batch { from, link, reports, payloads }: Batch, post: &mut impl Post) {
         if self.members[from.index()].traits().is_none_or(|traits| traits.link != link) {
             return;
@@ -32,8 +41,9 @@ impl<F: Frontier> Scheduler<F> {
             let routed = match report {
                 Report::Net(tag) => {
                     let tag = if tag.is_forever() { Tag::FOREVER } else { tag };
-                    let needs_grant = member.has_inputs && tag > member.progress.granted;
-                    member.chatter.note_net(member.progress.last_net, tag, needs_grant);
+                    if !member.has_inputs || tag <= member.progress.granted || member.speaks(Dialect::Native) {
+                        member.chatter.note_net(member.progress.last_net, tag);
+                    }
                     member.progress.next_event(tag, member.has_inputs);
                     member.latest_since_net = Tag::NEVER;
                     continue;
@@ -112,6 +122,7 @@ impl<F: Frontier> Scheduler<F> {
             }
         }
         self.touched.mark(to);
+        self.members[from.index()].tenancy.note_output();
         self.charge(from, to, size);
         Ok(())
     }

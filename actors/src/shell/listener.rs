@@ -50,7 +50,7 @@ fn connect(
     stream.set_nodelay(true)?;
     let (peer, local) = (stream.peer_addr()?, stream.local_addr()?.ip());
     let watch = Watch::new(&stream, peer, settings.limits.dead_host_timeout)?;
-    let mut nonce = [0; 8];
+    let mut nonce = [0; 16];
     getrandom::fill(&mut nonce).map_err(|error| std::io::Error::other(error.to_string()))?;
     post.send(Mail::Federation(ToFederation::Opened { link, peer, local }));
     let session = Session::new(settings.clone(), link, nonce);

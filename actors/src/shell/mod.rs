@@ -29,9 +29,10 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 
 use crate::dnet::Dnet;
-use crate::federation::{Federation, ToFederation, Verdict};
+use crate::federation::{Directory, Federation, ToFederation, Verdict};
 use crate::graph::Graph;
 use crate::monitor::{Monitor, ToMonitor};
+use crate::ndt::Ndt;
 
 /// A run's scheduler, and what it needs from the operating system, opened by the caller.
 pub struct Resources {
@@ -60,10 +61,11 @@ impl Interrupter {
 /// Starts one federation's actors on the current arbiter. The future ends when the run has.
 pub fn start(
     settings: Arc<Settings>,
+    directory: Directory,
     resources: Resources,
 ) -> (Interrupter, impl Future<Output = (Verdict, SignalCounts)>) {
     let clocks = Clocks::start();
-    let (federation, dnet, monitor) = (Context::new(), Context::new(), Context::new());
+    let (federation, dnet, ndt, monitor) = (Context::new(), Context::new(), Context::new(), Context::new());
     let remote = Remote { federation: federation.address(), clocks };
     let graph = Shell::start_in_arbiter(&Arbiter::new().handle(), |_| Shell::new(Graph, remote));
     let clock = resources.clock_socket.map(|socket| {
@@ -71,12 +73,13 @@ pub fn start(
         clock::Clock::start_in_arbiter(&Arbiter::new().handle(), move |_| clock::Clock::new(socket, period, clocks))
     });
     let (verdict, ended) = oneshot::channel();
-    let addresses = (federation.address(), graph, dnet.address(), clock, monitor.address());
+    let addresses = (federation.address(), graph, dnet.address(), ndt.address(), clock, monitor.address());
     let post = Rc::new(PostOffice::new(clocks, addresses, verdict));
     post.appoint_scheduler(resources.scheduler.start(settings.clone(), post.clone()));
     dnet.run(Shell::new(Dnet::default(), post.clone()));
+    ndt.run(Shell::new(Ndt::default(), post.clone()));
     let monitor = monitor.run(Shell::new(Monitor::new(resources.trace), post.clone()));
-    let federation = federation.run(Shell::new(Federation::new(settings.clone()), post.clone()));
+    let federation = federation.run(Shell::new(Federation::new(settings.clone(), directory), post.clone()));
     let tls = resources.tls.map(TlsAcceptor::from);
     let listening = actix_rt::spawn(listener::accept(resources.listener, tls, settings, post.clone()));
     actix_rt::spawn(spin::keep_awake(post.clone()));

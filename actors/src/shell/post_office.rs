@@ -15,11 +15,13 @@ use crate::dnet::Dnet;
 use crate::federation::{Federation, Verdict};
 use crate::graph::Graph;
 use crate::monitor::Monitor;
+use crate::ndt::Ndt;
 use crate::scheduler::ToScheduler;
 use crate::{Link, Mail, Now, Post};
 
 type Local<M> = Addr<Shell<M, Rc<PostOffice>>>;
-type Addresses = (Local<Federation>, Addr<Shell<Graph, Remote>>, Local<Dnet>, Option<Addr<Clock>>, Local<Monitor>);
+type Addresses =
+    (Local<Federation>, Addr<Shell<Graph, Remote>>, Local<Dnet>, Local<Ndt>, Option<Addr<Clock>>, Local<Monitor>);
 
 #[derive(Clone, Copy)]
 pub struct Clocks {
@@ -76,7 +78,7 @@ impl PostOffice {
 
 impl Post for Rc<PostOffice> {
     fn send(&mut self, mail: Mail) {
-        let (federation, graph, dnet, clock, monitor) = &self.addresses;
+        let (federation, graph, dnet, ndt, clock, monitor) = &self.addresses;
         match mail {
             Mail::Connection(link, input) => {
                 if let Some(connection) = self.connections.borrow().get(&link) {
@@ -87,6 +89,7 @@ impl Post for Rc<PostOffice> {
             Mail::Federation(input) => federation.do_send(Letter(input)),
             Mail::Graph(input) => graph.do_send(Letter(input)),
             Mail::Dnet(input) => dnet.do_send(Letter(input)),
+            Mail::Ndt(input) => ndt.do_send(Letter(input)),
             Mail::Clock(input) => clock.iter().for_each(|clock| clock.do_send(Letter(input))),
             Mail::Monitor(input) => monitor.do_send(Letter(input)),
             Mail::End(verdict) => drop(self.verdict.take().map(|ended| ended.send(verdict))),

@@ -19,7 +19,7 @@ pub fn federate_mac(federation: &[u8], nonce: Nonce) -> Mac {
     mac(federation, &[&[code::PROOF][..], &nonce].concat())
 }
 
-fn mac(key: &[u8], text: &[u8]) -> Mac {
+pub(crate) fn mac(key: &[u8], text: &[u8]) -> Mac {
     let hmac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
     hmac.chain_update(text).finalize().into_bytes().into()
 }

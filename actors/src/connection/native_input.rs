@@ -1,0 +1,208 @@
+//! Turns a native client's frames into the same typed reports as an LF federate's.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use subtle::ConstantTimeEq;
+use tagline_protocol::lf::{Absent, ClockSync, FromFederate, MessageHeader};
+use tagline_protocol::native::auth::{self, Nonce};
+use tagline_protocol::native::{self, Dependencies, FromClient, Join, MAX_ENVELOPE, Role, ToClient, Welcome, quotable};
+use tagline_protocol::{Delay, FederateId, Tag};
+
+use super::{Fault, Phase, Session};
+use crate::federation::{Declaration, Ending, FromGuest};
+use crate::graph::{Ports, Wire};
+use crate::scheduler::{Batch, Report};
+use crate::{Post, Rope};
+
+/// A larger payload travels as a chunk of its own, which later steps need not copy.
+const BULK_PAYLOAD: usize = 16 << 10;
+
+/// The part of a session that only a native client has.
+#[derive(Clone, Debug)]
+pub struct Native {
+    step: Step,
+    pub ports: Arc<Ports>,
+    /// Its tags count from here.
+    pub start_ns: i64,
+    /// Nobody runs a tag beyond this, and a stock receiver would die of a message for one.
+    pub stop: Tag,
+}
+
+#[derive(Clone, Debug)]
+enum Step {
+    Hello,
+    Join { asked: Duration },
+    Admission { nonce: Nonce, role: Role, round_trip: Duration },
+    Welcomed,
+}
+
+impl Native {
+    pub fn new() -> Self {
+        Self { step: Step::Hello, ports: Arc::default(), start_ns: 0, stop: Tag::FOREVER }
+    }
+
+    fn wires(&self, port: &str) -> Result<&[Wire], Fault> {
+        let unknown =
+            || Fault::unexpected(format!("it wrote to {:?}, which is not one of its outputs", quotable(port)));
+        self.ports.outputs.get(port).map(Vec::as_slice).ok_or_else(unknown)
+    }
+}
+
+impl Session {
+    pub(super) fn parse_native(
+        &mut self,
+        client: &mut Native,
+        bytes: &mut &[u8],
+        batch: &mut Batch,
+        post: &mut impl Post,
+    ) -> Result<Option<Ending>, Fault> {
+        let running = matches!(self.phase, Phase::Running);
+        let limit = MAX_ENVELOPE.saturating_add(if running { self.max_payload() as usize } else { 0 });
+        while let Some((frame, size)) = native::decode(bytes, limit).map_err(|e| Fault::unexpected(e.to_string()))? {
+            let leaves = matches!(frame, FromClient::Resign | FromClient::Fail(_));
+            if matches!(client.step, Step::Admission { .. }) || matches!(self.phase, Phase::Proposed) && !leaves {
+                self.blocked = true;
+                break;
+            }
+            *bytes = &bytes[size..];
+            let absolute = |tag: Tag| tag.shifted(client.start_ns);
+            match (&client.step, frame) {
+                (Step::Hello, FromClient::Hello { version, federation }) => {
+                    self.greet(version, federation)?;
+                    client.step = Step::Join { asked: post.now().uptime };
+                }
+                (&Step::Join { asked }, FromClient::Join(join)) => {
+                    client.step = self.authenticate(*join, asked, post)?
+                }
+                (Step::Welcomed, FromClient::Net(tag)) => self.report(FromFederate::Net(absolute(tag)), batch, post)?,
+                (Step::Welcomed, FromClient::Ltc(tag)) => self.report(FromFederate::Ltc(absolute(tag)), batch, post)?,
+                (Step::Welcomed, FromClient::Send(port, tag, payload)) => {
+                    let tag = absolute(tag);
+                    let wires = client.wires(port)?.iter().filter(|wire| tag.after(wire.delay) <= client.stop);
+                    self.fan_out(wires, tag, payload, batch, post)?;
+                }
+                (Step::Welcomed, FromClient::Absent(port, tag)) => {
+                    for wire in client.wires(port)?.iter().filter(|wire| wire.delay == Delay::NONE) {
+                        let absent = Absent { port: wire.number, destination: wire.to, tag: absolute(tag) };
+                        self.report(FromFederate::Absent(absent), batch, post)?;
+                    }
+                }
+                (Step::Welcomed, FromClient::StopRequest(tag)) => {
+                    self.report(FromFederate::StopRequest(absolute(tag)), batch, post)?;
+                }
+                (Step::Welcomed, FromClient::StopReply(tag)) => {
+                    self.report(FromFederate::StopReply(absolute(tag)), batch, post)?;
+                }
+                (Step::Welcomed, FromClient::Resign) => {
+                    self.journal.received(&FromFederate::Resign, self.federate, post);
+                    return Ok(Some(Ending::Resigned));
+                }
+                (Step::Welcomed, FromClient::Fail(reason)) => {
+                    self.journal.received(&FromFederate::Failed, self.federate, post);
+                    return Ok(Some(Ending::Broke(format!("it failed: {}", quotable(reason)))));
+                }
+                (Step::Hello, _) => return Err(Fault::unexpected("its first frame was not `hello`")),
+                (Step::Welcomed, _) => return Err(Fault::unexpected("it repeated its handshake")),
+                _ => return Err(Fault::unexpected("its second frame was not `join`")),
+            }
+        }
+        Ok(None)
+    }
+
+    fn report(&mut self, frame: FromFederate<'_>, batch: &mut Batch, post: &mut impl Post) -> Result<(), Fault> {
+        self.journal.received(&frame, self.federate, post);
+        self.take_signal(frame, batch, post)
+    }
+
+    fn greet(&mut self, version: u32, federation: &str) -> Result<(), Fault> {
+        if version != native::VERSION {
+            let ours = native::VERSION;
+            return Err(Fault::unexpected(format!("it speaks protocol version {version}, and this RTI speaks {ours}")));
+        }
+        if federation != self.settings.federation {
+            return Err(Fault::unexpected(format!("this RTI has no federation {:?}", quotable(federation))));
+        }
+        self.write_native(&ToClient::Challenge(self.nonce));
+        Ok(())
+    }
+
+    fn authenticate(&mut self, join: Join, asked: Duration, post: &mut impl Post) -> Result<Step, Fault> {
+        let Join { name, nonce, proof, role } = join;
+        if !bool::from(proof.ct_eq(&auth::client_proof(self.settings.secret(), self.nonce, nonce, &name))) {
+            return Err(Fault::unexpected("its proof is wrong, so it has another secret"));
+        }
+        self.tell(FromGuest::ClaimName(name), post);
+        Ok(Step::Admission { nonce, role, round_trip: post.now().uptime - asked })
+    }
+
+    /// Its name is its own. That is all that a native client needs to be ready for the start.
+    pub(super) fn welcome(
+        &mut self,
+        federate: FederateId,
+        ports: Arc<Ports>,
+        post: &mut impl Post,
+    ) -> Result<(), Fault> {
+        let Some(client) = &mut self.native else { return Ok(()) };
+        let Step::Admission { nonce, role, round_trip } = std::mem::replace(&mut client.step, Step::Welcomed) else {
+            return Ok(());
+        };
+        (client.ports, self.federate) = (ports.clone(), Some(federate));
+        let Role::Tags(dependencies) = role;
+        check_names(&dependencies, &ports)?;
+        let name = |id: FederateId| self.settings.names.get(id.index()).cloned().unwrap_or_else(|| id.to_string());
+        let inputs =
+            ports.inputs.iter().map(|(port, wire)| native::Input { port: port.clone(), from: name(wire.from) });
+        self.write_native(&ToClient::Welcome(Box::new(Welcome {
+            proof: auth::server_proof(self.settings.secret(), self.nonce, nonce),
+            inputs: inputs.collect(),
+            outputs: ports.outputs.keys().cloned().collect(),
+            max_payload: self.max_payload(),
+        })));
+        let declaration = Declaration { neighbours: Arc::new(ports.neighbours()), clock: ClockSync::Off, round_trip };
+        self.tell(FromGuest::Declared(declaration), post);
+        self.tell(FromGuest::ProposeNative(dependencies), post);
+        self.phase = Phase::Proposed;
+        Ok(())
+    }
+
+    fn max_payload(&self) -> u32 {
+        self.settings.limits.payload.min(u64::from(u32::MAX) - MAX_ENVELOPE as u64) as u32
+    }
+
+    fn fan_out<'a>(
+        &mut self,
+        wires: impl Iterator<Item = &'a Wire>,
+        tag: Tag,
+        payload: &[u8],
+        batch: &mut Batch,
+        post: &impl Post,
+    ) -> Result<(), Fault> {
+        let length = self.check_length(payload.len() as u32)?;
+        for wire in wires {
+            let header = MessageHeader { port: wire.number, destination: wire.to, length, tag: tag.after(wire.delay) };
+            self.journal.received(&FromFederate::Message(header), self.federate, post);
+            if payload.len() < BULK_PAYLOAD {
+                batch.payloads.extend_from_slice(payload);
+                batch.reports.push(Report::Message(header));
+            } else {
+                let mut chunk = Rope::default();
+                chunk.extend(payload);
+                batch.reports.push(Report::Bulk(header, Box::new(chunk)));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A misspelt input would let an output be declared absent too early.
+fn check_names(dependencies: &Dependencies, ports: &Ports) -> Result<(), Fault> {
+    let is_input = |name: &&String| ports.inputs.iter().any(|(port, _)| port == *name);
+    let unknown_output = dependencies.keys().find(|name| !ports.outputs.contains_key(*name));
+    match unknown_output.or_else(|| dependencies.values().flatten().find(|name| !is_input(name))) {
+        Some(name) => {
+            Err(Fault::unexpected(format!("it declared port {:?}, which no connection names", quotable(name))))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,49 @@
+use std::io;
+
+use tagline_protocol::Tag;
+use tagline_protocol::native::FrameError;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("{variable} {problem}")]
+    Environment { variable: &'static str, problem: String },
+    #[error("parameter {name:?} {problem}")]
+    Parameter { name: String, problem: String },
+    #[error("cannot reach the RTI at {address}: {source}")]
+    Connect { address: String, source: io::Error },
+    #[error("cannot secure the connection to the RTI: {0}")]
+    Tls(String),
+    #[error("the RTI does not know the federation's secret")]
+    Impostor,
+    /// The RTI turned this federate away, or gave up on the run.
+    #[error("the RTI ended the connection: {0}")]
+    Dismissed(String),
+    #[error("lost the connection to the RTI: {0}")]
+    Disconnected(#[from] io::Error),
+    #[error("the RTI broke the protocol: {0}")]
+    Protocol(String),
+    #[error("cannot encode the value: {0}")]
+    Encode(#[from] rmp_serde::encode::Error),
+    #[error("cannot decode the value of {name:?}: {source}")]
+    Decode { name: String, source: rmp_serde::decode::Error },
+    #[error("{port:?} is not a connected output of this federate; those are {known:?}")]
+    UnknownPort { port: String, known: Vec<String> },
+    #[error("a payload of {length} bytes is over the RTI's limit of {limit}")]
+    TooLarge { length: usize, limit: u32 },
+    #[error("{port:?} has already been written at {tag}")]
+    AlreadyWritten { port: String, tag: Tag },
+    #[error("{port:?} has been declared absent at {tag}, since all inputs that it depends on are known")]
+    AlreadyAbsent { port: String, tag: Tag },
+    #[error("{wanted} is not after the current tag, {current}")]
+    InThePast { wanted: Tag, current: Tag },
+    /// A call that makes no sense at this point.
+    #[error("{0}")]
+    Misuse(&'static str),
+}
+
+impl From<FrameError> for Error {
+    fn from(error: FrameError) -> Self {
+        Self::Protocol(error.to_string())
+    }
+}

@@ -1,0 +1,30 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// A payload, with the name of the port or event that brought it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Message {
+    pub name: Arc<str>,
+    /// The sending federate, for a message that came over a connection.
+    pub from: Option<Arc<str>>,
+    pub bytes: Vec<u8>,
+}
+
+impl Message {
+    /// Reads the payload as MessagePack, which is how values are sent.
+    pub fn value<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        rmp_serde::from_slice(&self.bytes).map_err(|source| Error::Decode { name: self.name.to_string(), source })
+    }
+
+    pub(crate) fn local(name: &str, bytes: Vec<u8>) -> Self {
+        Self { name: name.into(), from: None, bytes }
+    }
+}
+
+/// Fields go by name, so that federates in other languages read structs as maps.
+pub(crate) fn encode(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
+    Ok(rmp_serde::to_vec_named(value)?)
+}

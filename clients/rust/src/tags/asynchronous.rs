@@ -1,0 +1,174 @@
+use std::future::poll_fn;
+use std::ops::{Deref, DerefMut};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use serde::Serialize;
+use tagline_protocol::native::{Role, ToClient};
+use tokio::sync::mpsc::{self, Receiver, Sender, error::TrySendError};
+use tokio::time::{Instant, Sleep, sleep_until};
+
+use super::{Core, Event, Step};
+use crate::link::Link;
+use crate::{Error, Message, Options, Result, message};
+
+/// A federate that never has to wait still looks at its socket this often.
+const LISTEN_PERIOD_NS: i64 = 50_000;
+const EXTERNAL_QUEUE: usize = 1 << 16;
+
+/// A tag federate for tokio. It dereferences to [`Core`], which has the calls that never wait.
+///
+/// Dropping it before its end, without [`resign`](Self::resign), reports it as failed.
+pub struct AsyncFederate {
+    core: Core,
+    link: Link,
+    /// A moment, and its distance from logical time 0.
+    reference: (Instant, i64),
+    listened_ns: i64,
+    timer: Pin<Box<Sleep>>,
+    externals: Option<(External, Receiver<Message>)>,
+    /// An event that waits for the output before it to be written.
+    ready: Option<Event>,
+}
+
+/// Brings events into a federate from any thread.
+#[derive(Clone, Debug)]
+pub struct External(Sender<Message>);
+
+impl External {
+    pub fn send(&self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<()> {
+        self.send_bytes(name, message::encode(value)?)
+    }
+
+    pub fn send_bytes(&self, name: &str, payload: Vec<u8>) -> Result<()> {
+        self.0.try_send(Message::local(name, payload)).map_err(|error| match error {
+            TrySendError::Full(_) => Error::Misuse("65,536 external events are already waiting for the federate"),
+            TrySendError::Closed(_) => Error::Misuse("the federate has ended"),
+        })
+    }
+}
+
+impl AsyncFederate {
+    /// Joins, and waits until everyone else has.
+    pub async fn join(options: Options) -> Result<Self> {
+        let (mut link, welcome) = Link::open(&options, Role::Tags(options.dependencies.clone())).await?;
+        let as_start = |frame: ToClient<'_>| if let ToClient::Start(start) = frame { Some(start) } else { None };
+        let start = link.ask(&mut Vec::new(), as_start).await?;
+        let now = Instant::now();
+        Ok(Self {
+            core: Core::new(welcome, &start, &options.dependencies)?,
+            link,
+            reference: (now, start.starts_in_ns.saturating_neg()),
+            listened_ns: start.starts_in_ns.saturating_neg(),
+            timer: Box::pin(sleep_until(now)),
+            externals: None,
+            ready: None,
+        })
+    }
+
+    /// Ends the event in hand and waits for the next. `None` follows [`Event::Shutdown`].
+    ///
+    /// Dropping the future loses no event.
+    pub async fn next_event(&mut self) -> Result<Option<Event>> {
+        if self.core.runs_freely() && self.now_ns() - self.listened_ns > LISTEN_PERIOD_NS {
+            // Lets the runtime notice what has come.
+            tokio::task::yield_now().await;
+            self.listened_ns = self.now_ns();
+            _ = poll_fn(|task| Poll::Ready(self.link.poll_input(self.core.output(), task))).await?;
+        }
+        let event = poll_fn(|task| self.poll_event(task)).await?;
+        if event.is_none() {
+            self.link.finish(self.core.output()).await?;
+        }
+        Ok(event)
+    }
+
+    /// Opens the federate to external events. Call it before or at the start.
+    ///
+    /// The federate then keeps to real time, and holds its downstreams to the present.
+    pub fn external(&mut self) -> Result<External> {
+        self.core.open_to_external()?;
+        let open = || {
+            let (sender, receiver) = mpsc::channel(EXTERNAL_QUEUE);
+            (External(sender), receiver)
+        };
+        Ok(self.externals.get_or_insert_with(open).0.clone())
+    }
+
+    /// Leaves before the run's end. The others go on without it.
+    pub async fn resign(mut self) -> Result<()> {
+        self.core.write_resignation();
+        self.link.finish(self.core.output()).await
+    }
+
+    /// Leaves as failed, with a reason for the RTI's log.
+    pub async fn fail(mut self, reason: &str) -> Result<()> {
+        self.core.write_failure(reason);
+        self.link.finish(self.core.output()).await
+    }
+
+    fn now_ns(&self) -> i64 {
+        self.reference.1.saturating_add(self.reference.0.elapsed().as_nanos() as i64)
+    }
+
+    fn poll_event(&mut self, task: &mut Context<'_>) -> Poll<Result<Option<Event>>> {
+        loop {
+            while let Some(frame) = self.link.next_frame()? {
+                self.core.receive(frame)?;
+            }
+            let now_ns = self.now_ns();
+            let mut wake_ns = None;
+            if self.ready.is_none() {
+                self.take_externals(now_ns, task);
+                match self.core.poll(now_ns) {
+                    Step::Event(event) => self.ready = Some(event),
+                    Step::Wait(until_ns) => wake_ns = until_ns,
+                    Step::Done => return Poll::Ready(Ok(None)),
+                }
+            }
+            if self.ready.is_some() && self.poll_flush(task) {
+                return Poll::Ready(Ok(self.ready.take()));
+            }
+            self.listened_ns = now_ns;
+            let heard = self.link.poll_input(self.core.output(), task)?.is_ready();
+            let flushed = self.ready.is_some() && !self.core.must_flush();
+            if !heard && !flushed && wake_ns.is_none_or(|wake_ns| self.poll_timer(wake_ns, task).is_pending()) {
+                return Poll::Pending;
+            }
+        }
+    }
+
+    /// Whether all that cannot wait has been written.
+    fn poll_flush(&mut self, task: &mut Context<'_>) -> bool {
+        !self.core.must_flush() || matches!(self.link.poll_output(self.core.output(), task), Poll::Ready(Ok(())))
+    }
+
+    fn take_externals(&mut self, now_ns: i64, task: &mut Context<'_>) {
+        while let Some((_, receiver)) = &mut self.externals
+            && let Poll::Ready(Some(message)) = receiver.poll_recv(task)
+        {
+            self.core.add_external(message, now_ns);
+        }
+    }
+
+    fn poll_timer(&mut self, wake_ns: i64, task: &mut Context<'_>) -> Poll<()> {
+        let since_reference = Duration::from_nanos(wake_ns.saturating_sub(self.reference.1).max(0).unsigned_abs());
+        self.timer.as_mut().reset(self.reference.0 + since_reference);
+        self.timer.as_mut().poll(task)
+    }
+}
+
+impl Deref for AsyncFederate {
+    type Target = Core;
+
+    fn deref(&self) -> &Core {
+        &self.core
+    }
+}
+
+impl DerefMut for AsyncFederate {
+    fn deref_mut(&mut self) -> &mut Core {
+        &mut self.core
+    }
+}

@@ -1,0 +1,64 @@
+use std::ops::{Deref, DerefMut};
+use std::task::Poll;
+use std::time::Duration;
+
+use tokio::runtime::Runtime;
+
+use super::{AsyncFederate, Core, Event, External};
+use crate::{Options, Result, link};
+
+/// A tag federate that blocks its thread. It dereferences to [`Core`], which has the calls that never wait.
+///
+/// Dropping it before its end, without [`resign`](Self::resign), reports it as failed.
+pub struct Federate {
+    inner: AsyncFederate,
+    runtime: Runtime,
+}
+
+impl Federate {
+    /// Joins, and waits until everyone else has.
+    pub fn join(options: Options) -> Result<Self> {
+        let runtime = link::runtime()?;
+        Ok(Self { inner: runtime.block_on(AsyncFederate::join(options))?, runtime })
+    }
+
+    /// Ends the event in hand and waits for the next. `None` follows [`Event::Shutdown`].
+    pub fn next_event(&mut self) -> Result<Option<Event>> {
+        self.runtime.block_on(self.inner.next_event())
+    }
+
+    /// As [`next_event`](Self::next_event), but `Pending` once `limit` has passed. Call it again to go on.
+    pub fn next_event_within(&mut self, limit: Duration) -> Poll<Result<Option<Event>>> {
+        let waited = self.runtime.block_on(async { tokio::time::timeout(limit, self.inner.next_event()).await });
+        waited.map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// See [`AsyncFederate::external`].
+    pub fn external(&mut self) -> Result<External> {
+        self.inner.external()
+    }
+
+    /// Leaves before the run's end. The others go on without it.
+    pub fn resign(self) -> Result<()> {
+        self.runtime.block_on(self.inner.resign())
+    }
+
+    /// Leaves as failed, with a reason for the RTI's log.
+    pub fn fail(self, reason: &str) -> Result<()> {
+        self.runtime.block_on(self.inner.fail(reason))
+    }
+}
+
+impl Deref for Federate {
+    type Target = Core;
+
+    fn deref(&self) -> &Core {
+        &self.inner
+    }
+}
+
+impl DerefMut for Federate {
+    fn deref_mut(&mut self) -> &mut Core {
+        &mut self.inner
+    }
+}

@@ -1,0 +1,107 @@
+//! The calls that a federate's own code makes. None of them waits.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use tagline_protocol::native::FromClient;
+use tagline_protocol::{Delay, Tag};
+
+use super::{Core, Event, FIRST_TAG, Phase, Rank};
+use crate::{Error, Message, Result, message};
+
+fn nanoseconds(duration: Duration) -> i64 {
+    i64::try_from(duration.as_nanos()).unwrap_or(i64::MAX)
+}
+
+impl Core {
+    /// The tag of the event in hand.
+    pub fn tag(&self) -> Tag {
+        self.current.max(FIRST_TAG)
+    }
+
+    /// The logical time since the start.
+    pub fn time(&self) -> Duration {
+        Duration::from_nanos(self.tag().time_ns().unsigned_abs())
+    }
+
+    /// Writes a value, as MessagePack, to an output port at the current tag.
+    pub fn send(&mut self, port: &str, value: &(impl Serialize + ?Sized)) -> Result<()> {
+        self.send_bytes(port, &message::encode(value)?)
+    }
+
+    /// Writes raw bytes, as a stock LF federate expects them. A port takes one write per tag.
+    pub fn send_bytes(&mut self, port: &str, payload: &[u8]) -> Result<()> {
+        if self.phase == (Phase::Ending { may_write: false }) {
+            return Err(Error::Misuse("this run has no stop tag, so its receivers may have ended already"));
+        }
+        self.require_event()?;
+        self.ports.claim(port, self.current, payload.len())?;
+        self.grants.note_output(self.current);
+        self.reporter.note_output(self.current);
+        self.write(&FromClient::Send(port, self.current, payload));
+        Ok(())
+    }
+
+    /// Starts a timer that rings once per `period`: from time 0 before the start, else from one period on.
+    pub fn every(&mut self, period: Duration, name: &str) -> Result<()> {
+        self.timer(if self.phase == Phase::Preparing { Duration::ZERO } else { period }, period, name)
+    }
+
+    /// Starts a timer that first rings after `offset`.
+    pub fn timer(&mut self, offset: Duration, period: Duration, name: &str) -> Result<()> {
+        if period.is_zero() {
+            return Err(Error::Misuse("a timer's period must be positive"));
+        }
+        let first = self.check_future(self.after(offset))?;
+        self.agenda.add_timer(first, Delay::from_after_ns(nanoseconds(period)), name.into());
+        Ok(())
+    }
+
+    /// Schedules an event for this federate. No delay means the next microstep.
+    pub fn schedule(&mut self, delay: Duration, name: &str, value: &(impl Serialize + ?Sized)) -> Result<()> {
+        self.schedule_at(self.after(delay), name, message::encode(value)?)
+    }
+
+    pub fn schedule_at(&mut self, tag: Tag, name: &str, payload: Vec<u8>) -> Result<()> {
+        self.agenda.add(self.check_future(tag)?, Rank::Scheduled, Event::Scheduled(Message::local(name, payload)));
+        Ok(())
+    }
+
+    /// The tag that lies `delay` ahead.
+    pub fn after(&self, delay: Duration) -> Tag {
+        let delay_ns = nanoseconds(delay);
+        if self.phase == Phase::Preparing {
+            Tag::at(delay_ns)
+        } else {
+            self.current.after(Delay::from_after_ns(delay_ns))
+        }
+    }
+
+    /// Asks the whole federation to stop at the earliest tag that everyone can.
+    pub fn request_stop(&mut self) -> Result<()> {
+        self.require_event()?;
+        if let Some(tag) = self.vote(Tag::NEVER) {
+            self.write(&FromClient::StopRequest(tag));
+        }
+        Ok(())
+    }
+
+    /// Between events its promise has been sent, and nothing new may come before that.
+    fn require_event(&self) -> Result<()> {
+        match self.phase {
+            Phase::Inside { .. } | Phase::Ending { .. } => Ok(()),
+            Phase::Preparing | Phase::Between => {
+                Err(Error::Misuse("this can be done only while an event is being handled"))
+            }
+            Phase::Done => Err(Error::Misuse("the federate has ended")),
+        }
+    }
+
+    pub(super) fn check_future(&self, wanted: Tag) -> Result<Tag> {
+        if self.phase != Phase::Preparing {
+            self.require_event()?;
+        }
+        let usable = wanted > self.current && wanted >= FIRST_TAG;
+        usable.then_some(wanted).ok_or(Error::InThePast { wanted, current: self.tag() })
+    }
+}

@@ -1,0 +1,33 @@
+//! Tag federates. One state machine, [`Core`], runs under [`AsyncFederate`] and [`Federate`].
+
+mod agenda;
+mod asynchronous;
+mod blocking;
+mod core;
+mod grants;
+mod ports;
+mod reporter;
+
+use std::sync::Arc;
+
+pub use asynchronous::{AsyncFederate, External};
+pub use blocking::Federate;
+
+pub use self::core::{Core, Step};
+use crate::Message;
+
+/// Something that happens at a tag. Within one tag, events come in the order of these variants.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Event {
+    /// At time 0.
+    Start,
+    /// Timers ring in the order in which they were made.
+    Timer(Arc<str>),
+    Scheduled(Message),
+    /// From outside logical time, stamped with the time at which it was noticed.
+    External(Message),
+    /// In the order of the connections, with those from the federate's own zero-delay cycle last.
+    Input(Message),
+    /// The last event, at the stop tag or when no other can come.
+    Shutdown,
+}

@@ -1,0 +1,137 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tagline_protocol::Tag;
+use tagline_protocol::native::{self, Dependencies, FromClient, Start, Welcome};
+
+use super::agenda::Rank;
+use crate::{Error, Message, Result};
+
+#[derive(Clone, Debug)]
+struct Input {
+    port: Arc<str>,
+    from: Arc<str>,
+    rank: Rank,
+    /// The latest tag with a message or an ABS.
+    known: Tag,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Output {
+    written: Tag,
+    absent: Tag,
+}
+
+/// The federate's connections, and where each stands at the current tag.
+#[derive(Clone, Debug)]
+pub struct Ports {
+    inputs: Vec<Input>,
+    outputs: BTreeMap<String, Output>,
+    max_payload: u32,
+    cycle_inputs: Vec<u16>,
+    /// Each with the number of cycle inputs that must be handled before it is final, least first.
+    cycle_outputs: Vec<(usize, String)>,
+    /// How many of each the current tag has got through.
+    passed_inputs: usize,
+    closed_outputs: usize,
+}
+
+impl Ports {
+    pub fn new(welcome: Welcome, start: &Start, dependencies: &Dependencies) -> Result<Self> {
+        let input = |(index, native::Input { port, from })| Input {
+            port: Arc::from(port),
+            from: Arc::from(from),
+            rank: Rank::Input(index),
+            known: Tag::NEVER,
+        };
+        let mut inputs: Vec<_> = (0..=u16::MAX).zip(welcome.inputs).map(input).collect();
+        for (place, &index) in (0..=u16::MAX).zip(&start.cycle_inputs) {
+            find(&mut inputs, index)?.rank = Rank::CycleInput(place);
+        }
+        let needs = |output: &String| {
+            let causes = dependencies.get(output);
+            let is_cause =
+                |&index: &u16| causes.is_none_or(|ports| ports.iter().any(|p| **p == *inputs[usize::from(index)].port));
+            (start.cycle_inputs.iter().rposition(is_cause).map_or(0, |last| last + 1), output.clone())
+        };
+        let mut cycle_outputs: Vec<_> = start.cycle_outputs.iter().map(needs).collect();
+        cycle_outputs.sort();
+        let unused = Output { written: Tag::NEVER, absent: Tag::NEVER };
+        Ok(Self {
+            inputs,
+            outputs: welcome.outputs.into_iter().map(|name| (name, unused)).collect(),
+            max_payload: welcome.max_payload,
+            cycle_inputs: start.cycle_inputs.clone(),
+            cycle_outputs,
+            passed_inputs: 0,
+            closed_outputs: 0,
+        })
+    }
+
+    pub fn has_inputs(&self) -> bool {
+        !self.inputs.is_empty()
+    }
+
+    pub fn has_outputs(&self) -> bool {
+        !self.outputs.is_empty()
+    }
+
+    pub fn receive(&mut self, index: u16, tag: Tag, payload: &[u8]) -> Result<(Rank, Message)> {
+        self.note_known(index, tag)?;
+        let Input { port, from, rank, .. } = &self.inputs[usize::from(index)];
+        Ok((*rank, Message { name: port.clone(), from: Some(from.clone()), bytes: payload.to_vec() }))
+    }
+
+    pub fn note_known(&mut self, index: u16, tag: Tag) -> Result<()> {
+        let input = find(&mut self.inputs, index)?;
+        input.known = input.known.max(tag);
+        Ok(())
+    }
+
+    /// Takes the one write that `port` allows at `tag`.
+    pub fn claim(&mut self, port: &str, tag: Tag, length: usize) -> Result<()> {
+        let Some(output) = self.outputs.get_mut(port) else {
+            return Err(Error::UnknownPort { port: port.into(), known: self.outputs.keys().cloned().collect() });
+        };
+        if length > self.max_payload as usize {
+            return Err(Error::TooLarge { length, limit: self.max_payload });
+        } else if output.written == tag {
+            return Err(Error::AlreadyWritten { port: port.into(), tag });
+        } else if output.absent == tag {
+            return Err(Error::AlreadyAbsent { port: port.into(), tag });
+        }
+        output.written = tag;
+        Ok(())
+    }
+
+    pub fn begin_tag(&mut self) {
+        (self.passed_inputs, self.closed_outputs) = (0, 0);
+    }
+
+    /// The cycle input whose turn it is, and the latest tag known on it.
+    pub fn awaited_input(&self) -> Option<(Rank, Tag)> {
+        let input = &self.inputs[usize::from(*self.cycle_inputs.get(self.passed_inputs)?)];
+        Some((input.rank, input.known))
+    }
+
+    pub fn pass_input(&mut self) {
+        self.passed_inputs += 1;
+    }
+
+    /// Sends an ABS for each silent cycle output whose causes have all been handled.
+    pub fn close_outputs(&mut self, tag: Tag, out: &mut Vec<u8>) {
+        while let Some((_, name)) =
+            self.cycle_outputs.get(self.closed_outputs).filter(|(n, _)| *n <= self.passed_inputs)
+        {
+            self.closed_outputs += 1;
+            if let Some(output) = self.outputs.get_mut(name).filter(|output| output.written != tag) {
+                output.absent = tag;
+                native::encode(&FromClient::Absent(name, tag), out);
+            }
+        }
+    }
+}
+
+fn find(inputs: &mut [Input], index: u16) -> Result<&mut Input> {
+    inputs.get_mut(usize::from(index)).ok_or_else(|| Error::Protocol(format!("there is no input {index}")))
+}

@@ -1,0 +1,14 @@
+//! Both ends prove that they know the secret, which never crosses the wire.
+
+use crate::lf::auth::{Mac, mac};
+
+pub type Nonce = [u8; 16];
+
+/// The client proves itself first, so that a stranger gets nothing to guess the secret against.
+pub fn client_proof(secret: &[u8], server: Nonce, client: Nonce, name: &str) -> Mac {
+    mac(secret, &[b"tagline client", &server[..], &client, name.as_bytes()].concat())
+}
+
+pub fn server_proof(secret: &[u8], server: Nonce, client: Nonce) -> Mac {
+    mac(secret, &[b"tagline server", &server[..], &client].concat())
+}

@@ -1,0 +1,103 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::auth::Nonce;
+use crate::lf::auth::Mac;
+use crate::{Delay, Tag};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FromClient<'a> {
+    Hello {
+        version: u32,
+        federation: &'a str,
+    },
+    Join(Box<Join>),
+    Net(Tag),
+    Ltc(Tag),
+    /// An output port, the sender's current tag, and the payload. The RTI adds the delays.
+    Send(&'a str, Tag, #[serde(with = "serde_bytes")] &'a [u8]),
+    /// An output port of a zero-delay cycle stays silent at this tag.
+    Absent(&'a str, Tag),
+    StopRequest(Tag),
+    StopReply(Tag),
+    Resign,
+    Fail(&'a str),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToClient<'a> {
+    Challenge(#[serde(with = "serde_bytes")] Nonce),
+    Welcome(Box<Welcome>),
+    Start(Box<Start>),
+    /// An index into [`Welcome::inputs`], the tag of arrival, and the payload.
+    Message(u16, Tag, #[serde(with = "serde_bytes")] &'a [u8]),
+    Absent(u16, Tag),
+    Tag(Tag),
+    Ptag(Tag),
+    /// All input through `tag` has been delivered, except what the client's own output at `since`
+    /// or later causes. That takes at least `round_trip` to come back.
+    Lease {
+        tag: Tag,
+        since: Tag,
+        round_trip: Delay,
+    },
+    Dnet(Tag),
+    Ndt(Tag),
+    StopRequest(Tag),
+    StopGranted(Tag),
+    /// The RTI's last frame on this connection.
+    Error(&'a str),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Join {
+    pub name: String,
+    #[serde(with = "serde_bytes")]
+    pub nonce: Nonce,
+    #[serde(with = "serde_bytes")]
+    pub proof: Mac,
+    pub role: Role,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Tags(Dependencies),
+}
+
+/// For an output port, the input ports that can cause a write at the same tag. An output that is
+/// not listed depends on all of them. Only zero-delay cycles need this.
+pub type Dependencies = BTreeMap<String, Vec<String>>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Welcome {
+    #[serde(with = "serde_bytes")]
+    pub proof: Mac,
+    /// One for each incoming connection.
+    pub inputs: Vec<Input>,
+    pub outputs: Vec<String>,
+    pub max_payload: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Input {
+    pub port: String,
+    /// The sending federate's name.
+    pub from: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Start {
+    /// From now until logical time 0. Negative if that has passed.
+    pub starts_in_ns: i64,
+    pub real_time: bool,
+    pub stop: Option<Tag>,
+    /// The inputs that come undelayed from the client's own zero-delay cycle, in an order in which
+    /// waiting for each in turn cannot deadlock.
+    pub cycle_inputs: Vec<u16>,
+    /// The outputs that go undelayed into that cycle.
+    pub cycle_outputs: Vec<String>,
+}
