@@ -4,5 +4,7 @@ pub mod cli;
 mod demo;
 pub mod lf_launcher;
 mod server;
+mod status;
+mod trace;
 
-pub use server::{Handle, Outcome, Rti, StartError, Verdict};
+pub use server::{Explanation, Handle, Outcome, Rti, Snapshot, StartError, Verdict};

@@ -13,6 +13,7 @@ pub mod ndt;
 mod rope;
 pub mod scheduler;
 pub mod shell;
+pub mod status;
 pub mod suppression;
 
 pub use mail::{Link, Machine, Mail, Now, Post};

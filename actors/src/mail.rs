@@ -13,6 +13,7 @@ use crate::federation::{ToFederation, Verdict};
 use crate::graph::ToGraph;
 use crate::monitor::ToMonitor;
 use crate::scheduler::ToScheduler;
+use crate::status::Snapshot;
 use crate::suppression::News;
 
 /// Names one connection. Never used twice, and later connections get larger numbers.
@@ -63,4 +64,7 @@ pub trait Machine {
     fn deadline(&self) -> Option<Duration> {
         None
     }
+
+    /// Adds what it knows to a snapshot. Follows a call of `settle`.
+    fn describe(&self, _snapshot: &mut Snapshot) {}
 }

@@ -1,10 +1,11 @@
-//! The Monitor actor: gathers the connections' trace records into blocks for a writer thread.
+//! The Monitor actor: gathers the connections' records into blocks for a writer thread.
 
 use std::mem;
 use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
-use tagline_protocol::lf::trace::{BLOCK_RECORDS, Record};
+use tagline_protocol::Record;
+use tagline_protocol::lf::trace::BLOCK_RECORDS;
 
 use crate::{Machine, Post};
 

@@ -1,7 +1,7 @@
 //! Strict conversions of one given value. The `config` crate's own would take `2.6` as 3 and `"yes"` as 1.
 
 use std::fmt::Display;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -10,7 +10,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use config::{Value, ValueKind};
 
-use crate::{Secret, parse_duration, parse_size};
+use crate::{Secret, authority, parse_duration, parse_size};
 
 /// What is wrong with a value, in words that follow its key.
 pub type Problem = String;
@@ -77,6 +77,12 @@ impl Entry<'_> {
         let text = self.scalar()?;
         text.parse()
             .map_err(|_| format!("must be an IP address with no port, such as 127.0.0.1 or 0.0.0.0, not {text:?}"))
+    }
+
+    pub fn socket_address(&self) -> Result<SocketAddr, Problem> {
+        let text = self.scalar()?;
+        let problem = |_| format!("must be a port or an IP address with a port, such as 0.0.0.0:8080, not {text:?}");
+        authority(&text).replace("localhost:", "127.0.0.1:").parse().map_err(problem)
     }
 
     pub fn path(&self) -> Result<PathBuf, Problem> {

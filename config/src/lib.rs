@@ -13,4 +13,4 @@ pub use settings::{
     ClockSettings, ClockSyncMode, FailurePolicy, LfVersion, Limits, LogLevel, Pacing, SchedulerKind, Secret, Settings,
     Suppression, Tls,
 };
-pub use units::{UnitError, parse_duration, parse_size};
+pub use units::{UnitError, authority, parse_duration, parse_size};

@@ -1,5 +1,5 @@
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -39,6 +39,12 @@ pub struct Settings {
     pub tls: Option<Tls>,
     /// Where to write a trace in LF's format.
     pub trace: Option<PathBuf>,
+    /// Where to write a recording of every signal.
+    pub record: Option<PathBuf>,
+    /// Where to serve the status page and the metrics. Port 0 picks a free one.
+    pub status: Option<SocketAddr>,
+    /// How long a federate may hold others up before the log explains why.
+    pub stall_warning: Duration,
     pub clock: ClockSettings,
     /// The time from the latest proposal to the start, for the start time to reach everyone.
     pub start_delay: Duration,
@@ -71,6 +77,9 @@ impl Default for Settings {
             auth: false,
             tls: None,
             trace: None,
+            record: None,
+            status: None,
+            stall_warning: Duration::from_secs(10),
             clock: ClockSettings::default(),
             start_delay: Duration::from_secs(1),
             start_multiple: None,

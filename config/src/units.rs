@@ -1,4 +1,4 @@
-//! Durations and sizes as people write them.
+//! Durations, sizes and addresses as people write them.
 
 use std::time::Duration;
 
@@ -46,6 +46,16 @@ pub fn parse_size(text: &str) -> Result<u64, UnitError> {
     size.map(|size| size.as_u64()).ok_or_else(|| UnitError::NotASize(text.into()))
 }
 
+/// `host:port`, from that, from a web address as a browser shows it, or from a port of this host.
+pub fn authority(text: &str) -> String {
+    let text = text.trim().to_ascii_lowercase();
+    let authority = text.trim_start_matches("http://").split(['/', '#']).next().unwrap_or_default();
+    match authority.trim_start_matches(':').parse::<u16>() {
+        Ok(port) => format!("127.0.0.1:{port}"),
+        Err(_) => authority.into(),
+    }
+}
+
 fn is_bare_number(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_ascii_digit() || c == '.')
 }
@@ -75,6 +85,14 @@ mod tests {
         for text in ["", "ms", "-1 s", "1,5 s", "10 parsecs"] {
             assert_eq!(parse_duration(text), Err(UnitError::NotADuration(text.into())));
         }
+    }
+
+    #[test]
+    fn a_port_alone_means_this_host() {
+        for text in ["8080", ":8080", " 127.0.0.1:8080 ", "HTTP://127.0.0.1:8080/", "http://127.0.0.1:8080/#3"] {
+            assert_eq!(authority(text), "127.0.0.1:8080", "{text}");
+        }
+        assert_eq!(authority("[::1]:8080"), "[::1]:8080");
     }
 
     #[test]

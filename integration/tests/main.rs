@@ -17,6 +17,8 @@ mod ordering;
 mod own_scheduler;
 mod random_federations;
 mod security;
+mod stalls;
+mod status;
 mod stopping;
 mod trace;
 mod transients;

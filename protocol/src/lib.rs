@@ -3,9 +3,12 @@
 mod federate_id;
 pub mod lf;
 pub mod native;
+mod record;
+pub mod recording;
 mod signal;
 mod tag;
 
 pub use federate_id::FederateId;
+pub use record::{Kind, Record};
 pub use signal::{Signal, SignalCounts};
 pub use tag::{Delay, Tag};

@@ -41,7 +41,7 @@ impl Tag {
         self.time_ns() == i64::MAX
     }
 
-    const fn is_finite(self) -> bool {
+    pub const fn is_finite(self) -> bool {
         self.time_ns() != i64::MIN && !self.is_forever()
     }
 
@@ -84,8 +84,8 @@ impl Tag {
         if self.is_finite() { Self::new(self.time_ns().saturating_add(offset_ns), self.microstep()) } else { self }
     }
 
-    /// Shows the tag as time elapsed since `start_ns`, as federates print it.
-    pub fn since(self, start_ns: i64) -> impl fmt::Display {
+    /// The tag as time elapsed since `start_ns`, as federates print it.
+    pub fn since(self, start_ns: i64) -> Self {
         self.shifted(start_ns.saturating_neg())
     }
 }

@@ -11,6 +11,8 @@ use tagline_config::{Settings, Sources};
 use super::c_rti::{self, CRtiFlags};
 use super::lf::Lf;
 use super::options::Options;
+use super::trace::Trace;
+use super::why::Why;
 
 /// Grants logical time to federates and delivers their messages in tag order.
 ///
@@ -46,6 +48,10 @@ pub enum Command {
     },
     /// Run a launch script that lfc generated, with Tagline as its RTI
     Lf(Box<Lf>),
+    /// Ask a running RTI who waits for whom, and why
+    Why(Why),
+    /// Summarise a recording, or export a sequence diagram, a Perfetto timeline or CSV
+    Trace(Trace),
 }
 
 #[derive(Debug, thiserror::Error)]

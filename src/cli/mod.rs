@@ -6,6 +6,8 @@ mod lf;
 mod options;
 mod process;
 mod rti;
+mod trace;
+mod why;
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -38,6 +40,8 @@ fn run() -> Status {
     match &arguments.command {
         None => rti::run(&arguments.settings(None)?),
         Some(Command::Lf(lf)) => lf.run(),
+        Some(Command::Trace(trace)) => trace.run(),
+        Some(Command::Why(why)) => why.run(),
         Some(Command::Demo { json }) => {
             process::log_to_stderr(LogLevel::Warn);
             crate::demo::run(*json).map(|()| 0)

@@ -28,6 +28,12 @@ pub struct Options {
     /// Write a trace in LF's format to this file
     #[arg(long, value_name = "FILE")]
     trace: Option<String>,
+    /// Record every signal in this file, for `tagline trace`
+    #[arg(long, value_name = "FILE")]
+    record: Option<String>,
+    /// Serve a live page, JSON and metrics on this loopback port, or on IP:PORT
+    #[arg(long, value_name = "ADDRESS")]
+    status: Option<String>,
     /// error, warn, info (default), debug or trace
     #[arg(long, value_name = "LEVEL")]
     log_level: Option<String>,
@@ -50,6 +56,8 @@ impl Options {
             ("--start-timeout", "start_timeout", &self.start_timeout),
             ("--lf-version", "lf_version", &self.lf_version),
             ("--trace", "trace", &self.trace),
+            ("--record", "record", &self.record),
+            ("--status", "status", &self.status),
             ("--log-level", "log_level", &self.log_level),
         ]));
         Ok(flags)

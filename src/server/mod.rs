@@ -16,21 +16,25 @@ use tagline_actors::federation::Directory;
 pub use tagline_actors::federation::Verdict;
 use tagline_actors::graph::WiringError;
 use tagline_actors::scheduler::{Matrix, ToScheduler};
-use tagline_actors::shell::{self, Appointment, Interrupter, Resources};
+use tagline_actors::shell::{self, Appointment, Interrupter, Observer, Resources};
+pub use tagline_actors::status::{Explanation, Snapshot};
 use tagline_config::{ClockSyncMode, SchedulerKind, Settings};
 use tagline_protocol::SignalCounts;
 use tracing::{error, info};
 
+use crate::status::Watcher;
+
 /// A running RTI.
 pub struct Rti {
     address: SocketAddr,
+    status_address: Option<SocketAddr>,
     handle: Handle,
     thread: JoinHandle<Outcome>,
 }
 
-/// Ends a run early, from any thread.
+/// Looks into a run or ends it early, from any thread.
 #[derive(Clone)]
-pub struct Handle(Interrupter);
+pub struct Handle(Interrupter, Observer);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Outcome {
@@ -49,8 +53,10 @@ pub enum StartError {
     OpenFiles { federates: u16, needed: u64, limit: u64 },
     #[error("cannot use {} as the TLS {part}: {reason}", path.display())]
     Tls { part: &'static str, path: PathBuf, reason: String },
-    #[error("cannot write the trace to {}: {source}", path.display())]
-    Trace { path: PathBuf, source: io::Error },
+    #[error("cannot write the {what} to {}: {source}", path.display())]
+    Trace { what: &'static str, path: PathBuf, source: io::Error },
+    #[error("cannot serve the status on {address}: {source}")]
+    Status { address: SocketAddr, source: io::Error },
     #[error("the matrix scheduler serves at most {} federates; use --scheduler incremental", Matrix::MAX_FEDERATES)]
     TooLargeForMatrix,
     #[error(transparent)]
@@ -85,25 +91,30 @@ impl Rti {
         let address = listener.local_addr()?;
         let syncs_clocks = settings.clock.sync == ClockSyncMode::On;
         let clock_socket = syncs_clocks.then(|| sockets::clock_socket(address.ip())).transpose()?;
-        let trace = settings.trace.as_deref().map(|path| trace::start(path, settings.lf_version)).transpose()?;
-        let (trace, trace_writer) = trace.unzip();
+        let status_listener = settings.status.map(sockets::listen_for_status).transpose()?;
+        let status_address = status_listener.as_ref().map(std::net::TcpListener::local_addr).transpose()?;
+        let (trace, trace_writer) = trace::start(&settings)?.unzip();
         info!("listening on {address} for {} federates", settings.federates);
         if settings.id.is_none() && settings.address.is_none() {
             info!("only this host can connect; give a federation id with -i to listen on all interfaces");
         }
+        status_address.inspect(|address| info!("status page at http://{address}/"));
+        let (watcher, stall_warning) = (Watcher::new(status_listener)?, settings.stall_warning);
         let (started, handle) = mpsc::channel();
         let thread = thread::Builder::new().name("tagline".into()).spawn(move || {
             let system = System::new();
-            let (mut verdict, signals) = system.block_on(async {
+            let ((mut verdict, signals), watcher) = system.block_on(async {
                 let listener = tokio::net::TcpListener::from_std(listener).expect("a system has a runtime");
-                let (interrupter, run) = shell::start(
+                let (interrupter, observer, run) = shell::start(
                     Arc::new(settings),
                     directory,
                     Resources { scheduler, listener, clock_socket, tls, trace },
                 );
-                drop(started.send(Handle(interrupter)));
-                run.await
+                let watcher = watcher.watch(observer.clone(), stall_warning);
+                drop(started.send(Handle(interrupter, observer)));
+                (run.await, watcher)
             });
+            watcher.finish();
             // Ends the other arbiters' threads.
             System::current().stop();
             drop(system.run());
@@ -115,11 +126,16 @@ impl Rti {
             Outcome { verdict, signals }
         })?;
         let handle = handle.recv().map_err(io::Error::other)?;
-        Ok(Self { address, handle, thread })
+        Ok(Self { address, status_address, handle, thread })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Where the status page is, if the settings ask for one.
+    pub fn status_address(&self) -> Option<SocketAddr> {
+        self.status_address
     }
 
     pub fn handle(&self) -> Handle {
@@ -133,6 +149,11 @@ impl Rti {
 }
 
 impl Handle {
+    /// The federation as it stands, or `None` once the run is over. Not for use inside an async runtime.
+    pub fn status(&self) -> Option<Snapshot> {
+        self.1.blocking_snapshot()
+    }
+
     /// Tells the federates, saves the trace and ends the run.
     pub fn interrupt(&self) {
         self.0.interrupt();

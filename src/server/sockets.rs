@@ -5,13 +5,15 @@ use socket2::{Domain, Socket, Type};
 use tagline_config::Settings;
 
 use super::StartError;
+use crate::status::MAX_CONNECTIONS;
 
 /// Standard streams, the runtimes' own descriptors, the listeners and the trace.
 const OTHER_DESCRIPTORS: u64 = 32;
 
 /// Raises the limit on open files as far as it goes, and checks that the federation fits.
 pub fn reserve_descriptors(settings: &Settings) -> Result<(), StartError> {
-    let needed = u64::from(settings.federates) + u64::from(settings.transients) + OTHER_DESCRIPTORS;
+    let visitors = settings.status.map_or(0, |_| MAX_CONNECTIONS as u64);
+    let needed = u64::from(settings.federates) + u64::from(settings.transients) + visitors + OTHER_DESCRIPTORS;
     match rlimit::increase_nofile_limit(u64::MAX)? {
         limit if limit < needed => Err(StartError::OpenFiles { federates: settings.federates, needed, limit }),
         _ => Ok(()),
@@ -32,6 +34,11 @@ pub fn listen(settings: &Settings) -> Result<TcpListener, StartError> {
         Ok(socket.into())
     };
     bind().map_err(|source| StartError::Listen { address, source })
+}
+
+pub fn listen_for_status(address: SocketAddr) -> Result<TcpListener, StartError> {
+    let listener = TcpListener::bind(address).and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
+    listener.map_err(|source| StartError::Status { address, source })
 }
 
 /// Federates answer to whichever port their first reading comes from.

@@ -80,7 +80,7 @@ impl Session {
                 break;
             }
             *bytes = &bytes[size..];
-            self.journal.received(&frame, self.federate, post);
+            self.journal.received(&frame, self.federate);
             match frame {
                 FromFederate::Message(header) if running => self.begin_payload(header, bytes, batch)?,
                 FromFederate::Resign if self.federate.is_some() => return Ok(Some(Ending::Resigned)),

@@ -13,6 +13,7 @@ mod output;
 use std::io::ErrorKind;
 use std::mem;
 use std::sync::Arc;
+use std::time::Duration;
 
 use handshake::Step;
 use input::Unfinished;
@@ -28,6 +29,7 @@ use tagline_protocol::{FederateId, Tag};
 use crate::federation::{Ending, FromGuest, ToFederation};
 use crate::graph::{CyclePlan, Ports};
 use crate::scheduler::{Delivery, Grant, Lease, ToScheduler};
+use crate::status::Line;
 use crate::{Link, Machine, Mail, Post};
 
 /// The most to read from one socket in one turn.
@@ -127,7 +129,7 @@ impl Session {
     pub fn new(settings: Arc<Settings>, link: Link, nonce: Nonce) -> Self {
         let first = if settings.auth { Step::Nonce } else { Step::Hello { authenticated: None } };
         Self {
-            journal: Journal::new(settings.trace.is_some()),
+            journal: Journal::new(settings.trace.is_some() || settings.record.is_some()),
             settings,
             link,
             federate: None,
@@ -152,6 +154,14 @@ impl Session {
 
     pub fn link(&self) -> Link {
         self.link
+    }
+
+    /// Brings the federate's entry in `lines` up to date.
+    #[inline]
+    pub fn note_line(&mut self, lines: &mut [Line], uptime: impl Fn() -> Duration) {
+        if let Some(federate) = self.federate {
+            lines[federate.index()].follow(&mut self.journal.talk, self.output.len(), uptime);
+        }
     }
 
     pub fn wants_input(&self) -> bool {
@@ -279,7 +289,7 @@ impl Session {
     }
 
     fn write(&mut self, frame: ToFederate, post: &impl Post) {
-        self.journal.sent(&frame, self.federate, post);
+        self.journal.sent(&frame, self.federate);
         if self.native.is_some() { self.translate(frame) } else { self.output.rope().frame(&frame, 0) }
     }
 
@@ -291,7 +301,7 @@ impl Session {
     }
 
     fn deliver(&mut self, Delivery { parcels, grant, wants_receipt }: Delivery, post: &mut impl Post) {
-        self.journal.relayed(&parcels, self.federate, post);
+        self.journal.relayed(&parcels, self.federate);
         if self.native.is_none() {
             self.output.rope().append(parcels);
         } else if let Err(fault) = self.translate_parcels(parcels) {

@@ -95,11 +95,11 @@ impl Session {
                     self.report(FromFederate::StopReply(absolute(tag)), batch, post)?;
                 }
                 (Step::Welcomed, FromClient::Resign) => {
-                    self.journal.received(&FromFederate::Resign, self.federate, post);
+                    self.journal.received(&FromFederate::Resign, self.federate);
                     return Ok(Some(Ending::Resigned));
                 }
                 (Step::Welcomed, FromClient::Fail(reason)) => {
-                    self.journal.received(&FromFederate::Failed, self.federate, post);
+                    self.journal.received(&FromFederate::Failed, self.federate);
                     return Ok(Some(Ending::Broke(format!("it failed: {}", quotable(reason)))));
                 }
                 (Step::Hello, _) => return Err(Fault::unexpected("its first frame was not `hello`")),
@@ -111,7 +111,7 @@ impl Session {
     }
 
     fn report(&mut self, frame: FromFederate<'_>, batch: &mut Batch, post: &mut impl Post) -> Result<(), Fault> {
-        self.journal.received(&frame, self.federate, post);
+        self.journal.received(&frame, self.federate);
         self.take_signal(frame, batch, post)
     }
 
@@ -181,7 +181,7 @@ impl Session {
         let length = self.check_length(payload.len() as u32)?;
         for wire in wires {
             let header = MessageHeader { port: wire.number, destination: wire.to, length, tag: tag.after(wire.delay) };
-            self.journal.received(&FromFederate::Message(header), self.federate, post);
+            self.journal.received(&FromFederate::Message(header), self.federate);
             if payload.len() < BULK_PAYLOAD {
                 batch.payloads.extend_from_slice(payload);
                 batch.reports.push(Report::Message(header));

@@ -3,7 +3,7 @@
 use tagline_config::Pacing;
 use tagline_protocol::lf::ToFederate;
 use tagline_protocol::native::{self, Start, ToClient};
-use tagline_protocol::{Signal, Tag};
+use tagline_protocol::{Kind, Tag};
 
 use super::{Fault, Phase, Session};
 use crate::graph::CyclePlan;
@@ -68,7 +68,7 @@ impl Session {
         let Some(client) = &mut self.native else { return };
         let stop = self.settings.stop_after.map(|after| Tag::at(i64::try_from(after.as_nanos()).unwrap_or(i64::MAX)));
         (client.start_ns, client.stop) = (start_ns, stop.map_or(Tag::FOREVER, |stop| stop.shifted(start_ns)));
-        self.journal.sent(&ToFederate::Start { time_ns: start_ns, effective: None }, self.federate, post);
+        self.journal.sent(&ToFederate::Start { time_ns: start_ns, effective: None }, self.federate);
         self.write_native(&ToClient::Start(Box::new(Start {
             starts_in_ns: start_ns.saturating_sub(post.now().wall_ns),
             real_time: self.settings.pacing == Pacing::RealTime,
@@ -80,12 +80,13 @@ impl Session {
     }
 
     pub(super) fn write_ndt(&mut self, tag: Tag) {
-        self.journal.sent_native(Signal::Ndt);
+        self.journal.sent_native(Kind::Ndt, tag, self.federate);
+        self.journal.talk.note_ndt(tag);
         self.write_native(&ToClient::Ndt(self.elapsed(tag)));
     }
 
     pub(super) fn write_lease(&mut self, Lease { tag, since, round_trip }: Lease) {
-        self.journal.sent_native(Signal::Lease);
+        self.journal.sent_native(Kind::Lease, tag, self.federate);
         self.write_native(&ToClient::Lease { tag: self.elapsed(tag), since: self.elapsed(since), round_trip });
     }
 }

@@ -1,11 +1,11 @@
 use std::io::IoSlice;
 use std::mem;
 
-use tagline_protocol::lf::trace::Record;
 use tagline_protocol::lf::{FromFederate, ToFederate};
-use tagline_protocol::{FederateId, Signal, SignalCounts};
+use tagline_protocol::{FederateId, Kind, Record, Signal, SignalCounts, Tag};
 
 use crate::monitor::ToMonitor;
+use crate::status::Talk;
 use crate::{Mail, Post, Rope};
 
 /// The bytes that wait for a socket.
@@ -54,16 +54,18 @@ impl Output {
 #[derive(Clone, Debug, Default)]
 pub struct Journal {
     counts: SignalCounts,
+    /// They are given their time when they are flushed, so that a turn reads the clock once.
     records: Option<Vec<Record>>,
+    pub talk: Talk,
 }
 
 impl Journal {
     pub fn new(tracing: bool) -> Self {
-        Self { counts: SignalCounts::default(), records: tracing.then(Vec::new) }
+        Self { counts: SignalCounts::default(), records: tracing.then(Vec::new), talk: Talk::default() }
     }
 
     #[inline]
-    pub fn received(&mut self, frame: &FromFederate<'_>, federate: Option<FederateId>, post: &impl Post) {
+    pub fn received(&mut self, frame: &FromFederate<'_>, federate: Option<FederateId>) {
         match frame {
             FromFederate::Net(_) => self.counts[Signal::Net] += 1,
             FromFederate::Ltc(_) => self.counts[Signal::Ltc] += 1,
@@ -71,38 +73,44 @@ impl Journal {
             FromFederate::Absent(_) => self.counts[Signal::Absent] += 1,
             _ => {}
         }
+        self.talk.hear(frame);
         if let Some(records) = &mut self.records {
-            records.extend(Record::received(frame, federate, post.now().wall_ns));
+            records.extend(Record::received(frame, federate));
         }
     }
 
-    pub fn sent(&mut self, frame: &ToFederate, federate: Option<FederateId>, post: &impl Post) {
+    pub fn sent(&mut self, frame: &ToFederate, federate: Option<FederateId>) {
         match frame {
             ToFederate::Tag(_) => self.counts[Signal::Tag] += 1,
             ToFederate::Ptag(_) => self.counts[Signal::Ptag] += 1,
             ToFederate::Dnet(_) => self.counts[Signal::Dnet] += 1,
             _ => {}
         }
+        self.talk.note_sent(frame);
         if let Some(records) = &mut self.records {
-            records.extend(Record::sent(frame, federate, post.now().wall_ns));
+            records.extend(Record::sent(frame, federate));
         }
     }
 
-    /// For a signal that LF's trace has no event for.
-    pub fn sent_native(&mut self, signal: Signal) {
-        self.counts[signal] += 1;
+    /// For a signal that only native clients get.
+    pub fn sent_native(&mut self, kind: Kind, tag: Tag, federate: Option<FederateId>) {
+        kind.signal().inspect(|&signal| self.counts[signal] += 1);
+        if let Some(records) = &mut self.records {
+            records.push(Record::new(kind, federate, tag));
+        }
     }
 
-    pub fn relayed(&mut self, parcels: &Rope, federate: Option<FederateId>, post: &impl Post) {
+    pub fn relayed(&mut self, parcels: &Rope, federate: Option<FederateId>) {
         if let Some(records) = &mut self.records {
-            let wall_ns = post.now().wall_ns;
-            parcels.for_each_frame(|frame| records.extend(Record::sent(&frame, federate, wall_ns)));
+            parcels.for_each_frame(|frame| records.extend(Record::sent(&frame, federate)));
         }
     }
 
     pub fn flush(&mut self, post: &mut impl Post) {
         post.count(mem::take(&mut self.counts));
         if let Some(records) = self.records.as_mut().filter(|records| !records.is_empty()) {
+            let wall_ns = post.now().wall_ns;
+            records.iter_mut().for_each(|record| record.wall_ns = wall_ns);
             post.send(Mail::Monitor(ToMonitor::Records(mem::take(records))));
         }
     }

@@ -6,6 +6,7 @@ mod joining;
 mod messages;
 mod natives;
 mod start;
+mod status;
 mod stop;
 mod transients;
 
@@ -26,6 +27,7 @@ use transients::Admission;
 use crate::connection::ToConnection;
 use crate::graph::{Mismatch, ToGraph, Topology};
 use crate::scheduler::ToScheduler;
+use crate::status::Snapshot;
 use crate::{Link, Machine, Mail, Post, names};
 
 /// How long a connection whose part is over may take to close its own end.
@@ -255,5 +257,9 @@ impl Machine for Federation {
         let gathering = [Some(self.next_reminder), self.settings.start_timeout].into_iter().flatten();
         let guests = self.deadlines.first().map(|&(due, _)| due);
         gathering.filter(|_| self.stage == Stage::Gathering).chain(guests).min()
+    }
+
+    fn describe(&self, snapshot: &mut Snapshot) {
+        self.describe_seats(snapshot);
     }
 }

@@ -118,6 +118,7 @@ impl Federation {
         plan: CyclePlan,
         post: &mut impl Post,
     ) {
+        self.record_connections(federate, post);
         let seat = &mut self.seats[federate.index()];
         seat.state = State::Running(link);
         if self.guests[&link].native.is_some() {

@@ -1,5 +1,7 @@
 //! The stop vote. The stop tag is the latest that anyone names.
 
+use std::time::Duration;
+
 use tagline_protocol::lf::ToFederate;
 use tagline_protocol::{FederateId, Tag};
 use tracing::info;
@@ -12,7 +14,7 @@ use crate::{Mail, Post};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Vote {
     None,
-    Open { latest: Tag, owed: usize },
+    Open { latest: Tag, owed: usize, since: Duration },
     Decided,
 }
 
@@ -31,7 +33,7 @@ impl Federation {
                     self.signal(federate, ToFederate::StopRequest(tag), post);
                 }
             }
-            self.vote = Vote::Open { latest: tag, owed };
+            self.vote = Vote::Open { latest: tag, owed, since: post.now().uptime };
             post.send(Mail::Scheduler(ToScheduler::VoteOpened));
             while let Some(admission) = self.admissions.back() {
                 self.turn_away(admission.link, "the federation is stopping", post);
@@ -45,7 +47,7 @@ impl Federation {
 
     /// Counts an answer, or with no tag a departure.
     pub(super) fn cast_vote(&mut self, federate: FederateId, tag: Option<Tag>, post: &mut impl Post) {
-        let Vote::Open { latest, owed } = &mut self.vote else { return };
+        let Vote::Open { latest, owed, .. } = &mut self.vote else { return };
         *latest = tag.map_or(*latest, |tag| tag.max(*latest));
         *owed -= usize::from(std::mem::take(&mut self.seats[federate.index()].owes_vote));
         if *owed == 0 {

@@ -76,6 +76,15 @@ impl CyclePorts {
         self.known.values().any(|&(known, _)| known == sender)
     }
 
+    /// Each sender that it has heard from, with the latest tag known on all of that sender's ports.
+    pub fn known_through(&self) -> BTreeMap<FederateId, Tag> {
+        let mut senders = BTreeMap::new();
+        for &(sender, latest) in self.known.values() {
+            senders.entry(sender).and_modify(|known| *known = latest.min(*known)).or_insert(latest);
+        }
+        senders
+    }
+
     /// Calls `close` for each port that is open at `tag` although its sender `is_past` it.
     pub fn close_at(&mut self, tag: Tag, is_past: impl Fn(FederateId) -> bool, mut close: impl FnMut(u16)) {
         for (&port, (sender, latest)) in &mut self.known {

@@ -46,6 +46,11 @@ impl Flow {
         self.unwritten -= self.awaiting_receipt.take().unwrap_or(0);
     }
 
+    /// The receiver for whose sake this federate is not being read.
+    pub fn paused_for(&self) -> Option<FederateId> {
+        self.presses.filter(|_| self.paused)
+    }
+
     fn resume_mark(&self) -> usize {
         self.budget - self.budget / 4
     }

@@ -17,6 +17,7 @@ mod min_tree;
 mod news;
 mod progress;
 mod routing;
+mod status;
 mod transients;
 
 use std::sync::Arc;
@@ -36,6 +37,7 @@ use transients::Transients;
 
 use crate::federation::{Remains, ToFederation};
 use crate::graph::Topology;
+use crate::status::Snapshot;
 use crate::{Machine, Mail, Post};
 
 #[derive(Clone, Debug)]
@@ -248,5 +250,9 @@ impl<F: Frontier> Machine for Scheduler<F> {
 
     fn deadline(&self) -> Option<Duration> {
         self.transients.wake()
+    }
+
+    fn describe(&self, snapshot: &mut Snapshot) {
+        self.describe_members(snapshot);
     }
 }

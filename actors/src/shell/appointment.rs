@@ -1,15 +1,13 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use actix::{Actor, Recipient};
 use tagline_config::{SchedulerKind, Settings};
 
-use super::generic::{Letter, Shell};
 use super::post_office::PostOffice;
 use crate::Machine;
 use crate::scheduler::{Incremental, Matrix, Scheduler, ToScheduler};
 
-type Start = dyn FnOnce(Arc<Settings>, Rc<PostOffice>) -> Recipient<Letter<ToScheduler>> + Send;
+type Start = dyn FnOnce(Arc<Settings>, Rc<PostOffice>) + Send;
 
 /// Which machine will be a run's scheduler.
 pub struct Appointment(Box<Start>);
@@ -18,7 +16,7 @@ impl Appointment {
     pub fn new<M: Machine<Input = ToScheduler> + Unpin + 'static>(
         make: impl FnOnce(Arc<Settings>) -> M + Send + 'static,
     ) -> Self {
-        Self(Box::new(|settings, post| Shell::new(make(settings), post).start().recipient()))
+        Self(Box::new(|settings, post| post.appoint_scheduler(make(settings))))
     }
 
     pub fn built_in(kind: SchedulerKind) -> Self {
@@ -28,7 +26,7 @@ impl Appointment {
         }
     }
 
-    pub(super) fn start(self, settings: Arc<Settings>, post: Rc<PostOffice>) -> Recipient<Letter<ToScheduler>> {
-        self.0(settings, post)
+    pub(super) fn start(self, settings: Arc<Settings>, post: Rc<PostOffice>) {
+        self.0(settings, post);
     }
 }

@@ -12,7 +12,7 @@ use tokio_rustls::{Accept, TlsAcceptor};
 
 use super::dead_host::Watch;
 use super::generic::{EachTurn, Letter, Turns};
-use super::post_office::PostOffice;
+use super::post_office::{Clocked, PostOffice};
 use crate::Machine;
 use crate::connection::{MAX_READ, Session, ToConnection};
 
@@ -181,6 +181,8 @@ impl Turns for Connection {
             self.session.fail_output(error.kind(), &mut self.post);
         }
         self.watch_host(task);
+        let last_read = || self.post.traffic.last_read() - self.post.clocks().epoch;
+        self.session.note_line(&mut self.post.lines.borrow_mut(), last_read);
         if self.session.is_finished() {
             ctx.stop();
         }

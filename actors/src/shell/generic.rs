@@ -1,9 +1,10 @@
 use std::pin::Pin;
 use std::task::{self, Poll};
 
-use actix::{Actor, ActorFuture, AsyncContext, Context, Handler, Message};
+use actix::{Actor, ActorFuture, AsyncContext, Context, Handler, Message, MessageResult};
 use tokio::time::{Instant, Sleep, sleep_until};
 
+use super::observer::Describe;
 use super::post_office::Clocked;
 use crate::{Machine, Post};
 
@@ -58,6 +59,16 @@ impl<M: Machine + Unpin + 'static, P: Post + Clocked + Unpin + 'static> Handler<
 
     fn handle(&mut self, Letter(input): Letter<M::Input>, _: &mut Context<Self>) {
         self.machine.handle(input, &mut self.post);
+    }
+}
+
+impl<M: Machine + Unpin + 'static, P: Post + Clocked + Unpin + 'static> Handler<Describe> for Shell<M, P> {
+    type Result = MessageResult<Describe>;
+
+    fn handle(&mut self, Describe(mut snapshot): Describe, _: &mut Context<Self>) -> Self::Result {
+        self.machine.settle(&mut self.post);
+        self.machine.describe(&mut snapshot);
+        MessageResult(snapshot)
     }
 }
 

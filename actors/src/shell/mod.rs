@@ -9,6 +9,7 @@ mod connection;
 mod dead_host;
 mod generic;
 mod listener;
+mod observer;
 mod post_office;
 mod spin;
 
@@ -19,10 +20,10 @@ use std::sync::mpsc::SyncSender;
 use actix::{Actor, Addr, Arbiter, AsyncContext, Context};
 pub use appointment::Appointment;
 use generic::{Letter, Shell};
+pub use observer::Observer;
 use post_office::{Clocks, PostOffice, Remote};
 use tagline_config::Settings;
-use tagline_protocol::SignalCounts;
-use tagline_protocol::lf::trace::Record;
+use tagline_protocol::{Record, SignalCounts};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio_rustls::TlsAcceptor;
@@ -63,7 +64,7 @@ pub fn start(
     settings: Arc<Settings>,
     directory: Directory,
     resources: Resources,
-) -> (Interrupter, impl Future<Output = (Verdict, SignalCounts)>) {
+) -> (Interrupter, Observer, impl Future<Output = (Verdict, SignalCounts)>) {
     let clocks = Clocks::start();
     let (federation, dnet, ndt, monitor) = (Context::new(), Context::new(), Context::new(), Context::new());
     let remote = Remote { federation: federation.address(), clocks };
@@ -75,7 +76,8 @@ pub fn start(
     let (verdict, ended) = oneshot::channel();
     let addresses = (federation.address(), graph, dnet.address(), ndt.address(), clock, monitor.address());
     let post = Rc::new(PostOffice::new(clocks, addresses, verdict));
-    post.appoint_scheduler(resources.scheduler.start(settings.clone(), post.clone()));
+    resources.scheduler.start(settings.clone(), post.clone());
+    let observer = Observer::start(settings.clone(), post.clone());
     dnet.run(Shell::new(Dnet::default(), post.clone()));
     ndt.run(Shell::new(Ndt::default(), post.clone()));
     let monitor = monitor.run(Shell::new(Monitor::new(resources.trace), post.clone()));
@@ -89,5 +91,5 @@ pub fn start(
         let saved = monitor.send(Letter(ToMonitor::Finish)).await;
         (saved.map_or(Verdict::Failed, |()| verdict), post.signals())
     };
-    (Interrupter(federation), run)
+    (Interrupter(federation), observer, run)
 }

@@ -3,13 +3,14 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Instant, SystemTime};
 
-use actix::{Addr, Recipient};
+use actix::{Actor, Addr, Recipient};
 use tagline_protocol::SignalCounts;
 use tokio::sync::oneshot;
 
 use super::clock::Clock;
 use super::connection::Connection;
 use super::generic::{Letter, Shell};
+use super::observer::Describe;
 use super::spin::Traffic;
 use crate::dnet::Dnet;
 use crate::federation::{Federation, Verdict};
@@ -17,7 +18,8 @@ use crate::graph::Graph;
 use crate::monitor::Monitor;
 use crate::ndt::Ndt;
 use crate::scheduler::ToScheduler;
-use crate::{Link, Mail, Now, Post};
+use crate::status::Line;
+use crate::{Link, Machine, Mail, Now, Post};
 
 type Local<M> = Addr<Shell<M, Rc<PostOffice>>>;
 type Addresses =
@@ -50,6 +52,9 @@ pub struct PostOffice {
     scheduler: OnceCell<Recipient<Letter<ToScheduler>>>,
     pub connections: RefCell<HashMap<Link, Addr<Connection>>>,
     pub traffic: Traffic,
+    /// By federate id.
+    pub lines: RefCell<Vec<Line>>,
+    describer: OnceCell<Recipient<Describe>>,
     signals: RefCell<SignalCounts>,
     verdict: Cell<Option<oneshot::Sender<Verdict>>>,
 }
@@ -62,13 +67,22 @@ impl PostOffice {
             scheduler: OnceCell::new(),
             connections: RefCell::default(),
             traffic: Traffic::new(clocks.epoch),
+            lines: RefCell::default(),
+            describer: OnceCell::new(),
             signals: RefCell::default(),
             verdict: Cell::new(Some(verdict)),
         }
     }
 
-    pub fn appoint_scheduler(&self, scheduler: Recipient<Letter<ToScheduler>>) {
-        self.scheduler.get_or_init(|| scheduler);
+    pub fn appoint_scheduler(self: &Rc<Self>, scheduler: impl Machine<Input = ToScheduler> + Unpin + 'static) {
+        let address = Shell::new(scheduler, self.clone()).start();
+        self.describer.get_or_init(|| address.clone().recipient());
+        self.scheduler.get_or_init(|| address.recipient());
+    }
+
+    /// The actors that have a part in a snapshot.
+    pub fn describers(&self) -> impl Iterator<Item = Recipient<Describe>> + use<> {
+        [self.addresses.0.clone().recipient()].into_iter().chain(self.describer.get().cloned())
     }
 
     pub fn signals(&self) -> SignalCounts {

@@ -33,6 +33,10 @@ impl Traffic {
         }
     }
 
+    pub fn last_read(&self) -> Instant {
+        self.last_read.get()
+    }
+
     pub fn note_read(&self) {
         let now = Instant::now();
         if now - self.last_read.replace(now) > GAP {

@@ -24,7 +24,7 @@ fn load(file: impl AsRef<[u8]>, variables: &[(&str, &str)], flags: &[(&str, &str
     let mut settings = Settings::load(&sources)
         .map_err(|error| error.to_string().replace(&format!("{}/", folder.path().display()), ""))?;
     let tls_paths = settings.tls.iter_mut().flat_map(|tls| [&mut tls.certificate, &mut tls.key]);
-    for path in tls_paths.chain(&mut settings.trace) {
+    for path in tls_paths.chain(&mut settings.trace).chain(&mut settings.record) {
         if let Ok(relative) = path.strip_prefix(folder.path()) {
             *path = Path::new("/plant").join(relative);
         }
@@ -53,6 +53,9 @@ fn every_field_can_be_set_from_a_file() {
         auth: true,
         tls: Some(Tls { certificate: "/plant/tls/rti.crt".into(), key: "/plant/tls/rti.key".into() }),
         trace: Some("/plant/plant.lft".into()),
+        record: Some("/plant/plant.tagline".into()),
+        status: Some(([127, 0, 0, 1], 8080).into()),
+        stall_warning: Duration::from_secs(30),
         clock: ClockSettings { sync: ClockSyncMode::On, period: Duration::from_millis(5), exchanges: 4 },
         start_delay: Duration::from_millis(250),
         start_multiple: Some(Duration::from_secs(1)),

@@ -6,6 +6,7 @@ mod federate;
 mod plan;
 mod process;
 mod rti;
+mod status;
 
 use std::time::{Duration, SystemTime};
 

@@ -1,0 +1,120 @@
+//! The little that a connection remembers of its traffic.
+
+use std::mem;
+use std::time::Duration;
+
+use tagline_protocol::lf::{FromFederate, ToFederate};
+use tagline_protocol::{FederateId, Kind, Record, Tag};
+
+/// How far ahead of our clock a federate must run before skew cannot be the reason.
+pub const CLOCK_SLACK_NS: i64 = 100_000_000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Talk {
+    pub said: Option<(Kind, Tag)>,
+    /// Whether it has spoken, and whether it has been enabled, since [`Line::follow`].
+    news: (bool, bool),
+    /// Whether it has been granted anything since it last spoke.
+    answered: bool,
+    /// The latest tag that its reports show it to have run.
+    pub passed: Tag,
+    pub last_output: Option<(FederateId, Tag)>,
+    /// It was told that it need not report tags up to this one.
+    pub quiet_until: Tag,
+    last_net: Tag,
+    /// The latest tag in the queue of a federate that goes by NDTs.
+    latest_ndt: Option<Tag>,
+}
+
+/// One federate's connection, as of its last turn.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Line {
+    pub talk: Talk,
+    /// The uptime at which it last said anything.
+    pub heard: Duration,
+    /// The uptime at which it was first granted anything after that.
+    pub enabled: Duration,
+    /// Bytes that its socket would not take.
+    pub unwritten_bytes: usize,
+}
+
+impl Default for Talk {
+    fn default() -> Self {
+        let never = Tag::NEVER;
+        Self {
+            said: None,
+            news: (false, false),
+            answered: false,
+            passed: never,
+            last_output: None,
+            quiet_until: never,
+            last_net: never,
+            latest_ndt: None,
+        }
+    }
+}
+
+impl Talk {
+    #[inline]
+    pub fn hear(&mut self, frame: &FromFederate<'_>) {
+        let said = match *frame {
+            FromFederate::Net(tag) => {
+                if tag > self.last_net {
+                    self.passed = self.passed.max(self.last_net);
+                }
+                self.last_net = tag;
+                // The tags between the earliest NDT and the latest are not kept, so this errs towards patience.
+                if let Some(latest) = self.latest_ndt.filter(|_| tag > self.quiet_until) {
+                    self.quiet_until = if tag > latest { Tag::FOREVER } else { latest };
+                }
+                (Kind::Net, tag)
+            }
+            FromFederate::Ltc(tag) => {
+                self.passed = self.passed.max(tag);
+                (Kind::Ltc, tag)
+            }
+            FromFederate::Message(header) => {
+                self.last_output = Some((header.destination, header.tag));
+                (Kind::MessageIn, header.tag)
+            }
+            // These say nothing about logical time, and would hide what did.
+            FromFederate::AddressQuery(_) | FromFederate::Advertise { .. } => return,
+            _ => match Record::received(frame, None) {
+                Some(record) => (record.kind, record.tag),
+                None => return,
+            },
+        };
+        (self.said, self.news.0, self.answered) = (Some(said), true, false);
+    }
+
+    #[inline]
+    pub fn note_sent(&mut self, frame: &ToFederate) {
+        match *frame {
+            // Further grants to a federate that does not answer do not make its silence any younger.
+            ToFederate::Tag(_) | ToFederate::Ptag(_) => self.news.1 |= !mem::replace(&mut self.answered, true),
+            ToFederate::Dnet(tag) => self.quiet_until = tag,
+            _ => {}
+        }
+    }
+
+    /// An NDT for NEVER ends the federate's silence.
+    pub fn note_ndt(&mut self, tag: Tag) {
+        self.quiet_until = if self.latest_ndt.is_some() { self.quiet_until.min(tag) } else { tag };
+        self.latest_ndt = self.latest_ndt.max(Some(tag)).filter(|_| tag != Tag::NEVER);
+    }
+}
+
+impl Line {
+    /// Takes in a turn's traffic. `uptime` need only be as recent as the last read of any socket.
+    #[inline]
+    pub fn follow(&mut self, talk: &mut Talk, unwritten_bytes: usize, uptime: impl Fn() -> Duration) {
+        let (spoke, enabled) = mem::take(&mut talk.news);
+        if spoke {
+            self.heard = uptime();
+        }
+        if enabled {
+            self.enabled = uptime();
+        }
+        (self.talk, self.unwritten_bytes) = (*talk, unwritten_bytes);
+    }
+}

@@ -1,0 +1,317 @@
+//! The recording: a stream of MessagePack values. Every later release must read what this one writes.
+//!
+//! ```text
+//! "tagline recording"  version  federates  origin_ns  [name, ...]
+//! [kind, step_ns, federate, time_ns, microstep, peer, port, bytes]  ...
+//! nil
+//! ```
+//!
+//! A record stops after its third element if it has no tag, and after its fifth if it has no peer.
+//! `step_ns` counts from the previous record, and the first from `origin_ns`, a Unix time. A tag's
+//! `time_ns` counts from the origin too, and is nil for FOREVER. The last nil marks a run that ended.
+
+use std::io::{self, Read};
+
+use rmp::Marker;
+use rmp::decode::{self, NumValueReadError};
+use rmp::encode::{self, ByteBuf};
+
+use crate::{FederateId, Kind, Record, Tag};
+
+pub const VERSION: u32 = 1;
+const MAGIC: &[u8] = b"\xb1tagline recording";
+/// Longer names are cut, so that no header needs much memory.
+const LONGEST_NAME: usize = 255;
+/// No record, and no value of the header, takes more bytes.
+const LONGEST_ITEM: usize = 512;
+const READ_SIZE: u64 = 256 << 10;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Header {
+    pub federates: u16,
+    /// In the order of the ids. May be shorter than `federates`.
+    pub names: Vec<String>,
+    pub origin_ns: i64,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("it is empty")]
+    Empty,
+    #[error("it is not a Tagline recording; those come from --record, while -t and --trace write LF's format")]
+    Foreign,
+    #[error("it has format version {0}, and this release reads up to {VERSION}; use a newer Tagline")]
+    Newer(u32),
+    #[error("it is cut short inside its header")]
+    CutHeader,
+    #[error("it is damaged at byte {0}")]
+    Damaged(u64),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Turns records into bytes, which the caller takes as it pleases.
+pub struct Encoder {
+    out: ByteBuf,
+    origin_ns: i64,
+    last_ns: i64,
+}
+
+impl Encoder {
+    pub fn new(header: &Header) -> Self {
+        let origin_ns = header.origin_ns;
+        let mut encoder = Self { out: ByteBuf::from_vec(MAGIC.into()), origin_ns, last_ns: origin_ns };
+        for number in [VERSION.into(), header.federates.into(), origin_ns] {
+            encoder.put(Some(number));
+        }
+        let Ok(_) = encode::write_array_len(&mut encoder.out, header.names.len() as u32);
+        for name in &header.names {
+            let cut = (0..=LONGEST_NAME.min(name.len())).rfind(|&length| name.is_char_boundary(length));
+            let Ok(()) = encode::write_str(&mut encoder.out, &name[..cut.unwrap_or(0)]);
+        }
+        encoder
+    }
+
+    pub fn push(&mut self, record: &Record) {
+        let Record { kind, federate, tag, peer, port, bytes, wall_ns } = *record;
+        let id = |federate: Option<FederateId>| federate.map(|federate| federate.0.into());
+        let origin_ns = if kind == Kind::Connection { 0 } else { self.origin_ns };
+        let elements = [
+            Some(kind as i64),
+            Some(wall_ns.wrapping_sub(std::mem::replace(&mut self.last_ns, wall_ns))),
+            id(federate),
+            (!tag.is_forever()).then(|| tag.time_ns().wrapping_sub(origin_ns)),
+            Some(if tag.is_forever() { 0 } else { tag.microstep().into() }),
+            id(peer),
+            Some(port.into()),
+            Some(bytes.into()),
+        ];
+        let length = match peer {
+            Some(_) => 8,
+            None if tag == Tag::NEVER => 3,
+            None => 5,
+        };
+        let Ok(_) = encode::write_array_len(&mut self.out, length);
+        elements[..length as usize].iter().for_each(|&element| self.put(element));
+    }
+
+    /// Marks the recording as whole.
+    pub fn end(&mut self) {
+        self.put(None);
+    }
+
+    /// What has been encoded. Clear it once it is written.
+    pub fn bytes(&mut self) -> &mut Vec<u8> {
+        self.out.as_mut_vec()
+    }
+
+    #[inline]
+    fn put(&mut self, element: Option<i64>) {
+        if let Some(number) = element {
+            let Ok(_) = encode::write_sint(&mut self.out, number);
+        } else {
+            let Ok(()) = encode::write_nil(&mut self.out);
+        }
+    }
+}
+
+/// Reads a recording of any length in constant memory.
+pub struct Reader<R> {
+    source: Source<R>,
+    header: Header,
+    last_ns: i64,
+    is_whole: bool,
+}
+
+impl<R: Read> Reader<R> {
+    pub fn new(input: R) -> Result<Self, ReadError> {
+        let mut source = Source { input, buffer: Vec::new(), taken: 0, offset: 0 };
+        let magic = source.item(|bytes| Ok(bytes.split_off(..MAGIC.len().min(bytes.len())).map(<[u8]>::to_vec)))?;
+        match magic.flatten().unwrap_or_default() {
+            magic if magic.is_empty() => return Err(ReadError::Empty),
+            magic if !MAGIC.starts_with(&magic) => return Err(ReadError::Foreign),
+            _ => {}
+        }
+        match source.header_item(number)? {
+            VERSION => {}
+            0 => return Err(ReadError::Foreign),
+            version => return Err(ReadError::Newer(version)),
+        }
+        let (federates, origin_ns) = (source.header_item(number)?, source.header_item(number)?);
+        let count = source.header_item(|bytes| valid(Some(array_length(bytes)?).filter(|&n| n <= u16::MAX.into())))?;
+        let names = (0..count).map(|_| source.header_item(name)).collect::<Result<_, _>>()?;
+        Ok(Self { source, header: Header { federates, names, origin_ns }, last_ns: origin_ns, is_whole: false })
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// After the last record: whether the run's end was reached, and not a cut.
+    pub fn is_whole(&self) -> bool {
+        self.is_whole
+    }
+
+    /// `None` after the last whole record.
+    #[inline]
+    pub fn next_record(&mut self) -> Result<Option<Record>, ReadError> {
+        if self.is_whole {
+            return Ok(None);
+        }
+        let item = self.source.item(|bytes| record(bytes, self.header.origin_ns, self.last_ns))?;
+        self.is_whole = matches!(item, Some(None));
+        Ok(item.flatten().inspect(|record| self.last_ns = record.wall_ns))
+    }
+}
+
+struct Source<R> {
+    input: R,
+    buffer: Vec<u8>,
+    taken: usize,
+    /// Where in the file the buffer begins.
+    offset: u64,
+}
+
+enum Halt {
+    Cut,
+    Invalid,
+}
+
+impl<R: Read> Source<R> {
+    /// `None` if the input ends inside the item.
+    #[inline]
+    fn item<T>(&mut self, parse: impl FnOnce(&mut &[u8]) -> Result<T, Halt>) -> Result<Option<T>, ReadError> {
+        if self.buffer.len() - self.taken < LONGEST_ITEM {
+            self.buffer.drain(..self.taken);
+            self.offset += std::mem::take(&mut self.taken) as u64;
+            self.input.by_ref().take(READ_SIZE).read_to_end(&mut self.buffer)?;
+        }
+        let mut rest = &self.buffer[self.taken..];
+        match parse(&mut rest) {
+            Ok(item) => {
+                self.taken = self.buffer.len() - rest.len();
+                Ok(Some(item))
+            }
+            Err(Halt::Cut) => Ok(None),
+            Err(Halt::Invalid) => Err(ReadError::Damaged(self.offset + self.taken as u64)),
+        }
+    }
+
+    fn header_item<T>(&mut self, parse: impl FnOnce(&mut &[u8]) -> Result<T, Halt>) -> Result<T, ReadError> {
+        self.item(parse)?.ok_or(ReadError::CutHeader)
+    }
+}
+
+/// `None` for the mark at the end.
+#[inline]
+fn record(bytes: &mut &[u8], origin_ns: i64, last_ns: i64) -> Result<Option<Record>, Halt> {
+    if take_nil(bytes) {
+        return Ok(None);
+    }
+    let length = valid(Some(array_length(bytes)?).filter(|length| matches!(length, 3 | 5 | 8)))?;
+    let kind = valid(Kind::from_code(number(bytes)?))?;
+    let wall_ns = last_ns.wrapping_add(number(bytes)?);
+    let mut record = Record { wall_ns, ..Record::new(kind, optional(bytes)?.map(FederateId), Tag::NEVER) };
+    if length > 3 {
+        let origin_ns = if kind == Kind::Connection { 0 } else { origin_ns };
+        let (time_ns, microstep) = (optional::<i64>(bytes)?, number(bytes)?);
+        record.tag = time_ns.map_or(Tag::FOREVER, |time_ns| Tag::new(time_ns.wrapping_add(origin_ns), microstep));
+    }
+    if length > 5 {
+        (record.peer, record.port, record.bytes) = (Some(FederateId(number(bytes)?)), number(bytes)?, number(bytes)?);
+    }
+    Ok(Some(record))
+}
+
+fn name(bytes: &mut &[u8]) -> Result<String, Halt> {
+    let length = decode::read_str_len(bytes).map_err(halt)? as usize;
+    let text = bytes.split_off(..valid(Some(length).filter(|&length| length <= LONGEST_NAME))?).ok_or(Halt::Cut)?;
+    // Settings allow no such name, and it would not stay text on a terminal.
+    valid(str::from_utf8(text).ok().filter(|name| !name.contains(char::is_control))).map(Into::into)
+}
+
+#[inline]
+fn array_length(bytes: &mut &[u8]) -> Result<u32, Halt> {
+    decode::read_array_len(bytes).map_err(halt)
+}
+
+#[inline]
+fn take_nil(bytes: &mut &[u8]) -> bool {
+    bytes.first() == Some(&Marker::Null.to_u8()) && bytes.split_off_first().is_some()
+}
+
+#[inline]
+fn optional<T: TryFrom<i64>>(bytes: &mut &[u8]) -> Result<Option<T>, Halt> {
+    if take_nil(bytes) { Ok(None) } else { number(bytes).map(Some) }
+}
+
+#[inline]
+fn number<T: TryFrom<i64>>(bytes: &mut &[u8]) -> Result<T, Halt> {
+    valid(decode::read_int::<i64, _>(bytes).map_err(halt)?.try_into().ok())
+}
+
+fn valid<T>(value: Option<T>) -> Result<T, Halt> {
+    value.ok_or(Halt::Invalid)
+}
+
+#[cold]
+fn halt(error: impl Into<NumValueReadError>) -> Halt {
+    match error.into() {
+        NumValueReadError::InvalidMarkerRead(_) | NumValueReadError::InvalidDataRead(_) => Halt::Cut,
+        NumValueReadError::TypeMismatch(_) | NumValueReadError::OutOfRange => Halt::Invalid,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn any_record() -> impl Strategy<Value = Record> {
+        let kind = (0..=96u8).prop_map(|code| Kind::from_code(code).unwrap_or(Kind::Net));
+        let finite = (i64::MIN + 1..i64::MAX, any::<u32>()).prop_map(|(time, step)| Tag::new(time, step));
+        let tag = prop_oneof![Just(Tag::NEVER), Just(Tag::FOREVER), finite];
+        (kind, tag, any::<(Option<u16>, Option<(u16, u16, u32)>, i64)>()).prop_map(
+            |(kind, tag, (id, route, wall_ns))| {
+                let (peer, port, bytes) =
+                    route.map_or((None, 0, 0), |(peer, port, bytes)| (Some(FederateId(peer)), port, bytes));
+                Record { kind, federate: id.map(FederateId), tag, peer, port, bytes, wall_ns }
+            },
+        )
+    }
+
+    fn read(bytes: &[u8]) -> Result<(Header, Vec<Record>, bool), ReadError> {
+        let mut reader = Reader::new(bytes)?;
+        let records = std::iter::from_fn(|| reader.next_record().transpose()).collect::<Result<_, _>>()?;
+        Ok((reader.header().clone(), records, reader.is_whole()))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_recording_cut_anywhere_gives_its_whole_records(
+            records in prop::collection::vec(any_record(), 0..12),
+            origin_ns: i64,
+            damage: (prop::sample::Index, u8),
+        ) {
+            let header = Header { federates: 3, names: vec!["a".into(), "ü".into()], origin_ns };
+            let mut encoder = Encoder::new(&header);
+            let header_length = encoder.bytes().len();
+            let ends: Vec<_> = records.iter().map(|record| (encoder.push(record), encoder.bytes().len()).1).collect();
+            encoder.end();
+            let bytes = encoder.bytes();
+            for cut in 1..header_length {
+                prop_assert!(matches!(read(&bytes[..cut]), Err(ReadError::CutHeader)));
+            }
+            for cut in header_length..=bytes.len() {
+                let whole = records[..ends.partition_point(|&end| end <= cut)].to_vec();
+                prop_assert_eq!(read(&bytes[..cut]).unwrap(), (header.clone(), whole, cut == bytes.len()));
+            }
+            // Damage may go unnoticed, but must not panic.
+            *damage.0.get_mut(bytes) = damage.1;
+            drop(read(bytes));
+        }
+    }
+}

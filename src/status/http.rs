@@ -1,0 +1,123 @@
+//! The read-only HTTP server. A connection carries one request, and all that it can use is limited.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http_body_util::Full;
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{self, HeaderValue};
+use hyper::http::uri::Authority;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, StatusCode};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+use tracing::debug;
+
+use super::lookout::{Lookout, View};
+use super::{json, metrics};
+
+/// The oldest makes way for a new one, so silent clients cannot keep anyone out.
+pub const MAX_CONNECTIONS: usize = 64;
+/// Browsers send every cookie that any program on this host has set.
+const MAX_HEADER_BYTES: usize = 32 << 10;
+const HEADER_TIME: Duration = Duration::from_secs(5);
+const CONNECTION_TIME: Duration = Duration::from_secs(30);
+/// Bounds the requests per second, and so the processor time that clients can take.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(2);
+/// How long the actors may take to answer.
+const ANSWER_TIME: Duration = Duration::from_secs(8);
+/// How long an answer from the actors vouches for their health.
+const HEALTH_AGE: Duration = Duration::from_secs(3);
+
+const TEXT: &str = "text/plain; charset=utf-8";
+const JSON: &str = "application/json";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const POLICY: &str = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const FILES: [(&str, &str, &str); 6] = [
+    ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
+    ("/page.css", "text/css; charset=utf-8", include_str!("page/page.css")),
+    ("/page.js", SCRIPT, include_str!("page/page.js")),
+    ("/format.js", SCRIPT, include_str!("page/format.js")),
+    ("/graph.js", SCRIPT, include_str!("page/graph.js")),
+    ("/layout.js", SCRIPT, include_str!("page/layout.js")),
+];
+
+type Response = hyper::Response<Full<Bytes>>;
+
+pub async fn serve(listener: TcpListener, lookout: Arc<Lookout>) {
+    let mut open: VecDeque<JoinHandle<()>> = VecDeque::new();
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                open.retain(|connection| !connection.is_finished());
+                if open.len() == MAX_CONNECTIONS {
+                    open.pop_front().inspect(JoinHandle::abort);
+                }
+                open.push_back(tokio::spawn(converse(stream, lookout.clone())));
+            }
+            Err(error) => debug!("cannot accept a status connection: {error}"),
+        }
+        sleep(ACCEPT_PAUSE).await;
+    }
+}
+
+async fn converse(stream: TcpStream, lookout: Arc<Lookout>) {
+    let is_loopback = stream.local_addr().is_ok_and(|address| address.ip().to_canonical().is_loopback());
+    let service = service_fn(|request| async { Ok::<_, Infallible>(answer(request, is_loopback, &lookout).await) });
+    let mut server = http1::Builder::new();
+    server.keep_alive(false).half_close(true).max_buf_size(MAX_HEADER_BYTES);
+    server.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME);
+    // A client's mistakes are its own affair, and logging them would let it fill the log.
+    _ = timeout(CONNECTION_TIME, server.serve_connection(TokioIo::new(stream), service)).await;
+}
+
+async fn answer(request: Request<Incoming>, is_loopback: bool, lookout: &Lookout) -> Response {
+    if is_loopback && !request.headers().get_all(header::HOST).iter().all(names_this_host) {
+        return respond(StatusCode::FORBIDDEN, TEXT, "on loopback, ask for localhost or for an IP address\n");
+    }
+    if ![Method::GET, Method::HEAD].contains(request.method()) {
+        let mut response = respond(StatusCode::METHOD_NOT_ALLOWED, TEXT, "this server is read-only\n");
+        response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("GET, HEAD"));
+        return response;
+    }
+    let path = request.uri().path();
+    if let Some(&(_, media_type, body)) = FILES.iter().find(|&&(name, ..)| name == path) {
+        return respond(StatusCode::OK, media_type, body);
+    }
+    let (age, media_type, render): (_, _, fn(&View) -> Bytes) = match path {
+        "/status.json" => (Duration::ZERO, JSON, |view| view.status.get_or_init(|| json::status(view)).clone()),
+        "/why.json" => (Duration::ZERO, JSON, |view| view.why.get_or_init(|| json::why(view)).clone()),
+        "/graph.json" => (Duration::ZERO, JSON, |view| view.graph.get_or_init(|| json::graph(view)).clone()),
+        "/metrics" => (Duration::ZERO, metrics::MEDIA_TYPE, metrics::render),
+        "/healthz" => (HEALTH_AGE, TEXT, |_| "ok\n".into()),
+        _ => return respond(StatusCode::NOT_FOUND, TEXT, "try /, /status.json, /metrics or /healthz\n"),
+    };
+    match timeout(ANSWER_TIME, lookout.view(age)).await {
+        Ok(Some(view)) => respond(StatusCode::OK, media_type, render(&view)),
+        _ => respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, "the RTI does not answer\n"),
+    }
+}
+
+/// A web site can point a name of its own at loopback, and its scripts could then read the answers.
+fn names_this_host(host: &HeaderValue) -> bool {
+    Authority::try_from(host.as_bytes()).is_ok_and(|authority| {
+        let host = authority.host();
+        host.eq_ignore_ascii_case("localhost") || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+    })
+}
+
+fn respond(status: StatusCode, media_type: &'static str, body: impl Into<Bytes>) -> Response {
+    let response = hyper::Response::builder()
+        .status(status)
+        .header(header::CONTENT_TYPE, media_type)
+        .header(header::CACHE_CONTROL, "no-store")
+        .header(header::X_CONTENT_TYPE_OPTIONS, "nosniff")
+        .header(header::CONTENT_SECURITY_POLICY, POLICY);
+    response.body(Full::new(body.into())).expect("the headers are constants")
+}

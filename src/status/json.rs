@@ -1,0 +1,201 @@
+//! The JSON bodies. Tags count from the start, as `[nanoseconds, microstep]` or `"forever"`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use hyper::body::Bytes;
+use serde::{Serialize, Serializer};
+use tagline_actors::status::{Blocker, Reason, Snapshot, Standing, Wait};
+use tagline_protocol::{Delay, FederateId, Signal, Tag};
+
+use super::lookout::View;
+
+#[derive(Serialize)]
+struct Why<'a> {
+    stage: &'static str,
+    stalled: bool,
+    logical_time_ns: Option<u128>,
+    explanation: Vec<String>,
+    blockers: Vec<JsonBlocker<'a>>,
+}
+
+#[derive(Serialize)]
+struct Status<'a> {
+    version: &'static str,
+    uptime_ms: u128,
+    graph_version: u64,
+    signals: BTreeMap<&'static str, u64>,
+    #[serde(flatten)]
+    why: Why<'a>,
+    federates: Vec<Federate<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonBlocker<'a> {
+    id: u16,
+    name: Option<&'a str>,
+    cause: &'static str,
+    stalled: bool,
+    overdue_ms: u128,
+    last_sent: Option<LastSent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holds: Option<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    path: Vec<JsonWait>,
+}
+
+/// What is not known is left out, since there may be 65,535 of these.
+#[derive(Serialize)]
+struct Federate<'a> {
+    id: u16,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
+    state: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<JsonTag>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    granted: Option<JsonTag>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provisional: Option<JsonTag>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    completed: Option<JsonTag>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lag_ms: Option<i64>,
+    backlog_bytes: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_sent: Option<LastSent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    waits: Option<JsonWait>,
+}
+
+#[derive(Serialize)]
+struct LastSent {
+    signal: &'static str,
+    tag: Option<JsonTag>,
+    ago_ms: u128,
+}
+
+#[derive(Serialize)]
+struct JsonWait {
+    id: u16,
+    on: u16,
+    reason: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tag: Option<JsonTag>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    delay: Option<JsonTag>,
+}
+
+#[derive(Serialize)]
+struct Graph {
+    version: u64,
+    connections: Vec<(u16, u16, JsonTag)>,
+    zero_delay_cycles: Vec<Vec<u16>>,
+}
+
+struct JsonTag(Tag);
+
+impl Serialize for JsonTag {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            tag if tag.is_forever() => "forever".serialize(serializer),
+            tag => (tag.time_ns(), tag.microstep()).serialize(serializer),
+        }
+    }
+}
+
+impl From<Delay> for JsonTag {
+    fn from(delay: Delay) -> Self {
+        Self(Tag::at(0).after(delay))
+    }
+}
+
+pub fn why(view: &View) -> Bytes {
+    encode(&explain(view))
+}
+
+pub fn status(view: &View) -> Bytes {
+    let snapshot = &view.snapshot;
+    let federates = snapshot.standings().zip(&view.explanation.steps);
+    encode(&Status {
+        version: env!("CARGO_PKG_VERSION"),
+        uptime_ms: snapshot.now.uptime.as_millis(),
+        graph_version: view.graph_version,
+        signals: Signal::ALL.map(|signal| (signal.name(), snapshot.signals[signal])).into(),
+        why: explain(view),
+        federates: federates.map(|((id, standing), step)| federate(snapshot, id, standing, step.as_ref())).collect(),
+    })
+}
+
+pub fn graph(view: &View) -> Bytes {
+    let topology = &view.snapshot.topology;
+    let inputs = |to: FederateId| topology.upstream(to).iter().map(move |edge| (edge.peer.0, to.0, edge.delay.into()));
+    let cycles = topology.zero_delay_cycles().iter();
+    encode(&Graph {
+        version: view.graph_version,
+        connections: topology.federates().flat_map(inputs).collect(),
+        zero_delay_cycles: cycles.map(|members| members.iter().map(|member| member.0).collect()).collect(),
+    })
+}
+
+fn explain(View { snapshot, explanation, .. }: &View) -> Why<'_> {
+    Why {
+        stage: snapshot.stage.name(),
+        stalled: explanation.is_stalled(),
+        logical_time_ns: snapshot.logical_time().as_ref().map(Duration::as_nanos),
+        explanation: explanation.sentences(snapshot),
+        blockers: explanation.blockers.iter().map(|root| blocker(snapshot, root)).collect(),
+    }
+}
+
+fn blocker<'a>(snapshot: &'a Snapshot, blocker: &Blocker) -> JsonBlocker<'a> {
+    JsonBlocker {
+        id: blocker.federate.0,
+        name: snapshot.name(blocker.federate),
+        cause: blocker.cause.name(),
+        stalled: blocker.stalled,
+        overdue_ms: blocker.overdue.as_millis(),
+        last_sent: last_sent(snapshot, &snapshot.federates[blocker.federate.index()]),
+        holds: blocker.holds,
+        path: blocker.path.iter().map(|step| wait(snapshot, step)).collect(),
+    }
+}
+
+fn federate<'a>(snapshot: &'a Snapshot, id: FederateId, standing: &Standing, step: Option<&Wait>) -> Federate<'a> {
+    Federate {
+        id: id.0,
+        name: snapshot.name(id),
+        state: standing.attendance.name(),
+        next: tag(snapshot, standing.earliest),
+        granted: tag(snapshot, standing.granted),
+        provisional: tag(snapshot, standing.provisional).filter(|_| standing.provisional > standing.granted),
+        completed: tag(snapshot, standing.completed),
+        lag_ms: snapshot.lag_ns(standing).map(|lag_ns| lag_ns / 1_000_000),
+        backlog_bytes: standing.backlog_bytes(),
+        last_sent: last_sent(snapshot, standing),
+        waits: step.map(|step| wait(snapshot, step)),
+    }
+}
+
+fn last_sent(snapshot: &Snapshot, standing: &Standing) -> Option<LastSent> {
+    let (kind, said) = standing.line.talk.said?;
+    let tag = tag(snapshot, said).filter(|_| kind.has_logical_tag());
+    Some(LastSent { signal: kind.name(), tag, ago_ms: snapshot.silence(standing)?.as_millis() })
+}
+
+fn wait(snapshot: &Snapshot, wait: &Wait) -> JsonWait {
+    let (wanted, delay) = match wait.reason {
+        Reason::Grant { wanted, delay } => (wanted, Some(delay.into())),
+        Reason::Absent(tag) => (tag, None),
+        Reason::Backlog | Reason::Start | Reason::Vote => (Tag::NEVER, None),
+    };
+    JsonWait { id: wait.waiter.0, on: wait.on.0, reason: wait.reason.name(), tag: tag(snapshot, wanted), delay }
+}
+
+fn tag(snapshot: &Snapshot, tag: Tag) -> Option<JsonTag> {
+    snapshot.start_ns.filter(|_| tag != Tag::NEVER).map(|start_ns| JsonTag(tag.since(start_ns)))
+}
+
+fn encode(body: &impl Serialize) -> Bytes {
+    serde_json::to_vec(body).expect("every key is text").into()
+}

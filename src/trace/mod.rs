@@ -1,0 +1,107 @@
+//! Reads a recording, and summarises or exports it.
+
+mod diagram;
+mod holdups;
+mod perfetto;
+mod selection;
+mod summary;
+mod table;
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use diagram::{write_html, write_svg};
+pub use perfetto::write_perfetto;
+pub use selection::Selection;
+pub use summary::write_summary;
+pub use table::write_csv;
+use tagline_protocol::recording::{Header, ReadError, Reader};
+use tagline_protocol::{FederateId, Record, Tag};
+
+#[derive(Debug, thiserror::Error)]
+pub enum TraceError {
+    #[error("cannot read {}: {source}", path.display())]
+    Read { path: PathBuf, source: ReadError },
+    #[error("the recording has no federate {0:?}; give names or ids, with commas between them")]
+    UnknownFederate(String),
+    #[error(transparent)]
+    Write(#[from] io::Error),
+}
+
+/// A recording whose header and start time have been read.
+pub struct Recording {
+    path: PathBuf,
+    header: Header,
+    /// The start time, or the origin of a run that never started.
+    start_ns: i64,
+    /// What the last complete reading found at the end.
+    cut_after: Option<u64>,
+}
+
+impl Recording {
+    pub fn open(path: &Path) -> Result<Self, TraceError> {
+        let scan = || {
+            let mut reader = Reader::new(File::open(path)?)?;
+            let mut records = std::iter::from_fn(|| reader.next_record().transpose());
+            let start_ns = records.find_map(|record| record.map(|record| record.start_ns()).transpose()).transpose()?;
+            let header = reader.header().clone();
+            Ok(Self { path: path.into(), start_ns: start_ns.unwrap_or(header.origin_ns), header, cut_after: None })
+        };
+        scan().map_err(|source| TraceError::Read { path: path.into(), source })
+    }
+
+    /// If the run's end is missing, how many records come before the cut. Known after a summary or an export.
+    pub fn cut_after(&self) -> Option<u64> {
+        self.cut_after
+    }
+
+    fn federates(&self) -> usize {
+        self.header.federates.into()
+    }
+
+    /// Its name, or its id if it has none.
+    fn label(&self, federate: FederateId) -> String {
+        self.header.names.get(federate.index()).cloned().unwrap_or_else(|| format!("federate {federate}"))
+    }
+
+    /// Visits the records of the federation's members, with times and tags counted from the start.
+    fn for_each(&mut self, mut visit: impl FnMut(FederateId, &Record) -> io::Result<()>) -> Result<(), TraceError> {
+        let unreadable = |source| TraceError::Read { path: self.path.clone(), source };
+        let mut reader = File::open(&self.path).map_err(Into::into).and_then(Reader::new).map_err(unreadable)?;
+        let is_member = |federate: &FederateId| federate.index() < self.federates();
+        let mut count = 0;
+        while let Some(mut record) = reader.next_record().map_err(unreadable)? {
+            count += 1;
+            // Anyone may claim any id or address any destination, and is refused after being recorded.
+            if let Some(federate) = record.federate.filter(is_member)
+                && record.peer.as_ref().is_none_or(is_member)
+            {
+                record.wall_ns = record.wall_ns.saturating_sub(self.start_ns);
+                if record.kind != tagline_protocol::Kind::Connection {
+                    record.tag = record.tag.since(self.start_ns);
+                }
+                visit(federate, &record)?;
+            }
+        }
+        self.cut_after = (!reader.is_whole()).then_some(count);
+        Ok(())
+    }
+}
+
+/// A signal's name and tag, as in `NET (10ms, 0)`.
+fn caption(record: &Record) -> String {
+    let (name, tag) = (record.kind.name(), record.tag);
+    match tag.microstep() {
+        _ if tag == Tag::NEVER || !record.kind.has_logical_tag() => name.into(),
+        // The last microstep of an instant is how "everything before the next" is written.
+        u32::MAX if tag.is_finite() => format!("{name} < {}", Tag::at(tag.time_ns() + 1)),
+        _ => format!("{name} {tag}"),
+    }
+}
+
+fn span(nanoseconds: i64) -> String {
+    let sign = if nanoseconds < 0 { "-" } else { "" };
+    format!("{sign}{:.1?}", Duration::from_nanos(nanoseconds.unsigned_abs()))
+}

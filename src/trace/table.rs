@@ -1,0 +1,33 @@
+use std::io::Write;
+
+use tagline_protocol::{FederateId, Kind, Tag};
+
+use super::{Recording, Selection, TraceError};
+
+const TITLES: [&str; 10] =
+    ["time_ns", "federate", "name", "direction", "signal", "tag_ns", "microstep", "destination", "port", "bytes"];
+
+/// One row for each signal.
+pub fn write_csv(recording: &mut Recording, mut selection: Selection, out: &mut dyn Write) -> Result<(), TraceError> {
+    let names: Vec<_> = FederateId::all(recording.federates()).map(|id| inert(recording.label(id))).collect();
+    let mut table = csv::WriterBuilder::new().has_headers(false).from_writer(out);
+    table.write_record(TITLES).map_err(std::io::Error::from)?;
+    selection.for_each(recording, |federate, record| {
+        let direction = if record.kind.is_received() { "to_rti" } else { "from_rti" };
+        let (time, microstep) = match record.tag {
+            Tag::NEVER => (String::new(), None),
+            tag if tag.is_forever() => ("forever".into(), None),
+            tag => (tag.time_ns().to_string(), Some(tag.microstep())),
+        };
+        let (destination, port) = record.peer.map(|peer| (peer.0, record.port)).unzip();
+        let bytes = matches!(record.kind, Kind::MessageIn | Kind::MessageOut).then_some(record.bytes);
+        let who = (record.wall_ns, federate.0, &names[federate.index()]);
+        Ok(table.serialize((who, direction, record.kind.name(), time, microstep, destination, port, bytes))?)
+    })?;
+    Ok(table.flush()?)
+}
+
+/// A spreadsheet would run a cell that begins like a formula.
+fn inert(name: String) -> String {
+    if name.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name }
+}
