@@ -17,6 +17,8 @@ use super::StartError;
 /// How far the disk may fall behind before it slows the run.
 const QUEUED_BLOCKS: usize = 32;
 
+type Blocks = SyncSender<Vec<Record>>;
+
 pub struct Writer(JoinHandle<Result<(), StartError>>);
 
 struct Sink {
@@ -32,7 +34,7 @@ enum Format {
 }
 
 /// `None` if the settings ask for neither file.
-pub fn start(settings: &Settings) -> Result<Option<(SyncSender<Vec<Record>>, Writer)>, StartError> {
+pub fn start(settings: &Settings) -> Result<Option<(Blocks, Writer)>, StartError> {
     let trace = settings.trace.iter().map(|path| Sink::create("trace", path, Format::lf(settings.lf_version)));
     let recording = settings.record.iter().map(|path| {
         if settings.trace.as_ref() == Some(path) {

@@ -60,7 +60,7 @@ impl Session {
         let nonce: Nonce = std::array::from_fn(|index| self.nonce[index]);
         let next = match (step, frame) {
             (Step::Nonce, FromFederate::Nonce { federate, nonce: theirs }) => {
-                self.write(ToFederate::Challenge { nonce, mac: auth::rti_mac(secret, federate, theirs) }, post);
+                self.write(ToFederate::Challenge { nonce, mac: auth::rti_mac(secret, federate, theirs) });
                 Step::Proof { federate }
             }
             (Step::Nonce, FromFederate::Hello { .. }) => {
@@ -106,7 +106,7 @@ impl Session {
             }
             (Step::ClockRound { mut declaration, left, asked }, FromFederate::ClockT3(_)) => {
                 let now = post.now();
-                self.write(ToFederate::ClockT4(now.wall_ns), post);
+                self.write(ToFederate::ClockT4(now.wall_ns));
                 self.trailer = Trailer::UpperHalf(2);
                 declaration.round_trip = declaration.round_trip.min(now.uptime - asked);
                 self.next_round(declaration, left - 1, post);
@@ -124,7 +124,7 @@ impl Session {
             self.phase = Phase::Joined;
         } else {
             let now = post.now();
-            self.write(ToFederate::ClockT1(now.wall_ns), post);
+            self.write(ToFederate::ClockT1(now.wall_ns));
             self.phase = Phase::Handshake(Box::new(Step::ClockRound { declaration, left, asked: now.uptime }));
         }
     }

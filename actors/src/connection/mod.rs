@@ -268,7 +268,7 @@ impl Session {
     fn refuse(&mut self, Fault { rejection, reason }: Fault, post: &mut impl Post) {
         // A running federate does not know REJECT.
         let running = matches!(self.phase, Phase::Running);
-        self.write_last(if running { ToFederate::Failed } else { ToFederate::Reject(rejection) }, &reason, post);
+        self.write_last(if running { ToFederate::Failed } else { ToFederate::Reject(rejection) }, &reason);
         self.end(Ending::Broke(reason), post);
     }
 
@@ -288,13 +288,13 @@ impl Session {
         post.send(Mail::Federation(ToFederation::Guest(self.link, news)));
     }
 
-    fn write(&mut self, frame: ToFederate, post: &impl Post) {
+    fn write(&mut self, frame: ToFederate) {
         self.journal.sent(&frame, self.federate);
         if self.native.is_some() { self.translate(frame) } else { self.output.rope().frame(&frame, 0) }
     }
 
-    fn write_last(&mut self, frame: ToFederate, reason: &str, post: &impl Post) {
-        self.write(frame, post);
+    fn write_last(&mut self, frame: ToFederate, reason: &str) {
+        self.write(frame);
         if self.native.is_some() {
             self.write_native(&ToClient::Error(reason));
         }
@@ -308,8 +308,8 @@ impl Session {
             return self.refuse(fault, post);
         }
         match grant {
-            Some(Grant::Final(tag)) => self.write(ToFederate::Tag(tag), post),
-            Some(Grant::Provisional(tag)) => self.write(ToFederate::Ptag(tag), post),
+            Some(Grant::Final(tag)) => self.write(ToFederate::Tag(tag)),
+            Some(Grant::Provisional(tag)) => self.write(ToFederate::Ptag(tag)),
             None => {}
         }
         if wants_receipt {
@@ -329,11 +329,11 @@ impl Machine for Session {
             ToConnection::Deliver(delivery) => self.deliver(delivery, post),
             ToConnection::Signal(ToFederate::Dnet(threshold)) => self.deferred_dnet = Some(threshold),
             ToConnection::Signal(start @ ToFederate::Start { .. }) => {
-                self.write(start, post);
+                self.write(start);
                 self.phase = Phase::Running;
                 self.resume(post);
             }
-            ToConnection::Signal(frame) => self.write(frame, post),
+            ToConnection::Signal(frame) => self.write(frame),
             ToConnection::Pause(paused) => self.paused = paused,
             ToConnection::Admit => {
                 if let Phase::Handshake(step) = &mut self.phase
@@ -341,7 +341,7 @@ impl Machine for Session {
                 {
                     **step = Step::Neighbours { acked: post.now().uptime };
                     self.federate = Some(federate);
-                    self.write(ToFederate::Ack, post);
+                    self.write(ToFederate::Ack);
                     self.resume(post);
                 }
             }
@@ -356,7 +356,7 @@ impl Machine for Session {
             ToConnection::Ndt(tag) => self.write_ndt(tag),
             ToConnection::Lease(lease) => self.write_lease(lease),
             ToConnection::Dismiss(frame, reason) => {
-                self.write_last(frame, &reason, post);
+                self.write_last(frame, &reason);
                 self.drain();
             }
         }
@@ -370,7 +370,7 @@ impl Machine for Session {
             && let Some(threshold) = self.deferred_dnet.take()
         {
             self.got_dnet = self.native.is_none();
-            self.write(ToFederate::Dnet(threshold), post);
+            self.write(ToFederate::Dnet(threshold));
         }
         if let Some(kind) = self.write_error {
             self.fail_output(kind, post);

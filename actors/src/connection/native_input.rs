@@ -80,7 +80,7 @@ impl Session {
                 (Step::Welcomed, FromClient::Send(port, tag, payload)) => {
                     let tag = absolute(tag);
                     let wires = client.wires(port)?.iter().filter(|wire| tag.after(wire.delay) <= client.stop);
-                    self.fan_out(wires, tag, payload, batch, post)?;
+                    self.fan_out(wires, tag, payload, batch)?;
                 }
                 (Step::Welcomed, FromClient::Absent(port, tag)) => {
                     for wire in client.wires(port)?.iter().filter(|wire| wire.delay == Delay::NONE) {
@@ -176,7 +176,6 @@ impl Session {
         tag: Tag,
         payload: &[u8],
         batch: &mut Batch,
-        post: &impl Post,
     ) -> Result<(), Fault> {
         let length = self.check_length(payload.len() as u32)?;
         for wire in wires {

@@ -65,7 +65,7 @@ impl Talk {
                 self.last_net = tag;
                 // The tags between the earliest NDT and the latest are not kept, so this errs towards patience.
                 if let Some(latest) = self.latest_ndt.filter(|_| tag > self.quiet_until) {
-                    self.quiet_until = if tag > latest { Tag::FOREVER } else { latest };
+                    self.quiet_until = if tag > latest { Tag::NEVER } else { latest };
                 }
                 (Kind::Net, tag)
             }
@@ -75,6 +75,10 @@ impl Talk {
             }
             FromFederate::Message(header) => {
                 self.last_output = Some((header.destination, header.tag));
+                // Its own output lowers a DNET, and leaves NDTs as they are.
+                if self.latest_ndt.is_none() {
+                    self.quiet_until = self.quiet_until.min(header.tag);
+                }
                 (Kind::MessageIn, header.tag)
             }
             // These say nothing about logical time, and would hide what did.
@@ -99,7 +103,8 @@ impl Talk {
 
     /// An NDT for NEVER ends the federate's silence.
     pub fn note_ndt(&mut self, tag: Tag) {
-        self.quiet_until = if self.latest_ndt.is_some() { self.quiet_until.min(tag) } else { tag };
+        let has_queue = self.latest_ndt.is_some() && self.quiet_until != Tag::NEVER;
+        self.quiet_until = if has_queue { self.quiet_until.min(tag) } else { tag };
         self.latest_ndt = self.latest_ndt.max(Some(tag)).filter(|_| tag != Tag::NEVER);
     }
 }
