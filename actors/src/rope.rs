@@ -2,10 +2,11 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::mem;
 
+use bytes::Bytes;
 use tagline_protocol::lf::ToFederate;
 
 /// Below this size copying bytes is cheaper than keeping them as a chunk of their own.
-const COPY_LIMIT: usize = 16 << 10;
+pub const COPY_LIMIT: usize = 16 << 10;
 /// A chunk stops growing here, so that no append ever moves much.
 const CHUNK_LIMIT: usize = 64 << 10;
 
@@ -13,12 +14,14 @@ const CHUNK_LIMIT: usize = 64 << 10;
 pub enum Piece<'a> {
     Frame(ToFederate),
     Payload(&'a [u8]),
+    /// A part of a payload that is too large to copy.
+    Shared(Bytes),
 }
 
-/// Bytes in order. Small pieces are packed together, and large ones change hands without a copy.
+/// Bytes in order. Small pieces are packed together, and large ones are shared without a copy.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Rope {
-    sealed: VecDeque<Vec<u8>>,
+    sealed: VecDeque<Bytes>,
     sealed_len: usize,
     tail: Vec<u8>,
 }
@@ -33,7 +36,7 @@ impl Rope {
     }
 
     pub fn chunks(&self) -> impl Iterator<Item = &[u8]> {
-        self.sealed.iter().chain([&self.tail]).map(Vec::as_slice).filter(|chunk| !chunk.is_empty())
+        self.sealed.iter().map(|chunk| &chunk[..]).chain([&self.tail[..]]).filter(|chunk| !chunk.is_empty())
     }
 
     #[inline]
@@ -54,13 +57,23 @@ impl Rope {
             *self = other;
             return;
         }
-        for chunk in other.sealed.into_iter().chain([other.tail]) {
-            if chunk.len() <= COPY_LIMIT {
-                self.extend(&chunk);
-            } else {
-                self.seal();
-                self.tail = chunk;
-            }
+        other.sealed.into_iter().for_each(|chunk| self.share(chunk));
+        if other.tail.len() <= COPY_LIMIT {
+            self.extend(&other.tail);
+        } else {
+            self.seal();
+            self.tail = other.tail;
+        }
+    }
+
+    /// Appends bytes that other ropes may hold too.
+    pub fn share(&mut self, chunk: Bytes) {
+        if chunk.len() <= COPY_LIMIT {
+            self.extend(&chunk);
+        } else {
+            self.seal();
+            self.sealed_len += chunk.len();
+            self.sealed.push_back(chunk);
         }
     }
 
@@ -86,12 +99,14 @@ impl Rope {
     /// Walks a rope that holds whole frames, each message followed by its payload.
     pub fn try_for_each_piece<E>(&self, mut visit: impl FnMut(Piece<'_>) -> Result<(), E>) -> Result<(), E> {
         let mut payload_left = 0;
-        for mut chunk in self.chunks() {
+        for (index, mut chunk) in self.chunks().enumerate() {
             loop {
                 let (payload, rest) = chunk.split_at(payload_left.min(chunk.len()));
                 payload_left -= payload.len();
-                if !payload.is_empty() {
-                    visit(Piece::Payload(payload))?;
+                match self.sealed.get(index) {
+                    Some(sealed) if payload.len() > COPY_LIMIT => visit(Piece::Shared(sealed.slice_ref(payload)))?,
+                    _ if payload.is_empty() => {}
+                    _ => visit(Piece::Payload(payload))?,
                 }
                 // `frame` never splits a frame between chunks.
                 let Ok(Some((frame, size))) = ToFederate::decode(rest, false) else { break };
@@ -129,7 +144,7 @@ impl Rope {
     fn seal(&mut self) {
         if !self.tail.is_empty() {
             self.sealed_len += self.tail.len();
-            self.sealed.push_back(mem::take(&mut self.tail));
+            self.sealed.push_back(mem::take(&mut self.tail).into());
         }
     }
 }

@@ -7,6 +7,7 @@
 mod handshake;
 mod input;
 mod native_input;
+mod native_outlets;
 mod native_output;
 mod output;
 

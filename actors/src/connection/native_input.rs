@@ -3,26 +3,27 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use subtle::ConstantTimeEq;
 use tagline_protocol::lf::{Absent, ClockSync, FromFederate, MessageHeader};
 use tagline_protocol::native::auth::{self, Nonce};
 use tagline_protocol::native::{self, Dependencies, FromClient, Join, MAX_ENVELOPE, Role, ToClient, Welcome, quotable};
 use tagline_protocol::{Delay, FederateId, Tag};
 
+use super::native_outlets::Outlets;
 use super::{Fault, Phase, Session};
 use crate::federation::{Declaration, Ending, FromGuest};
 use crate::graph::{Ports, Wire};
+use crate::rope::COPY_LIMIT;
 use crate::scheduler::{Batch, Report};
 use crate::{Post, Rope};
-
-/// A larger payload travels as a chunk of its own, which later steps need not copy.
-const BULK_PAYLOAD: usize = 16 << 10;
 
 /// The part of a session that only a native client has.
 #[derive(Clone, Debug)]
 pub struct Native {
     step: Step,
     pub ports: Arc<Ports>,
+    outlets: Outlets,
     /// Its tags count from here.
     pub start_ns: i64,
     /// Nobody runs a tag beyond this, and a stock receiver would die of a message for one.
@@ -39,13 +40,13 @@ enum Step {
 
 impl Native {
     pub fn new() -> Self {
-        Self { step: Step::Hello, ports: Arc::default(), start_ns: 0, stop: Tag::FOREVER }
+        Self { step: Step::Hello, ports: Arc::default(), outlets: Outlets::default(), start_ns: 0, stop: Tag::FOREVER }
     }
 
-    fn wires(&self, port: &str) -> Result<&[Wire], Fault> {
-        let unknown =
-            || Fault::unexpected(format!("it wrote to {:?}, which is not one of its outputs", quotable(port)));
-        self.ports.outputs.get(port).map(Vec::as_slice).ok_or_else(unknown)
+    /// A stop at the end of time would never come, and nobody could ask for another.
+    fn stop_tag(&self, tag: Tag) -> Result<Tag, Fault> {
+        let absolute = Some(tag.shifted(self.start_ns)).filter(|tag| !tag.is_forever());
+        absolute.ok_or_else(|| Fault::unexpected(format!("it named {tag} as the stop tag, which no run can reach")))
     }
 }
 
@@ -78,21 +79,21 @@ impl Session {
                 (Step::Welcomed, FromClient::Net(tag)) => self.report(FromFederate::Net(absolute(tag)), batch, post)?,
                 (Step::Welcomed, FromClient::Ltc(tag)) => self.report(FromFederate::Ltc(absolute(tag)), batch, post)?,
                 (Step::Welcomed, FromClient::Send(port, tag, payload)) => {
-                    let tag = absolute(tag);
-                    let wires = client.wires(port)?.iter().filter(|wire| tag.after(wire.delay) <= client.stop);
+                    let (wires, tag) = (client.outlets.settle(port, tag)?, absolute(tag));
+                    let wires = wires.iter().filter(|wire| tag.after(wire.delay) <= client.stop);
                     self.fan_out(wires, tag, payload, batch)?;
                 }
                 (Step::Welcomed, FromClient::Absent(port, tag)) => {
-                    for wire in client.wires(port)?.iter().filter(|wire| wire.delay == Delay::NONE) {
+                    for wire in client.outlets.settle(port, tag)?.iter().filter(|wire| wire.delay == Delay::NONE) {
                         let absent = Absent { port: wire.number, destination: wire.to, tag: absolute(tag) };
                         self.report(FromFederate::Absent(absent), batch, post)?;
                     }
                 }
                 (Step::Welcomed, FromClient::StopRequest(tag)) => {
-                    self.report(FromFederate::StopRequest(absolute(tag)), batch, post)?;
+                    self.report(FromFederate::StopRequest(client.stop_tag(tag)?), batch, post)?;
                 }
                 (Step::Welcomed, FromClient::StopReply(tag)) => {
-                    self.report(FromFederate::StopReply(absolute(tag)), batch, post)?;
+                    self.report(FromFederate::StopReply(client.stop_tag(tag)?), batch, post)?;
                 }
                 (Step::Welcomed, FromClient::Resign) => {
                     self.journal.received(&FromFederate::Resign, self.federate);
@@ -147,6 +148,7 @@ impl Session {
         let Step::Admission { nonce, role, round_trip } = std::mem::replace(&mut client.step, Step::Welcomed) else {
             return Ok(());
         };
+        client.outlets = Outlets::new(&ports);
         (client.ports, self.federate) = (ports.clone(), Some(federate));
         let Role::Tags(dependencies) = role;
         check_names(&dependencies, &ports)?;
@@ -178,16 +180,18 @@ impl Session {
         batch: &mut Batch,
     ) -> Result<(), Fault> {
         let length = self.check_length(payload.len() as u32)?;
+        // All receivers share one copy of a large payload.
+        let shared = (payload.len() > COPY_LIMIT).then(|| Bytes::copy_from_slice(payload));
         for wire in wires {
             let header = MessageHeader { port: wire.number, destination: wire.to, length, tag: tag.after(wire.delay) };
             self.journal.received(&FromFederate::Message(header), self.federate);
-            if payload.len() < BULK_PAYLOAD {
+            if let Some(shared) = &shared {
+                let mut chunk = Rope::default();
+                chunk.share(shared.clone());
+                batch.reports.push(Report::Bulk(header, Box::new(chunk)));
+            } else {
                 batch.payloads.extend_from_slice(payload);
                 batch.reports.push(Report::Message(header));
-            } else {
-                let mut chunk = Rope::default();
-                chunk.extend(payload);
-                batch.reports.push(Report::Bulk(header, Box::new(chunk)));
             }
         }
         Ok(())

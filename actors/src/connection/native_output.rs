@@ -59,6 +59,7 @@ impl Session {
                 }
                 Piece::Frame(_) => {}
                 Piece::Payload(bytes) => out.extend(bytes),
+                Piece::Shared(bytes) => out.share(bytes),
             }
             Ok(())
         })

@@ -2,11 +2,16 @@
 //!
 //! Each member waits for its inputs one by one, which makes its events deterministic. That cannot
 //! deadlock if all members follow one order in which every port comes after those it depends on.
+//!
+//! What a stock member's outputs depend on is not known here. So an input is put off until an output
+//! needs it, and the outputs that need least come first.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
-use petgraph::algo::{kosaraju_scc, toposort};
-use petgraph::graph::DiGraph;
+use petgraph::Direction::Incoming;
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
 use tagline_protocol::native::Dependencies;
 use tagline_protocol::{Delay, FederateId};
 
@@ -28,11 +33,12 @@ pub struct CausalityLoop {
     pub output: String,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Node<'a> {
-    /// A receiver, and the number of one of its wires.
-    Wire(FederateId, u16),
-    Output(FederateId, &'a str),
+/// An output into a zero-delay cycle. The edges lead to the outputs that it can cause.
+struct Output<'a> {
+    federate: FederateId,
+    name: &'a str,
+    /// The cycle inputs that it depends on, in the order of the connections.
+    causes: Vec<u16>,
 }
 
 /// Plans for those of `natives` that are on a zero-delay cycle.
@@ -40,45 +46,55 @@ pub fn plan_cycles<'a>(
     topology: &Topology,
     natives: impl Iterator<Item = Native<'a>>,
 ) -> Result<BTreeMap<FederateId, CyclePlan>, CausalityLoop> {
-    let on_cycle = |wire: &&Wire| wire.delay == Delay::NONE && topology.share_a_cycle(wire.from, wire.to);
+    let on_cycle = |wire: &Wire| wire.delay == Delay::NONE && topology.share_a_cycle(wire.from, wire.to);
+    let cycle_inputs = |ports: &'a Ports| (0..=u16::MAX).zip(&ports.inputs).filter(|(_, (_, wire))| on_cycle(wire));
     let members: BTreeMap<_, _> =
-        natives.filter(|(id, ..)| topology.cycle_of(*id).is_some()).map(|m| (m.0, m)).collect();
-    let mut graph = DiGraph::new();
-    let mut indices = BTreeMap::new();
-    let mut link = |from: Node<'a>, to: Option<Node<'a>>| {
-        let mut index = |node| *indices.entry(node).or_insert_with(|| graph.add_node(node));
-        let (from, to) = (index(from), to.map(index));
-        to.map(|to| graph.add_edge(from, to, ()));
-    };
-    for &(federate, ports, dependencies) in members.values() {
-        let inputs = || ports.inputs.iter().filter(|(_, wire)| on_cycle(&wire));
-        inputs().for_each(|(_, wire)| link(Node::Wire(federate, wire.number), None));
-        for (name, wires) in ports.outputs.iter().filter(|(_, wires)| wires.iter().any(|wire| on_cycle(&wire))) {
-            let output = Node::Output(federate, name);
-            let causes = inputs().filter(|(port, _)| dependencies.get(name).is_none_or(|ports| ports.contains(port)));
-            causes.for_each(|(_, wire)| link(Node::Wire(federate, wire.number), Some(output)));
-            wires.iter().filter(on_cycle).for_each(|wire| link(output, Some(Node::Wire(wire.to, wire.number))));
+        natives.filter(|(id, ..)| topology.cycle_of(*id).is_some()).map(|(id, ports, of)| (id, (ports, of))).collect();
+    let (mut graph, mut writers) = (DiGraph::new(), BTreeMap::new());
+    for (&federate, &(ports, dependencies)) in &members {
+        for (name, wires) in ports.outputs.iter().filter(|(_, wires)| wires.iter().any(on_cycle)) {
+            let is_cause = |port| dependencies.get(name).is_none_or(|ports| ports.contains(port));
+            let causes = cycle_inputs(ports).filter(|(_, (port, _))| is_cause(port)).map(|(input, _)| input).collect();
+            let output = graph.add_node(Output { federate, name, causes });
+            writers.extend(wires.iter().map(|wire| ((wire.to, wire.number), output)));
         }
     }
-    let order = toposort(&graph, None).map_err(|_| {
-        let looped = kosaraju_scc(&graph).into_iter().filter(|component| component.len() > 1).flatten();
-        let outputs = looped.filter_map(|index| match graph[index] {
-            Node::Output(federate, output) => Some((federate, output)),
-            Node::Wire(..) => None,
-        });
-        let (federate, output) = outputs.min().expect("wires lead only to outputs");
-        CausalityLoop { federate, output: output.into() }
-    })?;
-    let mut plans = BTreeMap::<_, CyclePlan>::new();
-    for index in order {
-        match graph[index] {
-            Node::Output(federate, name) => plans.entry(federate).or_default().outputs.push(name.into()),
-            Node::Wire(federate, number) => {
-                if let Some((_, ports, _)) = members.get(&federate) {
-                    plans.entry(federate).or_default().inputs.push(ports.input_index[&number]);
-                }
-            }
-        }
+    for output in graph.node_indices() {
+        let Output { federate, causes, .. } = &graph[output];
+        let wires = causes.iter().map(|&input| &members[federate].0.inputs[usize::from(input)].1);
+        let edges: Vec<_> = wires.filter_map(|wire| Some((*writers.get(&(wire.to, wire.number))?, output))).collect();
+        edges.into_iter().for_each(|(cause, output)| _ = graph.add_edge(cause, output, ()));
+    }
+    let (mut plans, mut planned) = (BTreeMap::<_, CyclePlan>::new(), BTreeSet::new());
+    for output in least_needy_first(&graph)? {
+        let Output { federate, name, ref causes } = graph[output];
+        let plan = plans.entry(federate).or_default();
+        plan.inputs.extend(causes.iter().filter(|&&input| planned.insert((federate, input))));
+        plan.outputs.push(name.into());
+    }
+    for (&federate, &(ports, _)) in &members {
+        let unneeded = cycle_inputs(ports).map(|(input, _)| input).filter(|&i| !planned.contains(&(federate, i)));
+        plans.entry(federate).or_default().inputs.extend(unneeded);
     }
     Ok(plans)
+}
+
+/// A topological order. The graph library's own takes no preference.
+fn least_needy_first(graph: &DiGraph<Output<'_>, ()>) -> Result<Vec<NodeIndex>, CausalityLoop> {
+    let entry = |output: NodeIndex| Reverse((graph[output].causes.last(), graph[output].causes.len(), output));
+    let mut unmet: Vec<_> = graph.node_indices().map(|n| graph.neighbors_directed(n, Incoming).count()).collect();
+    let mut ready: BinaryHeap<_> = graph.externals(Incoming).map(entry).collect();
+    let mut order = Vec::new();
+    while let Some(Reverse((.., output))) = ready.pop() {
+        order.push(output);
+        for effect in graph.neighbors(output) {
+            unmet[effect.index()] -= 1;
+            ready.extend((unmet[effect.index()] == 0).then(|| entry(effect)));
+        }
+    }
+    let is_loop = |group: &Vec<NodeIndex>| group.len() > 1 || graph.contains_edge(group[0], group[0]);
+    match kosaraju_scc(graph).into_iter().filter(is_loop).flatten().min().map(|output| &graph[output]) {
+        Some(&Output { federate, name, .. }) => Err(CausalityLoop { federate, output: name.into() }),
+        None => Ok(order),
+    }
 }

@@ -16,6 +16,7 @@ mod messages;
 mod min_tree;
 mod news;
 mod progress;
+mod promises;
 mod routing;
 mod status;
 mod transients;

@@ -37,6 +37,9 @@ impl<F: Frontier> Scheduler<F> {
         self.touched.mark(from);
         let mut payloads = payloads.as_slice();
         for report in reports {
+            if let Some(reason) = self.broken_promise(from, &report) {
+                return self.expel_for(from, reason, post);
+            }
             let member = &mut self.members[from.index()];
             let routed = match report {
                 Report::Net(tag) => {
@@ -178,6 +181,10 @@ impl<F: Frontier> Scheduler<F> {
             name(&self.settings, header.destination),
             granted.since(self.start.time_ns()),
         );
+        self.expel_for(federate, reason, post);
+    }
+
+    fn expel_for(&mut self, federate: FederateId, reason: String, post: &mut impl Post) {
         self.remove(federate);
         post.send(Mail::Federation(ToFederation::Expel { federate, reason }));
     }

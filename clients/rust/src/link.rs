@@ -21,6 +21,8 @@ const FIRST_READ_SIZE: usize = 4 << 10;
 const LARGEST_READ_SIZE: usize = 256 << 10;
 /// A stranger could claim any length. A welcome with 65,535 inputs is shorter than this.
 const MAX_HANDSHAKE_FRAME: usize = 64 << 20;
+/// The time that one attempt gets, however short `connect_timeout` is.
+const LEAST_PATIENCE: Duration = Duration::from_secs(1);
 
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send + Sync {}
 impl<S: AsyncRead + AsyncWrite + Unpin + Send + Sync> Stream for S {}
@@ -49,6 +51,15 @@ impl Link {
     /// Connects, and proves to each other that both ends know the secret.
     pub async fn open(options: &Options, role: Role) -> Result<(Self, Welcome)> {
         let tcp = connect(options).await?;
+        let greeting =
+            tokio::time::timeout(options.connect_timeout.max(LEAST_PATIENCE), Self::greet(tcp, options, role));
+        greeting.await.unwrap_or_else(|_| {
+            let source = io::Error::new(ErrorKind::TimedOut, "it took the connection, but did not answer");
+            Err(Error::Connect { address: options.address.clone(), source })
+        })
+    }
+
+    async fn greet(tcp: TcpStream, options: &Options, role: Role) -> Result<(Self, Welcome)> {
         let stream: Box<dyn Stream> = match &options.ca {
             Some(ca) => Box::new(tls::secure(tcp, &options.address, ca).await?),
             None => Box::new(tcp),
@@ -130,7 +141,8 @@ impl Link {
             while self.next_frame()?.is_some() {}
             let more = poll_fn(|task| {
                 if !self.half_closed && self.poll_output(out, task)?.is_ready() {
-                    self.half_closed = std::pin::pin!(self.stream.shutdown()).poll(task)?.is_ready();
+                    // The RTI may have read the last frame and closed already.
+                    self.half_closed = std::pin::pin!(self.stream.shutdown()).poll(task).is_ready();
                 }
                 self.poll_read(task)
             });
@@ -156,7 +168,7 @@ async fn connect(options: &Options) -> Result<TcpStream> {
     let mut pause = Duration::from_millis(10);
     loop {
         let left = options.connect_timeout.saturating_sub(began.elapsed());
-        let attempt = tokio::time::timeout(left.max(Duration::from_secs(1)), TcpStream::connect(&options.address));
+        let attempt = tokio::time::timeout(left.max(LEAST_PATIENCE), TcpStream::connect(&options.address));
         match attempt.await.unwrap_or_else(|timeout| Err(timeout.into())) {
             Ok(stream) => return Ok(stream.set_nodelay(true).map(|()| stream)?),
             Err(source) if source.kind() == ErrorKind::InvalidInput || left <= pause => {

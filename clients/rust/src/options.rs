@@ -20,7 +20,7 @@ pub struct Options {
     pub secret: String,
     /// Turns TLS on: a PEM file with the RTI's own certificate, or with the authority that signed it.
     pub ca: Option<PathBuf>,
-    /// How long to keep trying an RTI that is not listening yet.
+    /// How long to keep trying an RTI that is not listening yet, and to wait for its greeting.
     pub connect_timeout: Duration,
     /// Its place in its bank.
     pub index: Option<u16>,

@@ -6,6 +6,7 @@ pub mod auth;
 mod frames;
 
 pub use frames::{Dependencies, FromClient, Input, Join, Role, Start, ToClient, Welcome};
+use rmp_serde::decode::Error;
 use serde::{Deserialize, Serialize};
 
 /// A client's first byte. No LF frame, TLS record or MessagePack value begins with it.
@@ -42,8 +43,12 @@ pub fn decode<'a, F: Deserialize<'a>>(bytes: &'a [u8], limit: usize) -> Result<O
     let mut deserializer = rmp_serde::Deserializer::from_read_ref(body);
     deserializer.set_max_depth(MAX_DEPTH);
     match F::deserialize(&mut deserializer) {
-        Ok(frame) => Ok(Some((frame, LENGTH_SIZE + length))),
-        Err(rmp_serde::decode::Error::DepthLimitExceeded) => Err(FrameError::TooDeep),
+        // Whatever followed the value would be lost without a word.
+        Ok(frame) => match <()>::deserialize(&mut deserializer) {
+            Err(Error::InvalidMarkerRead(_)) => Ok(Some((frame, LENGTH_SIZE + length))),
+            _ => Err(FrameError::Malformed("it holds more than one value".into())),
+        },
+        Err(Error::DepthLimitExceeded) => Err(FrameError::TooDeep),
         Err(error) => Err(FrameError::Malformed(quotable(&error.to_string()))),
     }
 }

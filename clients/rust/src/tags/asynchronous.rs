@@ -1,7 +1,8 @@
 use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};
-use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, Waker};
+use std::thread;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -19,7 +20,7 @@ const EXTERNAL_QUEUE: usize = 1 << 16;
 
 /// A tag federate for tokio. It dereferences to [`Core`], which has the calls that never wait.
 ///
-/// Dropping it before its end, without [`resign`](Self::resign), reports it as failed.
+/// Dropping it before [`Event::Shutdown`], without [`resign`](Self::resign), reports it as failed.
 pub struct AsyncFederate {
     core: Core,
     link: Link,
@@ -79,7 +80,7 @@ impl AsyncFederate {
         }
         let event = poll_fn(|task| self.poll_event(task)).await?;
         if event.is_none() {
-            self.link.finish(self.core.output()).await?;
+            self.finish().await?;
         }
         Ok(event)
     }
@@ -99,13 +100,26 @@ impl AsyncFederate {
     /// Leaves before the run's end. The others go on without it.
     pub async fn resign(mut self) -> Result<()> {
         self.core.write_resignation();
-        self.link.finish(self.core.output()).await
+        self.finish().await
     }
 
     /// Leaves as failed, with a reason for the RTI's log.
     pub async fn fail(mut self, reason: &str) -> Result<()> {
         self.core.write_failure(reason);
+        self.finish().await
+    }
+
+    pub(super) async fn finish(&mut self) -> Result<()> {
         self.link.finish(self.core.output()).await
+    }
+
+    /// A loop that breaks at the shutdown has done its work. Returns whether that is what happened.
+    pub(super) fn resign_on_drop(&mut self) -> bool {
+        let resigns = self.core.is_ending() && self.ready.is_none() && !thread::panicking();
+        if resigns {
+            self.core.write_resignation();
+        }
+        resigns
     }
 
     fn now_ns(&self) -> i64 {
@@ -156,6 +170,16 @@ impl AsyncFederate {
         let since_reference = Duration::from_nanos(wake_ns.saturating_sub(self.reference.1).max(0).unsigned_abs());
         self.timer.as_mut().reset(self.reference.0 + since_reference);
         self.timer.as_mut().poll(task)
+    }
+}
+
+impl Drop for AsyncFederate {
+    /// It cannot wait here. If the socket has no room for the rest, the RTI reports it as lost.
+    fn drop(&mut self) {
+        if self.resign_on_drop() {
+            let write = poll_fn(|task| self.link.poll_output(self.core.output(), task));
+            _ = pin!(tokio::task::unconstrained(write)).poll(&mut Context::from_waker(Waker::noop()));
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{Options, Result, link};
 
 /// A tag federate that blocks its thread. It dereferences to [`Core`], which has the calls that never wait.
 ///
-/// Dropping it before its end, without [`resign`](Self::resign), reports it as failed.
+/// Dropping it before [`Event::Shutdown`], without [`resign`](Self::resign), reports it as failed.
 pub struct Federate {
     inner: AsyncFederate,
     runtime: Runtime,
@@ -39,13 +39,24 @@ impl Federate {
     }
 
     /// Leaves before the run's end. The others go on without it.
-    pub fn resign(self) -> Result<()> {
-        self.runtime.block_on(self.inner.resign())
+    pub fn resign(mut self) -> Result<()> {
+        self.write_resignation();
+        self.runtime.block_on(self.inner.finish())
     }
 
     /// Leaves as failed, with a reason for the RTI's log.
-    pub fn fail(self, reason: &str) -> Result<()> {
-        self.runtime.block_on(self.inner.fail(reason))
+    pub fn fail(mut self, reason: &str) -> Result<()> {
+        self.write_failure(reason);
+        self.runtime.block_on(self.inner.finish())
+    }
+}
+
+impl Drop for Federate {
+    fn drop(&mut self) {
+        if self.inner.resign_on_drop() {
+            // The RTI reports the federate if this fails.
+            _ = self.runtime.block_on(self.inner.finish());
+        }
     }
 }
 

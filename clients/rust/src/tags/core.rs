@@ -18,6 +18,10 @@ const PROMISE_PERIOD_NS: i64 = 1_000_000;
 /// A federate with no outputs delays nobody by sending its LTCs in batches of about this size.
 const LAZY_OUTPUT: usize = 256;
 
+fn period_start(time_ns: i64) -> i64 {
+    time_ns - time_ns.rem_euclid(PROMISE_PERIOD_NS)
+}
+
 /// What [`Core::poll`] found.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -144,9 +148,30 @@ impl Core {
         Ok(())
     }
 
+    /// Each gets a tag of its own, so that each can be passed on through one port.
     pub fn add_external(&mut self, message: Message, now_ns: i64) {
-        self.external_floor = self.earliest_external(now_ns);
-        self.agenda.add(self.external_floor, Rank::External, Event::External(message));
+        let tag = self.earliest_external(now_ns);
+        self.agenda.add(tag, Rank::External, Event::External(message));
+        self.external_floor = tag.successor();
+    }
+
+    /// Whether [`Event::Shutdown`] has been handed out, and it has yet to resign.
+    pub fn is_ending(&self) -> bool {
+        matches!(self.phase, Phase::Ending { .. })
+    }
+
+    /// The earliest tag that it has yet to finish, if nothing more comes.
+    pub fn next_tag(&self) -> Tag {
+        match self.phase {
+            Phase::Preparing | Phase::Between => self.own_next_tag().min(self.next_meeting()),
+            Phase::Inside { .. } | Phase::Ending { .. } => self.current,
+            Phase::Done => Tag::FOREVER,
+        }
+    }
+
+    /// Whether the last poll stopped for want of a grant, or of an input from its own cycle.
+    pub fn awaits_input(&self) -> bool {
+        matches!(self.phase, Phase::Inside { .. }) || !self.grants.may_enter(self.next_tag())
     }
 
     pub fn write_resignation(&mut self) {
@@ -180,6 +205,9 @@ impl Core {
             self.phase = Phase::Inside { took_input: took_input || matches!(rank, Rank::Input(_)) };
             return self.agenda.take().map(Step::Event);
         }
+        if let Some(name) = self.ports.take_deferred() {
+            return Some(Step::Event(Event::Deferred(name)));
+        }
         self.ports.close_outputs(self.current, &mut self.output);
         if let Some((rank, known)) = self.ports.awaited_input() {
             if head == Some(rank) {
@@ -191,7 +219,7 @@ impl Core {
             self.ports.pass_input();
             return None;
         }
-        if self.stop.is_some_and(|stop| stop <= self.current) {
+        if self.is_stop_tag() {
             return self.shut_down(true);
         }
         if took_input {
@@ -210,9 +238,7 @@ impl Core {
             self.current = self.current.successor();
             return self.shut_down(true);
         }
-        let own = event.min(self.stop.unwrap_or(Tag::FOREVER));
-        // It takes part in every tag of its cycle, if only to say that it has nothing to write.
-        let next = own.min(Some(self.grants.provisional()).filter(|&tag| tag > self.current).unwrap_or(own));
+        let (own, next) = (self.own_next_tag(), self.next_tag());
         let renewal = self.report(own, own == event && rank >= Rank::Input(0), now_ns);
         if !self.grants.may_enter(next) || self.barrier.is_some_and(|barrier| next >= barrier) {
             return Some(Step::Wait(renewal));
@@ -227,12 +253,21 @@ impl Core {
         None
     }
 
+    fn own_next_tag(&self) -> Tag {
+        self.agenda.next().map_or(Tag::FOREVER, |(tag, _)| tag).min(self.stop.unwrap_or(Tag::FOREVER))
+    }
+
+    /// It takes part in every tag of its cycle, if only to say that it has nothing to write.
+    fn next_meeting(&self) -> Tag {
+        Some(self.grants.provisional()).filter(|&tag| tag > self.current).unwrap_or(Tag::FOREVER)
+    }
+
     /// Sends a NET if one is due. Returns when the passing of time will next make one due.
     fn report(&mut self, next: Tag, is_input: bool, now_ns: i64) -> Option<i64> {
         let mut promise = next;
         if self.open_to_external && self.ports.has_outputs() {
             // Whole periods, so that the grant which answers one promise does not draw out the next.
-            promise = next.min(self.earliest_external(now_ns - now_ns.rem_euclid(PROMISE_PERIOD_NS)));
+            promise = next.min(self.earliest_external(period_start(now_ns)));
             self.external_floor = self.external_floor.max(promise);
         }
         // The RTI knows of an input without being told.
@@ -242,13 +277,16 @@ impl Core {
             self.write(&FromClient::Net(promise));
         }
         let needed_ns = self.reporter.quiet_through().max(promise).time_ns();
-        let renewal_ns = (needed_ns - needed_ns.rem_euclid(PROMISE_PERIOD_NS)).saturating_add(PROMISE_PERIOD_NS);
+        let renewal_ns = period_start(needed_ns).saturating_add(PROMISE_PERIOD_NS);
         // The last renewal is the event itself, whose grant may have to be asked for.
         (promise < next).then(|| renewal_ns.min(next.time_ns().saturating_add(PROMISE_PERIOD_NS)))
     }
 
     fn earliest_external(&self, now_ns: i64) -> Tag {
-        Tag::at(now_ns).max(self.external_floor).max(self.current.successor())
+        // A cycle meets at each promise, so one for the next microstep would make it spin.
+        let next_period = Tag::at(period_start(self.current.time_ns().max(-1)).saturating_add(PROMISE_PERIOD_NS));
+        let after_current = if self.reporter.is_on_cycle() { next_period } else { self.current.successor() };
+        Tag::at(now_ns).max(self.external_floor).max(after_current)
     }
 
     /// Returns its vote, unless it has cast one.

@@ -28,6 +28,8 @@ pub enum Event {
     External(Message),
     /// In the order of the connections, with those from the federate's own zero-delay cycle last.
     Input(Message),
+    /// Asked for with [`Core::defer`]. One that names an output of a zero-delay cycle may precede other inputs.
+    Deferred(Arc<str>),
     /// The last event, at the stop tag or when no other can come.
     Shutdown,
 }

@@ -34,6 +34,8 @@ pub struct Ports {
     /// How many of each the current tag has got through.
     passed_inputs: usize,
     closed_outputs: usize,
+    /// What is put off until this many cycle inputs have been handled, in the order of the calls.
+    deferred: Vec<(usize, Arc<str>)>,
 }
 
 impl Ports {
@@ -65,6 +67,7 @@ impl Ports {
             cycle_outputs,
             passed_inputs: 0,
             closed_outputs: 0,
+            deferred: Vec::new(),
         })
     }
 
@@ -116,6 +119,18 @@ impl Ports {
 
     pub fn pass_input(&mut self) {
         self.passed_inputs += 1;
+    }
+
+    pub fn defer(&mut self, name: &str) {
+        if !self.deferred.iter().any(|(_, deferred)| **deferred == *name) {
+            let output = self.cycle_outputs.iter().find(|(_, output)| output == name);
+            self.deferred.push((output.map_or(self.cycle_inputs.len(), |&(needs, _)| needs), name.into()));
+        }
+    }
+
+    pub fn take_deferred(&mut self) -> Option<Arc<str>> {
+        let due = self.deferred.iter().position(|&(needs, _)| needs <= self.passed_inputs)?;
+        Some(self.deferred.remove(due).1)
     }
 
     /// Sends an ABS for each silent cycle output whose causes have all been handled.

@@ -29,6 +29,10 @@ impl Reporter {
         }
     }
 
+    pub fn is_on_cycle(&self) -> bool {
+        self.on_cycle
+    }
+
     pub fn last_sent(&self) -> Tag {
         self.last_sent
     }

@@ -24,6 +24,23 @@ impl Core {
         Duration::from_nanos(self.tag().time_ns().unsigned_abs())
     }
 
+    /// Whether the run stops at this tag, as opposed to going on or running out of events.
+    pub fn is_stop_tag(&self) -> bool {
+        self.stop.is_some_and(|stop| stop <= self.current)
+    }
+
+    /// Asks for one [`Event::Deferred`] behind this tag's inputs, so that one write can answer them all.
+    ///
+    /// If `name` is an output into a zero-delay cycle, it waits only for the inputs which that depends on.
+    pub fn defer(&mut self, name: &str) -> Result<()> {
+        self.require_event()?;
+        if self.is_ending() {
+            return Err(Error::Misuse("no event follows the shutdown"));
+        }
+        self.ports.defer(name);
+        Ok(())
+    }
+
     /// Writes a value, as MessagePack, to an output port at the current tag.
     pub fn send(&mut self, port: &str, value: &(impl Serialize + ?Sized)) -> Result<()> {
         self.send_bytes(port, &message::encode(value)?)

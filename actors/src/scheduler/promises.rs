@@ -1,0 +1,31 @@
+//! Holds native federates to their NETs and LTCs.
+//!
+//! A broken promise need not be late for its own receiver. But those further downstream have been
+//! granted on the strength of it, and the receiver would be blamed for what it wrote next.
+
+use tagline_protocol::FederateId;
+
+use super::{Dialect, Frontier, Report, Scheduler};
+
+impl<F: Frontier> Scheduler<F> {
+    /// Says how `report` goes back on its sender's word, if it does.
+    #[inline]
+    pub(super) fn broken_promise(&self, from: FederateId, report: &Report) -> Option<String> {
+        let sender = &self.members[from.index()];
+        if !sender.speaks(Dialect::Native) || !sender.has_outputs {
+            return None;
+        }
+        let (deed, tag, promised) = match *report {
+            Report::Net(tag) => ("it announced an event", tag, self.earliest(from)),
+            Report::Message(header) | Report::Bulk(header, _) => {
+                let delay = self.topology.delay(from, header.destination)?;
+                ("it sent a message that arrives", header.tag, self.earliest(from).after(delay))
+            }
+            _ => return None,
+        };
+        (tag < promised).then(|| {
+            let [tag, promised] = [tag, promised].map(|tag| tag.since(self.start.time_ns()));
+            format!("{deed} at {tag}, after it had promised none before {promised}")
+        })
+    }
+}
