@@ -38,6 +38,8 @@ impl Federation {
         if running || reserved {
             // One that never ran has failed nobody.
             let ending = if running { ending } else { Ending::Resigned };
+            // Nor may its edges get into a topology: they could close a cycle that nobody is ready for.
+            seat.neighbours.take_if(|_| !running);
             seat.state = State::Leaving { ending, got_dnet };
             post.send(Mail::Scheduler(ToScheduler::Leave(federate)));
             post.send(Mail::Clock(ToClock::Forget(federate)));
@@ -72,6 +74,7 @@ impl Federation {
         let seat = &mut self.seats[federate.index()];
         let after = if seat.transient { State::Vacant } else { State::Gone };
         let State::Leaving { ending, got_dnet } = mem::replace(&mut seat.state, after) else { return };
+        seat.vacated_ns = Some(post.now().wall_ns);
         let (transient, successor) = (seat.transient, seat.successor.take());
         // Bounds no longer pass through it, and a zero-delay cycle may be broken.
         let relayed = seat.neighbours.as_ref().is_some_and(|n| !n.upstream.is_empty() && !n.downstream.is_empty());

@@ -71,6 +71,8 @@ pub struct Seat {
     pub neighbours: Option<Arc<Neighbours>>,
     /// A transient that takes over when the occupant has left.
     pub successor: Option<Link>,
+    /// When its last occupant left, by the wall clock.
+    pub vacated_ns: Option<i64>,
     /// Federates that dial this transient themselves.
     pub senders: BTreeSet<FederateId>,
     /// Whether the stop vote still needs its answer.

@@ -72,14 +72,19 @@ impl Federation {
         post: &mut impl Post,
     ) {
         let Some((Admission { federate, .. }, topology)) = self.vetted(link, topology, post) else { return };
-        let mut proposal = self.guests[&link].proposal.unwrap_or(Tag::NEVER);
+        // A successor proposes while its predecessor still runs, and must not repeat that one's tags.
+        let vacated = self.seats[federate.index()].vacated_ns.map(|time_ns| Tag::at(time_ns + 1));
+        let mut proposal = self.guests[&link].proposal.max(vacated).unwrap_or(Tag::NEVER);
         let is_running = |sender: &FederateId| matches!(self.seats[sender.index()].state, State::Running(_));
         if proposal.time_ns() > self.start_ns && self.seats[federate.index()].senders.iter().any(is_running) {
             proposal = proposal.after(DIAL_TIME);
         }
-        let cycle = topology.cycle_of(federate).map(|cycle| topology.zero_delay_cycles()[cycle].clone());
+        let closed = topology.cycle_of(federate).into_iter().flat_map(|cycle| &topology.zero_delay_cycles()[cycle]);
+        let undelayed = topology.downstream(federate).iter().filter(|edge| edge.delay == Delay::NONE);
+        let fed = undelayed.map(|edge| &edge.peer).filter(|&&peer| topology.cycle_of(peer).is_some());
+        let cycle = closed.chain(fed).copied().collect();
         self.admissions[0].reserving = true;
-        post.send(Mail::Scheduler(ToScheduler::Reserve { federate, proposal, cycle: cycle.unwrap_or_default() }));
+        post.send(Mail::Scheduler(ToScheduler::Reserve { federate, proposal, cycle }));
     }
 
     pub(super) fn confirm_transient(&mut self, federate: FederateId, first: Tag, post: &mut impl Post) {
@@ -119,13 +124,15 @@ impl Federation {
         }
     }
 
-    /// Tells a newcomer about the transients that were there before it.
+    /// Tells a newcomer about the transients that were there before it, and about upstreams that have gone.
     fn introduce_running_transients(&self, newcomer: FederateId, post: &mut impl Post) {
         let upstream = self.seats[newcomer.index()].neighbours.iter().flat_map(|neighbours| &neighbours.upstream);
         for &(sender, _) in upstream.filter(|&&(sender, _)| sender != newcomer) {
             let seat = &self.seats[sender.index()];
             if seat.transient && matches!(seat.state, State::Running(_)) {
                 self.signal(newcomer, ToFederate::UpstreamConnected(sender), post);
+            } else if seat.state == State::Gone || !seat.transient && matches!(seat.state, State::Leaving { .. }) {
+                self.signal(newcomer, ToFederate::UpstreamDisconnected(sender), post);
             }
         }
     }

@@ -20,6 +20,8 @@ pub enum Phase {
 pub struct Cycles {
     /// Per cycle: each member's earliest real event, and the phase that its members last saw.
     cycles: Vec<(MinTree, Phase)>,
+    /// Per cycle: a tag that it has reached, so that some member will send nothing for an earlier one.
+    floors: Vec<Tag>,
     slots: Vec<u32>,
 }
 
@@ -31,7 +33,7 @@ impl Cycles {
             (0..).zip(members).for_each(|(slot, member)| slots[member.index()] = slot);
             cycles.push((MinTree::new(members.len()), Phase::Between(Tag::NEVER)));
         }
-        Self { cycles, slots }
+        Self { floors: vec![Tag::NEVER; cycles.len()], cycles, slots }
     }
 
     pub fn set_event(&mut self, cycle: usize, member: FederateId, event: Option<Tag>) {
@@ -48,6 +50,14 @@ impl Cycles {
             _ => Phase::Between(bound),
         };
         std::mem::replace(phase, next) != next
+    }
+
+    pub fn raise_floor(&mut self, cycle: usize, tag: Tag) {
+        self.floors[cycle] = tag.max(self.floors[cycle]);
+    }
+
+    pub fn floor(&self, cycle: usize) -> Tag {
+        self.floors[cycle]
     }
 
     pub fn phase(&self, cycle: usize) -> Phase {
@@ -70,6 +80,12 @@ impl CyclePorts {
     pub fn note(&mut self, port: u16, sender: FederateId, tag: Tag) {
         let (_, latest) = self.known.entry(port).or_insert((sender, Tag::NEVER));
         *latest = tag.max(*latest);
+    }
+
+    /// The same ports, for a new instance of the federate.
+    pub fn reopened(mut self) -> Self {
+        self.known.values_mut().for_each(|(_, latest)| *latest = Tag::NEVER);
+        self
     }
 
     pub fn has_heard_from(&self, sender: FederateId) -> bool {

@@ -1,7 +1,7 @@
 //! The grant rules.
 
 use tagline_protocol::lf::{Absent, ToFederate};
-use tagline_protocol::{FederateId, Tag};
+use tagline_protocol::{Delay, FederateId, Tag};
 
 use super::cycles::Phase;
 use super::{Dialect, Frontier, Grant, Scheduler};
@@ -45,7 +45,10 @@ impl<F: Frontier> Scheduler<F> {
         let Some(cycle) = self.topology.cycle_of(federate) else {
             return self.grant_off_cycle(federate).map(Grant::Final);
         };
-        let grant = self.grant_on_cycle(federate, self.cycles.phase(cycle));
+        let grant = self.grant_on_cycle(federate, cycle);
+        if let Some(Grant::Provisional(tag)) = grant {
+            self.cycles.raise_floor(cycle, tag);
+        }
         let member = &self.members[federate.index()];
         match grant {
             // The ABS would come ahead of the first grant. The call after that grant makes them up.
@@ -64,27 +67,31 @@ impl<F: Frontier> Scheduler<F> {
         let member = &self.members[federate.index()];
         let progress = &member.progress;
         let latest_safe = self.frontier.earliest_input(federate).min(member.inbox.first_held()).predecessor();
-        if latest_safe <= progress.granted {
+        if latest_safe <= progress.granted || latest_safe < progress.provisional {
             return None;
         }
         // A federate whose cycle has been broken may still be inside the tag of its last PTAG.
         let unfinished = Some(progress.provisional).filter(|&tag| tag > progress.granted);
-        let wanted = unfinished.or(member.wanted(self.stop))?;
-        let widest = if member.speaks(Dialect::Lf09) && unfinished.is_none() {
-            (wanted == self.earliest(federate)).then_some(wanted)?
-        } else {
-            self.transients.widest_grant(wanted, self.stop)?
-        };
-        (wanted <= latest_safe).then(|| latest_safe.min(widest))
+        let wanted = member.wanted(self.stop).filter(|&tag| tag <= latest_safe);
+        if member.speaks(Dialect::Lf09) {
+            return wanted.filter(|&tag| tag == self.earliest(federate)).max(unfinished);
+        }
+        let widen = |tag| self.transients.widest_grant(tag, self.stop);
+        Some(wanted.and_then(widen).max(unfinished.and_then(widen))?.min(latest_safe))
     }
 
     /// A cycle is never granted beyond the tag in hand, so that a stop tag can still be met in order.
-    fn grant_on_cycle(&self, federate: FederateId, phase: Phase) -> Option<Grant> {
+    fn grant_on_cycle(&self, federate: FederateId, cycle: usize) -> Option<Grant> {
         let member = &self.members[federate.index()];
         let progress = &member.progress;
         let earliest_input = self.frontier.earliest_input(federate).min(member.inbox.first_held());
-        let (Phase::Meeting(bound) | Phase::Between(bound)) = phase;
+        let phase @ (Phase::Meeting(bound) | Phase::Between(bound)) = self.cycles.phase(cycle);
         if phase == Phase::Meeting(bound) && bound > progress.covered() && bound < earliest_input {
+            // A physical action can undercut a PTAG that other members hold. They will send nothing
+            // for its tag, not even an ABS, unless it is the stop tag.
+            if bound < self.cycles.floor(cycle) && self.stop != Some(bound) {
+                return (member.wanted(self.stop) == Some(bound)).then_some(Grant::Final(bound));
+            }
             return Some(Grant::Provisional(bound));
         }
         // A native federate ends when it has no events and none can come.
@@ -95,9 +102,25 @@ impl<F: Frontier> Scheduler<F> {
         (may_be_blocked && progress.provisional < bound).then_some(Grant::Final(progress.provisional))
     }
 
+    /// A cycle has reached its members' PTAGs, and the first tag of each transient in it or just upstream.
+    pub(super) fn restore_floors(&mut self) {
+        for (cycle, members) in self.topology.zero_delay_cycles().iter().enumerate() {
+            for &federate in members {
+                let undelayed = self.topology.upstream(federate).iter().filter(|edge| edge.delay == Delay::NONE);
+                let running = undelayed.map(|edge| &self.members[edge.peer.index()]).filter(|m| m.traits().is_some());
+                let provisional = self.members[federate.index()].progress.provisional;
+                self.cycles.raise_floor(cycle, running.map(|sender| sender.progress.first).fold(provisional, Tag::max));
+            }
+        }
+    }
+
     fn close_silent_ports(&mut self, destination: FederateId, tag: Tag) {
         let member = &mut self.members[destination.index()];
-        let is_past = |sender| !self.topology.share_a_cycle(sender, destination) && self.frontier.bound(sender) > tag;
+        let is_past = |sender| {
+            self.topology.delay(sender, destination) == Some(Delay::NONE)
+                && !self.topology.share_a_cycle(sender, destination)
+                && self.frontier.bound(sender) > tag
+        };
         let close = |port| member.parcels.frame(&ToFederate::Absent(Absent { port, destination, tag }), 0);
         member.ports.close_at(tag, is_past, close);
     }
@@ -106,7 +129,7 @@ impl<F: Frontier> Scheduler<F> {
     /// upstreams write as they shut down. Its own vote keeps it waiting until it is told the tag.
     fn announce_stop(&mut self, federate: FederateId, post: &mut impl Post) {
         let member = &mut self.members[federate.index()];
-        let Some(stop) = self.stop.filter(|_| member.owed_stop) else { return };
+        let Some(stop) = self.stop.filter(|_| member.owed_stop && !member.must_not_be_woken()) else { return };
         if member.progress.covered() < stop || self.frontier.earliest_input(federate) > stop {
             member.owed_stop = false;
             member.tell(ToConnection::Signal(ToFederate::StopGranted(stop)), post);

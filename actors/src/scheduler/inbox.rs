@@ -136,6 +136,12 @@ impl Inbox {
         }
     }
 
+    pub fn release_through(&mut self, last: Tag, out: &mut Rope) {
+        while self.first_held <= last && !self.held.is_empty() {
+            self.release_first(out);
+        }
+    }
+
     /// Discards what is held for tags that will never run.
     pub fn discard_after(&mut self, stop: Tag) {
         let discarded = self.held.split_off(&stop.successor());

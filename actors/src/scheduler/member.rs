@@ -82,12 +82,14 @@ impl Member {
         let byte_window = if traits.dialect == Dialect::TypeScript { TYPESCRIPT_BYTE_WINDOW } else { usize::MAX };
         let earlier = mem::replace(&mut self.inbox, Inbox::new(traits.round_trip, byte_window));
         self.inbox.adopt(earlier);
+        // Later messages wait for its first grant, which waits for these.
+        self.inbox.release_through(self.progress.first, &mut self.parcels);
     }
 
-    /// Forgets all but how far this id has come, which a returning transient must start beyond.
+    /// Forgets all but its ports and how far this id has come, which a returning transient must start beyond.
     pub fn dismiss(&mut self) {
         let latest_addressed = self.latest_addressed.max(self.progress.completed);
-        *self = Self { latest_addressed, ..Self::away(self.transient) };
+        *self = Self { latest_addressed, ports: mem::take(&mut self.ports).reopened(), ..Self::away(self.transient) };
     }
 
     pub fn wire(&mut self, federate: FederateId, topology: &Topology) {
@@ -131,9 +133,11 @@ impl Member {
     }
 
     /// Whether a federate that left without a word provably had work left.
-    pub fn left_work_undone(&self) -> bool {
+    pub fn left_work_undone(&self, stop: Option<Tag>) -> bool {
         let progress = &self.progress;
-        let said_done = progress.last_net.is_forever() && self.latest_since_net <= progress.completed;
+        let only_late_input = stop.is_some_and(|stop| self.inbox.earliest() > stop);
+        let said_done =
+            progress.last_net.is_forever() && (self.latest_since_net <= progress.completed || only_late_input);
         let excused = self.speaks(Dialect::Lf09) && progress.granted.is_forever();
         (self.has_inputs || self.has_outputs) && !said_done && !excused
     }

@@ -27,7 +27,7 @@ pub enum ToScheduler {
     /// Follows the federate's last batch. Answered by `Left`.
     Leave(FederateId),
     /// A transient wants to start, at `proposal` or later. Answered by `Reserved` once the members
-    /// of the zero-delay `cycle` that it will close have finished all earlier tags.
+    /// of the zero-delay `cycle` that it will close, and of any that it feeds, have finished all earlier tags.
     Reserve {
         federate: FederateId,
         proposal: Tag,

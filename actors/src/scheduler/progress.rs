@@ -69,7 +69,7 @@ impl Progress {
         let premature = has_inputs && announced_first && self.is_before_first();
         // A skipped NET that a DNET drew out can arrive behind a newer one, and nothing would
         // correct it. A true undercut that needs no grant comes from an action that has no output.
-        let overtaken = tag < self.promise && (!has_inputs || tag <= self.granted);
+        let overtaken = tag < self.promise && (!has_inputs || tag <= self.granted || tag < self.provisional);
         if !premature && !overtaken && tag > self.completed && tag >= self.first {
             (self.promise, self.asked) = (tag, tag);
         }

@@ -81,24 +81,26 @@ impl<F: Frontier> Scheduler<F> {
     fn route(&mut self, from: FederateId, header: MessageHeader, payload: Payload<'_>) -> Result<(), Late> {
         let MessageHeader { destination: to, tag, .. } = header;
         self.members[from.index()].chatter.note_output(tag);
+        let delay = self.topology.delay(from, to);
+        let may_block = self.may_block_on(from, to, delay);
         let receiver = &mut self.members[to.index()];
         receiver.latest_addressed = receiver.latest_addressed.max(tag);
         let before_its_time = receiver.transient && tag < receiver.progress.first;
         // A stock federate dies of a message that comes after its stop tag.
-        if receiver.presence == Presence::Away || before_its_time || self.stop.is_some_and(|stop| tag > stop) {
+        let dropped =
+            receiver.presence == Presence::Away || before_its_time || self.stop.is_some_and(|stop| tag > stop);
+        if may_block {
+            receiver.ports.note(header.port, from, if dropped { Tag::NEVER } else { tag });
+        }
+        if dropped {
             return Ok(());
         }
-        let delay = self.topology.delay(from, to);
         let behind = tag <= receiver.progress.granted || tag < receiver.progress.provisional;
         let ordered = (delay.is_some() || receiver.presence == Presence::Reserved) && !tag.is_forever();
         if behind && delay.is_some_and(|delay| !self.excuses_lateness(from, tag, delay)) {
             return Err(Late(header));
         }
-        let may_block = self.may_block_on(from, to, delay);
         let receiver = &mut self.members[to.index()];
-        if may_block {
-            receiver.ports.note(header.port, from, tag);
-        }
         let size = HEADER_LEN + header.length as usize;
         let goes_now = if receiver.must_not_be_woken() {
             receiver.presence != Presence::Reserved && tag <= receiver.progress.first
@@ -169,7 +171,10 @@ impl<F: Frontier> Scheduler<F> {
     /// Whether `to` may wait under a PTAG for word from `from`.
     #[inline]
     fn may_block_on(&self, from: FederateId, to: FederateId, delay: Option<Delay>) -> bool {
-        delay == Some(Delay::NONE) && self.ever_on_cycle[from.index()] && self.ever_on_cycle[to.index()]
+        // A transient may yet close a cycle, and one that is away has no incoming edges.
+        let undelayed = delay.map_or(self.members[to.index()].transient, |delay| delay == Delay::NONE);
+        undelayed
+            && (self.transients.are_possible() || self.ever_on_cycle[from.index()] && self.ever_on_cycle[to.index()])
     }
 
     #[cold]

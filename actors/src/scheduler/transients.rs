@@ -3,10 +3,12 @@
 
 use std::time::Duration;
 
-use tagline_protocol::{FederateId, Tag};
+use tagline_protocol::lf::ToFederate;
+use tagline_protocol::{Delay, FederateId, Tag};
 
 use super::member::Presence;
-use super::{Frontier, Scheduler};
+use super::{Dialect, Frontier, Scheduler};
+use crate::connection::ToConnection;
 use crate::federation::ToFederation;
 use crate::{Mail, Now, Post};
 
@@ -23,13 +25,25 @@ pub struct Transients {
     /// The earliest time that someone waits for and that the present has not passed.
     awaited_ns: Option<i64>,
     wake: Option<Duration>,
-    /// A newcomer, and the members of its zero-delay cycle that have yet to reach its first tag.
+    /// A newcomer, and the cycle members that may wait for it and have yet to reach its first tag.
     reservation: Option<(FederateId, Vec<FederateId>)>,
+    /// Those that left in this turn before they had finished their first tag.
+    early_leavers: Vec<FederateId>,
 }
 
 impl Transients {
     pub fn new(ids: Vec<FederateId>, start: Tag) -> Self {
-        Self { ids, present: start, awaited_ns: None, wake: None, reservation: None }
+        Self { ids, present: start, awaited_ns: None, wake: None, reservation: None, early_leavers: Vec::new() }
+    }
+
+    pub fn are_possible(&self) -> bool {
+        !self.ids.is_empty()
+    }
+
+    pub fn note_early_departure(&mut self, federate: FederateId) {
+        if self.are_possible() {
+            self.early_leavers.push(federate);
+        }
     }
 
     pub fn present(&self) -> Tag {
@@ -83,6 +97,21 @@ impl<F: Frontier> Scheduler<F> {
         });
     }
 
+    /// No ABS can be made up for a port that was never used, but LF 0.13 stops waiting for a federate
+    /// that it is told has gone. It looks at that news when a PTAG comes, so an open one is repeated.
+    pub(super) fn disown_early_leavers(&mut self, post: &mut impl Post) {
+        for leaver in self.transients.early_leavers.drain(..) {
+            let undelayed = self.topology.downstream(leaver).iter().filter(|edge| edge.delay == Delay::NONE);
+            for receiver in undelayed.map(|edge| &self.members[edge.peer.index()]).filter(|r| r.speaks(Dialect::C)) {
+                receiver.tell(ToConnection::Signal(ToFederate::UpstreamDisconnected(leaver)), post);
+                let progress = &receiver.progress;
+                if progress.provisional > progress.granted.max(progress.completed) {
+                    receiver.tell(ToConnection::Signal(ToFederate::Ptag(progress.provisional)), post);
+                }
+            }
+        }
+    }
+
     /// Fixes a newcomer's first tag beyond all that it could otherwise disturb.
     pub(super) fn reserve(&mut self, federate: FederateId, proposal: Tag, cycle: Vec<FederateId>) {
         let covered = |id: FederateId| self.members[id.index()].progress.covered();
@@ -90,7 +119,11 @@ impl<F: Frontier> Scheduler<F> {
         let reached = self.topology.least_delays_from(federate);
         let indirect = reached.iter().map(|edge| covered(edge.peer).before(edge.delay));
         let taken = direct.chain(indirect).fold(self.members[federate.index()].latest_addressed, Tag::max);
-        self.members[federate.index()].reserve(taken.successor().max(proposal).max(self.start));
+        // A cycle would wait in vain for an ABS from a transient that starts later.
+        let has_cycles = !cycle.is_empty() || !self.topology.zero_delay_cycles().is_empty();
+        let others = self.transients.ids.iter().filter(|_| has_cycles);
+        let last_start = others.map(|id| self.members[id.index()].progress.first).fold(self.start, Tag::max);
+        self.members[federate.index()].reserve(taken.successor().max(proposal).max(last_start));
         self.touched.mark(federate);
         self.transients.reservation = Some((federate, cycle));
     }

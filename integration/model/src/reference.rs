@@ -19,6 +19,8 @@ pub struct Life {
     /// The last tag that it entered, and how many of that tag's steps it took.
     pub reached: (Tag, usize),
     pub history: History,
+    /// The places, in the list of lives, of those that had ended before a transient began.
+    pub too_late_for: Vec<usize>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -36,7 +38,9 @@ pub fn verify(plan: &Plan, lives: &[Life]) -> Result<(), Mismatch> {
         run.execute(entry);
     }
     let mismatches = lives.iter().zip(&run.reactors).filter_map(|(life, reactor)| compare(life, &reactor.history));
-    mismatches.min_by_key(Mismatch::tag).map_or(Ok(()), Err)
+    // The earliest is the cause of the others.
+    let order = |mismatch: &Mismatch| mismatch.place().map(|(federate, tag)| (tag, plan.roles[federate.index()].stage));
+    mismatches.min_by_key(order).map_or(Ok(()), Err)
 }
 
 fn compare(life: &Life, expected: &History) -> Option<Mismatch> {
@@ -53,9 +57,12 @@ fn compare(life: &Life, expected: &History) -> Option<Mismatch> {
 }
 
 impl Mismatch {
-    fn tag(&self) -> Option<Tag> {
+    /// Where the runs first differ, if the program is logged.
+    pub fn place(&self) -> Option<(FederateId, Tag)> {
         match self {
-            Self::Event { actual, expected, .. } => actual.iter().chain(expected).map(|event| event.tag).min(),
+            Self::Event { federate, actual, expected } => {
+                actual.iter().chain(expected).map(|event| (*federate, event.tag)).min()
+            }
             Self::Digest { .. } => None,
         }
     }
@@ -167,14 +174,20 @@ impl<'a> Run<'a> {
         let role = self.role(life);
         let Work::Write(index) = role.steps[position - 1].work else { unreachable!("only writes are scheduled") };
         let Some((arrival, value)) = self.reactors[life].write(role, tag, index) else { return };
-        if !self.is_alive(life, tag, position) || (tag == self.lives[life].stop && arrival > tag) {
+        let stop = self.lives[life].stop;
+        if !self.is_alive(life, tag, position) || (tag >= stop && arrival > stop) {
             return;
         }
         let (destination, port) = (role.outputs[index].connection.to.index(), role.outputs[index].port);
         let position = self.plan.roles[destination].inputs[usize::from(port)].step + 1;
         for instance in 0..self.lives_by_federate[destination].len() {
             let receiver = self.lives_by_federate[destination][instance];
-            self.schedule(receiver, arrival, position, Task::Absorb(Cause::Input { port, value }));
+            // One that left before it heard of a negotiated stop missed what was written there.
+            let its_stop = self.lives[receiver].stop;
+            let was_gone = self.lives[life].too_late_for.contains(&receiver) || (tag >= stop && its_stop != stop);
+            if arrival <= its_stop && !was_gone {
+                self.schedule(receiver, arrival, position, Task::Absorb(Cause::Input { port, value }));
+            }
         }
     }
 }

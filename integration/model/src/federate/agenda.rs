@@ -21,7 +21,7 @@ pub struct Port {
     queue: VecDeque<(Tag, u64)>,
     /// The tag through which messages and ABS have settled the port.
     pub known: Tag,
-    /// Whether it is fed by a transient federate that is away.
+    /// Whether it is fed by a federate that is known to be away.
     pub vacant: bool,
 }
 

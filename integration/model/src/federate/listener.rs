@@ -42,6 +42,20 @@ impl Federate {
         Ok(used)
     }
 
+    /// Whether [`listen`](Self::listen) would use any of `bytes`, or find fault with them.
+    pub fn can_listen(&self, bytes: &[u8]) -> bool {
+        match self.incoming {
+            _ if bytes.is_empty() => false,
+            Some(Incoming { mut payload, .. }) => payload.take(bytes) != Some(0),
+            None => ToFederate::decode(bytes, self.role.member.transient) != Ok(None),
+        }
+    }
+
+    /// Whether the listener's next step begins a frame.
+    pub fn is_between_frames(&self) -> bool {
+        self.incoming.is_none() && !self.is_handling_dnet()
+    }
+
     pub fn is_handling_dnet(&self) -> bool {
         self.reporter.has_unfinished_dnet()
     }
@@ -64,7 +78,7 @@ impl Federate {
             (Phase::AwaitingStart, ToFederate::Start { time_ns, effective }) => {
                 self.reporter.start_ns = time_ns;
                 self.first = effective.map_or(Tag::at(0), |tag| self.reporter.relative(tag));
-                self.stop = self.stop.max(self.first);
+
                 self.agenda.next_tick = self.role.first_tick(self.first);
                 self.phase = Phase::Starting;
             }
@@ -138,10 +152,12 @@ impl Federate {
     }
 
     fn handle_ptag(&mut self, tag: Tag) -> Result<(), Fault> {
-        if tag <= self.grant() {
+        let is_reminder = std::mem::take(&mut self.may_be_reminded) && tag == self.provisional && tag > self.granted;
+        if tag <= self.grant() && !is_reminder {
             return Err(Fault::PtagDoesNotRise { tag, held: self.grant() });
         }
         self.provisional = tag;
+        self.settle_vacant_ports(tag);
         if tag > self.current.max(self.first) && !tag.is_forever() {
             self.agenda.add_empty_tag(tag);
         }
@@ -203,6 +219,14 @@ impl Federate {
         }
     }
 
+    /// News that a sender has gone takes effect only here: at a PTAG, and on entering a tag.
+    #[inline]
+    pub(super) fn settle_vacant_ports(&mut self, tag: Tag) {
+        if self.kind() == Kind::Lf013 {
+            self.agenda.ports.iter_mut().filter(|port| port.vacant).for_each(|port| port.known = tag.max(port.known));
+        }
+    }
+
     /// Raises the barrier, and returns the vote as it goes on the wire.
     pub(super) fn cast_vote(&mut self, proposed: Tag) -> Tag {
         let barrier = proposed.max(self.current.max(self.first).successor());
@@ -229,7 +253,7 @@ impl Federate {
         {
             self.reporter.send_ltc(stop, out);
         }
-        self.stop = self.stop.min(stop).max(self.first);
+        self.stop = self.stop.min(stop);
         self.vote = Vote::Decided;
         self.woken = true;
         Ok(())
@@ -243,6 +267,7 @@ impl Federate {
             ToFederate::DownstreamConnected { .. } | ToFederate::DownstreamDisconnected(_) => return Ok(()),
             _ => return Err(Fault::Unexpected(frame)),
         };
+        self.may_be_reminded |= vacant;
         for (input, port) in self.role.inputs.iter().zip(&mut self.agenda.ports) {
             if input.connection.from == source {
                 port.vacant = vacant;

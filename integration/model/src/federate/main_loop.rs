@@ -81,6 +81,7 @@ impl Federate {
         }
         self.current = tag;
         self.phase = Phase::Executing { step: 0 };
+        self.settle_vacant_ports(tag);
         if self.agenda.next_tick == tag {
             self.agenda.next_tick = self.role.tick_after(tag);
             self.reactor.absorb(&self.role, tag, Cause::Timer);
@@ -101,7 +102,7 @@ impl Federate {
         }
         let Work::Read(index) = self.role.steps.get(step)?.work else { return None };
         let (input, port) = (&self.role.inputs[index], &self.agenda.ports[index]);
-        (input.awaited && port.known < self.current && !port.vacant).then_some(input.connection.from)
+        (input.awaited && port.known < self.current).then_some(input.connection.from)
     }
 
     /// Takes steps until one writes to the RTI or has to wait.
@@ -129,9 +130,6 @@ impl Federate {
     fn read(&mut self, port: usize) {
         if let Some(value) = self.agenda.take_input(port, self.current) {
             self.reactor.absorb(&self.role, self.current, Cause::Input { port: port as u16, value });
-        } else if self.agenda.ports[port].vacant {
-            let known = &mut self.agenda.ports[port].known;
-            *known = self.current.max(*known);
         }
     }
 
@@ -139,7 +137,8 @@ impl Federate {
     fn write(&mut self, index: usize, out: &mut Outbox) {
         let output = &self.role.outputs[index];
         let (port, destination, delay) = (output.port, output.connection.to, output.connection.delay);
-        match self.reactor.write(&self.role, self.current, index) {
+        // A transient can start after the timeout, and then has nothing to say.
+        match self.reactor.write(&self.role, self.current, index).filter(|_| self.current <= self.stop) {
             Some((arrival, value)) if arrival <= self.stop => {
                 let (length, tag) = (output.connection.payload_length, self.reporter.absolute(arrival));
                 out.signals[Signal::Message] += 1;

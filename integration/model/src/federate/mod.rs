@@ -37,6 +37,8 @@ pub struct Federate {
     granted: Tag,
     /// The last PTAG.
     provisional: Tag,
+    /// Whether an upstream has gone since the last PTAG, which is the one good reason to repeat it.
+    may_be_reminded: bool,
     /// Whether the listener has changed something that a waiting main loop would look at.
     woken: bool,
     stop: Tag,
@@ -115,6 +117,7 @@ impl Federate {
             current: Tag::NEVER,
             granted: Tag::NEVER,
             provisional: Tag::NEVER,
+            may_be_reminded: false,
             woken: false,
             stop: role.timeout,
             vote: Vote::NotHeld,
@@ -145,7 +148,8 @@ impl Federate {
 
     /// Triggers a physical action that reaches no output, so the federate has not held its NET back for it.
     pub fn physical_action(&mut self, tag: Tag) {
-        if self.has_started() && tag > self.current.max(self.first) {
+        // What triggers it is set up by a start-up reaction.
+        if self.current != Tag::NEVER && tag > self.current {
             self.agenda.add_empty_tag(tag);
             self.woken = true;
         }
@@ -153,7 +157,8 @@ impl Federate {
 
     /// Makes the federate resign one microstep past its current tag, with no shutdown reaction.
     pub fn leave(&mut self) {
-        if self.has_started() {
+        // Only a transient can be told to leave before it has run a reaction.
+        if self.current != Tag::NEVER || (self.has_started() && self.role.member.transient) {
             self.departure = self.departure.min(self.current.max(self.first).successor());
             self.woken = true;
         }
@@ -194,6 +199,20 @@ impl Federate {
         }
     }
 
+    /// The tag that it last entered, or NEVER.
+    pub fn current(&self) -> Tag {
+        self.current
+    }
+
+    /// Whether it needs a grant, or a message or ABS under a PTAG, before it can go on.
+    pub fn awaits_input(&self) -> bool {
+        match self.phase {
+            Phase::AwaitingGrant { .. } => true,
+            Phase::Executing { step } => self.awaited_source(step).is_some(),
+            _ => false,
+        }
+    }
+
     /// Its last TAG or PTAG.
     pub fn grant(&self) -> Tag {
         self.granted.max(self.provisional)
@@ -203,11 +222,18 @@ impl Federate {
     pub fn life(&self) -> Life {
         let steps = if let Phase::Executing { step } = self.phase { step } else { usize::MAX };
         let history = self.reactor.history.clone();
-        Life { federate: self.role.id, first: self.first, stop: self.stop, reached: (self.current, steps), history }
+        Life {
+            federate: self.role.id,
+            first: self.first,
+            stop: self.stop,
+            reached: (self.current, steps),
+            history,
+            too_late_for: Vec::new(),
+        }
     }
 
     fn last_tag(&self) -> Tag {
-        self.stop.min(self.departure)
+        self.stop.min(self.departure).max(self.first)
     }
 }
 

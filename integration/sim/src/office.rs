@@ -1,0 +1,183 @@
+//! The RTI's machines and mailboxes, in place of its actix shell.
+
+use std::collections::VecDeque;
+use std::fmt::{self, Debug, Write};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tagline_actors::connection::ToConnection;
+use tagline_actors::federation::{ToFederation, Verdict};
+use tagline_actors::graph::ToGraph;
+use tagline_actors::scheduler::{Grant, Incremental, Matrix, Scheduler, ToScheduler};
+use tagline_actors::suppression::News;
+use tagline_actors::{Machine, Mail, Now, Post};
+use tagline_config::{SchedulerKind, Settings};
+use tagline_protocol::{SignalCounts, Tag};
+
+/// The wall clock at an uptime of zero. The start time is rounded up from here to 0, so tags read the
+/// same on the wire as in the federates.
+const BOOT_NS: i64 = -5_000_000;
+
+/// The mailboxes and the clock, and what the checkers learn from the mail.
+#[derive(Clone, Debug, Default)]
+pub struct Office {
+    pub federation: VecDeque<ToFederation>,
+    pub graph: VecDeque<ToGraph>,
+    pub scheduler: VecDeque<ToScheduler>,
+    pub dnet: VecDeque<News>,
+    /// By link.
+    pub connections: Vec<Mailbox>,
+    pub uptime: Duration,
+    pub vote_opened: bool,
+    /// The negotiated stop tag, once the scheduler has read it.
+    pub stop: Option<Tag>,
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Mailbox {
+    pub mail: VecDeque<ToConnection>,
+    /// The last grant that was given before the stop tag was known.
+    pub grant_before_stop: Option<Grant>,
+}
+
+impl Office {
+    /// Moves the clock on to `wall_ns`, unless it is there already.
+    pub fn advance_to(&mut self, wall_ns: i64) {
+        self.uptime = self.uptime.max(Duration::from_nanos((wall_ns - BOOT_NS).max(0).unsigned_abs()));
+    }
+
+    pub fn wall_ns_at(uptime: Duration) -> i64 {
+        i64::try_from(uptime.as_nanos()).unwrap_or(i64::MAX) + BOOT_NS
+    }
+}
+
+impl Post for Office {
+    fn send(&mut self, mail: Mail) {
+        match mail {
+            Mail::Connection(link, input) => {
+                let mailbox = &mut self.connections[link.0 as usize];
+                if let (ToConnection::Deliver(delivery), None) = (&input, self.stop) {
+                    mailbox.grant_before_stop = delivery.grant.or(mailbox.grant_before_stop);
+                }
+                mailbox.mail.push_back(input);
+            }
+            Mail::Scheduler(input) => {
+                self.vote_opened |= matches!(input, ToScheduler::VoteOpened);
+                self.scheduler.push_back(input);
+            }
+            Mail::Federation(input) => self.federation.push_back(input),
+            Mail::Graph(input) => self.graph.push_back(input),
+            Mail::Dnet(input) => self.dnet.push_back(input),
+            // These serve native federates, clock synchronisation and traces, none of which is simulated.
+            Mail::Ndt(_) | Mail::Clock(_) | Mail::Monitor(_) => {}
+            Mail::End(verdict) => self.verdict = Some(verdict),
+        }
+    }
+
+    fn now(&self) -> Now {
+        Now { wall_ns: Self::wall_ns_at(self.uptime), uptime: self.uptime }
+    }
+
+    fn count(&mut self, _: SignalCounts) {}
+}
+
+/// A machine, and whether it is owed a call of `settle`.
+#[derive(Clone)]
+pub struct Actor<M> {
+    machine: M,
+    unsettled: bool,
+    /// Of the machine's `Debug` text, which is costly and seldom changes.
+    fingerprint: OnceLock<u64>,
+}
+
+impl<M: Machine> Actor<M> {
+    pub fn new(machine: M) -> Self {
+        Self { machine, unsettled: false, fingerprint: OnceLock::new() }
+    }
+
+    pub fn machine(&self) -> &M {
+        &self.machine
+    }
+
+    pub fn machine_mut(&mut self) -> &mut M {
+        self.fingerprint.take();
+        &mut self.machine
+    }
+
+    pub fn handle(&mut self, input: M::Input, office: &mut Office) {
+        self.unsettled = true;
+        self.machine_mut().handle(input, office);
+    }
+
+    pub fn wants_to_settle(&self, office: &Office) -> bool {
+        self.unsettled || self.machine.deadline().is_some_and(|due| due <= office.uptime)
+    }
+
+    pub fn settle(&mut self, office: &mut Office) {
+        self.unsettled = false;
+        self.machine_mut().settle(office);
+    }
+}
+
+impl<M: Debug> Hash for Actor<M> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.unsettled, self.fingerprint.get_or_init(|| fingerprint(&self.machine))).hash(state);
+    }
+}
+
+impl Hash for Office {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        fingerprint(self).hash(state);
+    }
+}
+
+/// Hashes a value by its `Debug` text, so that the machines need derive nothing for the model checker's sake.
+fn fingerprint(value: &impl Debug) -> u64 {
+    let mut text = String::with_capacity(1 << 13);
+    write!(text, "{value:?}").unwrap_or_else(|fmt::Error| unreachable!("a string takes any text"));
+    let mut hasher = DefaultHasher::new();
+    text.hash(&mut hasher);
+    hasher.finish()
+}
+
+#[derive(Clone, Debug)]
+pub enum AnyScheduler {
+    Incremental(Box<Scheduler<Incremental>>),
+    Matrix(Box<Scheduler<Matrix>>),
+}
+
+impl AnyScheduler {
+    pub fn new(settings: Arc<Settings>) -> Self {
+        match settings.scheduler {
+            SchedulerKind::Incremental => Self::Incremental(Box::new(Scheduler::new(settings))),
+            SchedulerKind::Matrix => Self::Matrix(Box::new(Scheduler::new(settings))),
+        }
+    }
+}
+
+impl Machine for AnyScheduler {
+    type Input = ToScheduler;
+
+    fn handle(&mut self, input: ToScheduler, post: &mut impl Post) {
+        match self {
+            Self::Incremental(scheduler) => scheduler.handle(input, post),
+            Self::Matrix(scheduler) => scheduler.handle(input, post),
+        }
+    }
+
+    fn settle(&mut self, post: &mut impl Post) {
+        match self {
+            Self::Incremental(scheduler) => scheduler.settle(post),
+            Self::Matrix(scheduler) => scheduler.settle(post),
+        }
+    }
+
+    fn deadline(&self) -> Option<Duration> {
+        match self {
+            Self::Incremental(scheduler) => scheduler.deadline(),
+            Self::Matrix(scheduler) => scheduler.deadline(),
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! One instance of a federate, its socket, and the RTI's end of that socket.
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use tagline_actors::connection::Session;
+use tagline_actors::{Link, Post};
+use tagline_model::{Fault, Federate, Kind, Life, Outbox, Progress, Role};
+use tagline_protocol::lf::{DEFAULT_FEDERATION_ID, FromFederate, MessageHeader};
+use tagline_protocol::{Signal, Tag};
+
+use crate::office::{Actor, Office};
+use crate::scenario::{Crash, Scenario};
+
+#[derive(Clone, Hash)]
+pub struct Peer {
+    pub federate: Federate,
+    pub fate: Fate,
+    /// Whether its main loop has run during a DNET since its last NET, which may have lost one.
+    pub raced: bool,
+    /// What the federate has written and the RTI has not read. Beyond the capacity, it is still writing.
+    pub up: Vec<u8>,
+    pub down: Vec<u8>,
+    /// The links of those that had left when a transient got its start time.
+    pub too_late_for: Vec<usize>,
+    capacity: usize,
+    link: Link,
+    /// `None` once the RTI has closed the socket.
+    session: Option<Actor<Session>>,
+    /// Whether the last read filled its buffer.
+    lagging: bool,
+    rti_hung_up: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fate {
+    Alive,
+    Exited,
+    Crashed(Crash),
+    /// The RTI turned it away or gave up, with good reason.
+    Dismissed,
+}
+
+impl Peer {
+    pub fn connect(scenario: &Scenario, role: &Arc<Role>, link: Link, office: &Office) -> Self {
+        let mut hello = Outbox::default();
+        Self {
+            federate: Federate::new(role, DEFAULT_FEDERATION_ID, office.now().wall_ns, &mut hello),
+            fate: Fate::Alive,
+            raced: false,
+            up: hello.bytes,
+            down: Vec::new(),
+            too_late_for: Vec::new(),
+            capacity: scenario.socket_capacity,
+            link,
+            session: Some(Actor::new(Session::new(scenario.settings.clone(), link, Default::default()))),
+            lagging: false,
+            rti_hung_up: false,
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.fate == Fate::Alive && self.federate.has_started() && !self.federate.is_done()
+    }
+
+    pub fn has_left(&self) -> bool {
+        self.fate != Fate::Alive || self.federate.is_done()
+    }
+
+    pub fn life(&self) -> Life {
+        Life { too_late_for: self.too_late_for.clone(), ..self.federate.life() }
+    }
+
+    fn is_free(&self) -> bool {
+        self.fate == Fate::Alive && self.up.len() <= self.capacity
+    }
+
+    pub fn can_step(&self, clock_ns: i64) -> bool {
+        self.is_free() && self.federate.status(clock_ns) == Progress::Stepped
+    }
+
+    pub fn step(&mut self, clock_ns: i64) {
+        let sent_net = self.with_outbox(|federate, out| {
+            federate.step(clock_ns, out);
+            out.signals[Signal::Net] > 0
+        });
+        self.raced = self.federate.is_handling_dnet() || (self.raced && !sent_net);
+        if self.federate.is_done() && matches!(self.federate.kind(), Kind::Python | Kind::TypeScript) {
+            self.close(Fate::Exited);
+        }
+    }
+
+    pub fn can_listen(&self) -> bool {
+        self.is_free() && (self.federate.is_handling_dnet() || self.federate.can_listen(&self.down) || self.rti_hung_up)
+    }
+
+    /// Takes one step of the listener. Returns `false` if the RTI has hung up on a federate that is not done.
+    pub fn listen(&mut self, racing: bool) -> Result<bool, Fault> {
+        if self.federate.is_handling_dnet() {
+            self.with_outbox(Federate::finish_dnet);
+            return Ok(true);
+        }
+        let down = std::mem::take(&mut self.down);
+        let listen = if racing { Federate::listen_racing } else { Federate::listen };
+        let used = self.with_outbox(|federate, out| listen(federate, &down, out))?;
+        self.down = down;
+        self.down.drain(..used);
+        if used == 0 && self.federate.is_done() {
+            self.close(Fate::Exited);
+        }
+        Ok(used > 0 || self.federate.is_done())
+    }
+
+    pub fn crash(&mut self, crash: Crash) {
+        match crash {
+            Crash::SaysFailed => FromFederate::Failed.encode(&mut self.up),
+            Crash::Vanishes => {}
+            Crash::MidMessage => {
+                let role = self.federate.role();
+                let destination = role.neighbours().downstream.first().copied().unwrap_or(role.id);
+                let header = MessageHeader { port: 0, destination, length: 8, tag: Tag::at(0) };
+                FromFederate::Message(header).encode(&mut self.up);
+                self.up.extend([0; 4]);
+            }
+        }
+        self.close(Fate::Crashed(crash));
+    }
+
+    pub fn close(&mut self, fate: Fate) {
+        self.fate = fate;
+        self.down.clear();
+    }
+
+    fn with_outbox<T>(&mut self, act: impl FnOnce(&mut Federate, &mut Outbox) -> T) -> T {
+        let mut out = Outbox { bytes: std::mem::take(&mut self.up), ..Outbox::default() };
+        let result = act(&mut self.federate, &mut out);
+        self.up = out.bytes;
+        result
+    }
+
+    /// Whether the connection has something to read.
+    pub fn has_input(&self) -> bool {
+        let wants_input = self.session.as_ref().is_some_and(|session| session.machine().wants_input());
+        wants_input && (!self.up.is_empty() || self.fate != Fate::Alive || self.lagging)
+    }
+
+    /// Whether the connection has mail, or something that it can write.
+    pub fn has_output(&self, office: &Office) -> bool {
+        self.session.as_ref().is_some_and(|session| {
+            let can_write = !session.machine().output().is_empty() && self.down.len() < self.capacity;
+            can_write || !office.connections[self.link.0 as usize].mail.is_empty()
+        })
+    }
+
+    /// A turn of the Connection actor, in which at most `letters` of its mail and `bytes` of input have arrived.
+    pub fn serve(&mut self, letters: usize, bytes: usize, office: &mut Office) {
+        let Some(actor) = &mut self.session else { return };
+        for _ in 0..letters {
+            let Some(letter) = office.connections[self.link.0 as usize].mail.pop_front() else { break };
+            actor.handle(letter, office);
+        }
+        if actor.machine().wants_input() {
+            let session = actor.machine_mut();
+            let count = self.up.len().min(bytes).min(session.read_limit());
+            self.lagging = count == session.read_limit();
+            session.receive(&self.up[..count], self.lagging, office);
+            self.up.drain(..count);
+            if self.up.is_empty() && self.fate != Fate::Alive && count < bytes && !self.lagging {
+                session.end_input(ErrorKind::UnexpectedEof, office);
+            }
+        }
+        actor.settle(office);
+        let session = actor.machine_mut();
+        if self.fate == Fate::Alive {
+            let before = self.down.len();
+            for slice in session.output().slices() {
+                self.down.extend_from_slice(&slice[..slice.len().min(self.capacity - self.down.len())]);
+            }
+            session.wrote(self.down.len() - before, office);
+        } else if !session.output().is_empty() {
+            session.fail_output(ErrorKind::BrokenPipe, office);
+        }
+        self.rti_hung_up |= session.wants_half_close();
+        if session.is_finished() {
+            session.close(office);
+            (self.session, self.rti_hung_up) = (None, true);
+        }
+        if self.session.is_none() {
+            self.up.clear();
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! One seed picks the scenario, and then every move.
+
+use std::cell::Cell;
+use std::panic::{self, PanicHookInfo};
+
+use fastrand::Rng;
+use tagline_model::MILLISECOND;
+
+use crate::scenario::Scenario;
+use crate::trace;
+use crate::verdict::{Failure, Outcome};
+use crate::world::{Move, World};
+
+const MOST_MOVES: u32 = 5_000_000;
+const SLOTS: usize = 64;
+
+thread_local! {
+    static SEED: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Release builds abort on a panic, so the seed has to be named from the hook.
+pub fn name_seed_on_panic(report: Box<dyn Fn(&PanicHookInfo<'_>) + Send + Sync>) {
+    panic::set_hook(Box::new(move |info| {
+        println!("seed {}: panic", SEED.get());
+        report(info);
+    }));
+}
+
+pub struct Simulation {
+    rng: Rng,
+    scenario: Scenario,
+    world: World,
+    /// How likely each kind of move is. They differ widely, so that some parties fall far behind.
+    weights: [u32; SLOTS],
+    is_traced: bool,
+}
+
+impl Simulation {
+    pub fn new(seed: u64, is_traced: bool) -> Self {
+        SEED.set(seed);
+        let mut rng = Rng::with_seed(seed);
+        let scenario = Scenario::random(&mut rng);
+        Self { world: World::new(&scenario), rng, scenario, weights: [1; SLOTS], is_traced }
+    }
+
+    pub fn run(mut self) -> Result<Outcome, Failure> {
+        if self.is_traced {
+            trace::print_scenario(&self.scenario);
+        }
+        let (mood_length, moves_per_delay) = (1 << self.rng.u8(5..12), 1 << self.rng.u8(4..12));
+        let mut offers = Vec::new();
+        for count in 0..MOST_MOVES {
+            if count % mood_length == 0 {
+                self.weights.fill_with(|| 1 << (3 * self.rng.u8(..4)));
+            }
+            if self.rng.u32(..moves_per_delay) == 0 && self.world.has_started() {
+                self.world.pass_time(self.rng.i64(0..2 * MILLISECOND));
+            }
+            let outcome = match self.pick(&mut offers) {
+                Some(next) if self.is_traced => trace::make(&mut self.world, &self.scenario, next)?,
+                Some(next) => self.world.make(&self.scenario, next)?,
+                None => self.world.idle(&self.scenario)?,
+            };
+            if let Some(outcome) = outcome {
+                return Ok(outcome);
+            }
+        }
+        Err(Failure::Livelock(self.world.describe_waiting()))
+    }
+
+    fn pick(&mut self, offers: &mut Vec<(u32, Move)>) -> Option<Move> {
+        offers.clear();
+        let mut total = 0;
+        self.world.offer_moves(&self.scenario, |slot, next| {
+            total += self.weights[slot % SLOTS];
+            offers.push((total, next));
+        });
+        let drawn = self.rng.u32(..total.max(1));
+        let &(_, mut next) = offers.iter().find(|&&(limit, _)| drawn < limit)?;
+        if let Move::Serve { letters, bytes, .. } = &mut next {
+            match self.rng.u8(..8) {
+                0 => *letters = self.rng.usize(..3),
+                1 => *bytes = self.rng.usize(..40),
+                2 => *bytes = 13,
+                _ => {}
+            }
+        }
+        Some(next)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn seeded_runs_are_safe_deterministic_and_prompt() {
+        let run = |seed| Simulation::new(seed, false).run().unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
+        let outcomes: BTreeSet<_> = (0..10_000).map(run).collect();
+        assert!(outcomes.contains(&Outcome::Completed) && outcomes.contains(&Outcome::CompletedAfterCrash));
+    }
+}

@@ -1,0 +1,245 @@
+//! The state of a whole run, and the moves that change it. Whoever picks the moves picks the interleaving.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use tagline_actors::dnet::Dnet;
+use tagline_actors::federation::{Directory, Federation, ToFederation};
+use tagline_actors::graph::Graph;
+use tagline_actors::scheduler::ToScheduler;
+use tagline_actors::{Link, Machine, Post};
+use tagline_model::Progress;
+use tagline_protocol::{FederateId, Tag};
+
+use crate::office::{Actor, AnyScheduler, Office};
+use crate::peer::{Fate, Peer};
+use crate::promptness;
+use crate::scenario::{Happening, Incident, Scenario};
+use crate::verdict::{self, Failure, Outcome};
+
+/// Far beyond any program's end and any of the RTI's retries.
+const END_OF_TIME_NS: i64 = 100_000_000_000;
+
+#[derive(Clone, Hash)]
+pub struct World {
+    pub office: Office,
+    federation: Actor<Federation>,
+    scheduler: Actor<AnyScheduler>,
+    dnet: Actor<Dnet>,
+    /// By link. A transient has one for each time that it connects.
+    pub peers: Vec<Peer>,
+    /// The federates' clock. It lags the RTI's while they are held up, and is endless if they run flat out.
+    pub clock_ns: i64,
+    /// How far the run has come, for the purpose of incidents.
+    reached_ns: i64,
+    incidents_past: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Name {
+    Federation,
+    Graph,
+    Scheduler,
+    Dnet,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Move {
+    /// An actor reads one letter.
+    Handle(Name),
+    Settle(Name),
+    /// The next incident happens.
+    Incident,
+    /// A step of a federate's main loop.
+    Step(usize),
+    /// A step of a federate's listener.
+    Listen(usize),
+    /// A turn of a connection, as in [`Peer::serve`].
+    Serve {
+        link: usize,
+        letters: usize,
+        bytes: usize,
+    },
+}
+
+impl World {
+    pub fn new(scenario: &Scenario) -> Self {
+        let office = Office::default();
+        let now_ns = office.now().wall_ns;
+        let mut world = Self {
+            office,
+            federation: Actor::new(Federation::new(scenario.settings.clone(), Directory::default())),
+            scheduler: Actor::new(AnyScheduler::new(scenario.settings.clone())),
+            dnet: Actor::new(Dnet::default()),
+            peers: Vec::new(),
+            clock_ns: if scenario.real_time { now_ns } else { i64::MAX },
+            reached_ns: now_ns,
+            incidents_past: 0,
+        };
+        for role in scenario.plan.roles.iter().filter(|role| !role.member.transient) {
+            world.connect(scenario, role.id);
+        }
+        world
+    }
+
+    fn connect(&mut self, scenario: &Scenario, federate: FederateId) {
+        let (link, local) = (Link(self.peers.len() as u64), Ipv4Addr::LOCALHOST.into());
+        self.office.connections.push(Default::default());
+        self.office.federation.push_back(ToFederation::Opened { link, peer: SocketAddr::new(local, 1), local });
+        self.peers.push(Peer::connect(scenario, &scenario.plan.roles[federate.index()], link, &self.office));
+    }
+
+    /// Whether the start time is fixed, so that the clock can no longer change it.
+    pub fn has_started(&self) -> bool {
+        self.peers.iter().any(|peer| peer.federate.has_started())
+    }
+
+    /// Offers each move that is possible now, with a number that is the same whenever that move is offered.
+    #[inline]
+    pub fn offer_moves(&self, scenario: &Scenario, mut offer: impl FnMut(usize, Move)) {
+        let office = &self.office;
+        let mut offer_if = |is_possible, slot, next| {
+            if is_possible {
+                offer(slot, next);
+            }
+        };
+        offer_if(!office.federation.is_empty(), 0, Move::Handle(Name::Federation));
+        offer_if(!office.graph.is_empty(), 1, Move::Handle(Name::Graph));
+        offer_if(!office.scheduler.is_empty(), 2, Move::Handle(Name::Scheduler));
+        offer_if(!office.dnet.is_empty(), 3, Move::Handle(Name::Dnet));
+        offer_if(self.federation.wants_to_settle(office), 4, Move::Settle(Name::Federation));
+        offer_if(self.scheduler.wants_to_settle(office), 5, Move::Settle(Name::Scheduler));
+        offer_if(self.dnet.wants_to_settle(office), 6, Move::Settle(Name::Dnet));
+        offer_if(self.next_incident(scenario).is_some_and(|next| next.due_ns <= self.reached_ns), 7, Move::Incident);
+        for (link, peer) in self.peers.iter().enumerate() {
+            let turn = Move::Serve { link, letters: usize::MAX, bytes: usize::MAX };
+            offer_if(peer.can_step(self.clock_ns), 8 + 3 * link, Move::Step(link));
+            offer_if(peer.can_listen(), 9 + 3 * link, Move::Listen(link));
+            offer_if(peer.has_input() || peer.has_output(office), 10 + 3 * link, turn);
+        }
+    }
+
+    /// Makes a move that is possible now. Returns the outcome if the run is over.
+    #[inline]
+    pub fn make(&mut self, scenario: &Scenario, next: Move) -> Result<Option<Outcome>, Failure> {
+        match next {
+            Move::Handle(name) => self.handle(name),
+            Move::Settle(Name::Federation) => self.federation.settle(&mut self.office),
+            Move::Settle(Name::Graph) => {}
+            Move::Settle(Name::Scheduler) => self.scheduler.settle(&mut self.office),
+            Move::Settle(Name::Dnet) => self.dnet.settle(&mut self.office),
+            Move::Incident => self.suffer_incident(scenario),
+            Move::Step(link) => {
+                self.peers[link].step(self.clock_ns);
+                self.reached_ns = self.reached_ns.max(self.peers[link].federate.current().time_ns());
+            }
+            Move::Listen(link) => return self.listen(scenario, link),
+            Move::Serve { link, letters, bytes } => self.peers[link].serve(letters, bytes, &mut self.office),
+        }
+        Ok(None)
+    }
+
+    fn listen(&mut self, scenario: &Scenario, link: usize) -> Result<Option<Outcome>, Failure> {
+        let federate = &self.peers[link].federate;
+        if federate.role().member.transient && !federate.has_started() {
+            self.peers[link].too_late_for =
+                (0..self.peers.len()).filter(|&other| self.peers[other].has_left()).collect();
+        }
+        let fault = match self.peers[link].listen(scenario.races) {
+            Ok(true) => return Ok(None),
+            Ok(false) => None,
+            Err(fault) => Some(fault),
+        };
+        let outcome = verdict::judge_fault(self, link, fault)?;
+        self.peers[link].close(Fate::Dismissed);
+        Ok(outcome)
+    }
+
+    fn handle(&mut self, name: Name) {
+        const OFFERED: &str = "the move is offered only when there is mail";
+        let office = &mut self.office;
+        match name {
+            Name::Federation => self.federation.handle(office.federation.pop_front().expect(OFFERED), office),
+            Name::Graph => Graph.handle(office.graph.pop_front().expect(OFFERED), office),
+            Name::Dnet => self.dnet.handle(office.dnet.pop_front().expect(OFFERED), office),
+            Name::Scheduler => {
+                let letter = office.scheduler.pop_front().expect(OFFERED);
+                if let ToScheduler::Stop(tag) = letter {
+                    office.stop = Some(tag);
+                }
+                self.scheduler.handle(letter, office);
+            }
+        }
+    }
+
+    pub fn next_incident(&self, scenario: &Scenario) -> Option<Incident> {
+        scenario.incidents.get(self.incidents_past).copied().filter(|_| self.office.verdict.is_none())
+    }
+
+    /// The latest instance of a federate.
+    pub fn instance(&self, federate: FederateId) -> Option<usize> {
+        self.peers.iter().rposition(|peer| peer.federate.role().id == federate)
+    }
+
+    fn suffer_incident(&mut self, scenario: &Scenario) {
+        let Incident { federate, what, .. } = scenario.incidents[self.incidents_past];
+        self.incidents_past += 1;
+        let instance = self.instance(federate).map(|link| &mut self.peers[link]);
+        match (what, instance) {
+            (Happening::Arrival, instance) if instance.as_ref().is_none_or(|last| last.federate.has_started()) => {
+                // No two instances read the same time from the clock.
+                self.pass_time(2);
+                self.connect(scenario, federate);
+            }
+            (Happening::PhysicalAction(delay), Some(peer)) if peer.is_running() => {
+                let now = if scenario.real_time { Tag::at(self.clock_ns) } else { Tag::at(0) };
+                peer.federate.physical_action(now.max(peer.federate.current()).after(delay));
+            }
+            (Happening::Resignation, Some(peer)) if peer.is_running() => peer.federate.leave(),
+            (Happening::Crash(crash), Some(peer)) if peer.is_running() => peer.crash(crash),
+            _ => {}
+        }
+    }
+
+    pub fn pass_time(&mut self, span_ns: i64) {
+        self.set_clock(self.clock_ns.min(self.office.now().wall_ns) + span_ns);
+    }
+
+    fn set_clock(&mut self, time_ns: i64) {
+        self.office.advance_to(time_ns);
+        if self.clock_ns < time_ns {
+            (self.clock_ns, self.reached_ns) = (time_ns, time_ns);
+        }
+    }
+
+    /// When no move is possible: checks that nobody waits in vain, then lets time pass or ends the run.
+    pub fn idle(&mut self, scenario: &Scenario) -> Result<Option<Outcome>, Failure> {
+        if self.office.verdict.is_some() {
+            return verdict::judge_end(self, scenario).map(Some);
+        }
+        if let Err(failure) = promptness::check(self, scenario) {
+            // A DNET can cross a message, and is then repeated. No federate's next event may come first.
+            let repeat = self.dnet.machine().deadline().ok_or(failure)?;
+            self.office.advance_to(Office::wall_ns_at(repeat));
+            return Ok(None);
+        }
+        let deadlines =
+            [self.federation.machine().deadline(), self.scheduler.machine().deadline(), self.dnet.machine().deadline()];
+        let alarms = self.peers.iter().filter(|peer| peer.is_running()).filter_map(|peer| {
+            if let Progress::Sleeping(time_ns) = peer.federate.status(self.clock_ns) { Some(time_ns) } else { None }
+        });
+        let incident = self.next_incident(scenario).filter(|_| scenario.real_time).map(|next| next.due_ns);
+        match deadlines.into_iter().flatten().map(Office::wall_ns_at).chain(alarms).chain(incident).min() {
+            Some(time_ns) if time_ns < END_OF_TIME_NS => self.set_clock(time_ns),
+            _ => return Err(Failure::Hang(self.describe_waiting())),
+        }
+        Ok(None)
+    }
+
+    pub fn describe_waiting(&self) -> String {
+        let describe = |peer: &Peer| match peer.up.len() {
+            0 => peer.federate.to_string(),
+            unread => format!("{}, with {unread} bytes that the RTI does not read", peer.federate),
+        };
+        self.peers.iter().filter(|peer| peer.fate == Fate::Alive).map(describe).collect::<Vec<_>>().join("; ")
+    }
+}
