@@ -28,6 +28,8 @@ struct Input<'a> {
     stop_on_failure: bool,
     /// By sender and receiver.
     after_ns: [[Option<Time>; FEDERATES]; FEDERATES],
+    /// Whether everyone joins before the first step.
+    started: bool,
     steps: Vec<(u8, Step<'a>)>,
 }
 
@@ -196,7 +198,9 @@ libfuzzer_sys::fuzz_target!(|input: Input<'_>| {
     };
     // Two connections for each id, so that one can replace the other.
     let mut links = [None; 2 * FEDERATES];
-    for (choice, step) in &input.steps {
+    let joins =
+        Vec::from_iter((0..FEDERATES as u8).filter(|_| input.started).map(|id| (id, Step::Join(Time::Near(0)))));
+    for (choice, step) in joins.iter().chain(&input.steps) {
         let (place, piece_len) = (usize::from(*choice) % links.len(), usize::from(*choice / 8).pow(2) + 1);
         let link = match (step, links[place]) {
             (Step::Connect, _) | (_, None) => *links[place].insert(rti.connect()),

@@ -123,7 +123,9 @@ impl<F: Frontier> Scheduler<F> {
         // The receiver may need this sender to go on, so the backlog has to go to the receiver.
         let member = &mut self.members[receiver.index()];
         if added > 0 && !member.must_not_be_woken() {
-            member.inbox.spill(added, &mut member.parcels);
+            // A held tag costs more than its bytes, so spilling only what was added would not keep up.
+            let over_budget = member.inbox.held_bytes().saturating_sub(member.flow.budget);
+            member.inbox.spill(added.max(over_budget), &mut member.parcels);
             self.touched.mark(receiver);
         }
         member.flow.unwritten + member.parcels.len() > resume_mark && self.reads_without(receiver, sender)
