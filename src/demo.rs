@@ -3,8 +3,9 @@
 use std::error::Error;
 use std::io::{self, Write};
 use std::net::SocketAddr;
-use std::thread;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, thread};
 
 use serde_json::{Map, Value};
 use tagline_client::{Event, Federate, Options};
@@ -28,12 +29,19 @@ struct Run {
     signals: SignalCounts,
 }
 
-pub fn run(json: bool) -> Result<(), Box<dyn Error>> {
+pub fn run(json: bool, recordings: Option<&Path>) -> Result<(), Box<dyn Error>> {
     let mut out = io::stdout();
     if !json {
         writeln!(out, "A sender ticks every {TICK:?} for {LENGTH:?}, and seldom writes to its receiver.\n")?;
     }
-    let playing = MODES.map(|(mode, suppression)| thread::spawn(move || play(mode, suppression)));
+    recordings
+        .map(fs::create_dir_all)
+        .transpose()
+        .map_err(|error| format!("cannot make the folder to record in: {error}"))?;
+    let playing = MODES.map(|(mode, suppression)| {
+        let record = recordings.map(|folder| folder.join(format!("{mode}.tagline")));
+        thread::spawn(move || play(mode, suppression, record))
+    });
     let runs: Outcome<Vec<_>> = playing.into_iter().map(|run| run.join().map_err(|_| "a run panicked")?).collect();
     let runs = runs.map_err(|error| error as Box<dyn Error>)?;
     if json {
@@ -59,13 +67,14 @@ fn tally(signals: SignalCounts) -> Value {
     counts.into_iter().chain([("total".into(), signals.control_total())]).collect()
 }
 
-fn play(mode: &'static str, suppression: Suppression) -> Outcome<Run> {
+fn play(mode: &'static str, suppression: Suppression, record: Option<PathBuf>) -> Outcome<Run> {
     let rti = Rti::start(Settings {
         federates: 2,
         names: vec!["sender".into(), "receiver".into()],
         connections: vec![Connection::new(Port::new(0, "out"), Port::new(1, "in"))],
         stop_after: Some(LENGTH),
         suppression,
+        record,
         start_delay: TICK,
         port: 0,
         ..Settings::default()

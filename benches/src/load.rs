@@ -66,9 +66,14 @@ impl fmt::Display for Workload {
     }
 }
 
+pub fn parse_workloads(arguments: &[String]) -> std::result::Result<Vec<Workload>, String> {
+    let words: Vec<_> = arguments.iter().flat_map(|argument| argument.split_whitespace()).collect();
+    words.chunks(2).map(|pair| pair.join(" ").parse()).collect()
+}
+
 /// A workload cut to the speed of one RTI.
-struct Trial {
-    plan: Plan,
+pub struct Trial {
+    pub plan: Plan,
     time_limit: Duration,
     /// Spares the one-thread run when a later run has the same result.
     verified: Vec<Life>,
@@ -76,7 +81,7 @@ struct Trial {
 
 impl Trial {
     /// Lengthens the program until a run takes a good part of `target`, and scales it from there.
-    fn size(rti: &Path, workload: Workload, target: Duration) -> Result<Self> {
+    pub fn size(rti: &Path, workload: Workload, target: Duration) -> Result<Self> {
         let time_limit = OVERRUN * target.max(Duration::from_secs(1));
         let trial = |duration_ms| {
             let plan = workload.shape.program(workload.federates, duration_ms).compile();
@@ -114,9 +119,7 @@ pub fn compare(contenders: &Contenders, workload: Workload, target: Duration) ->
 
 /// It is an error if a workload fails under the RTI, but not under the peer.
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let words: Vec<_> = arguments.workloads.iter().flat_map(|argument| argument.split_whitespace()).collect();
-    let workloads = words.chunks(2).map(|pair| pair.join(" ").parse::<Workload>());
-    let workloads = workloads.collect::<std::result::Result<Vec<_>, _>>()?;
+    let workloads = parse_workloads(&arguments.workloads)?;
     let signal_names = Signal::ALL.map(Signal::name).join(" / ");
     println!(
         "| Workload | Events/s | RTI CPU per event | RTI CPU | Peak memory | Join | {signal_names} per 100 events \

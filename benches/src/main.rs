@@ -3,6 +3,7 @@
 mod floor;
 mod latency;
 mod load;
+mod observed;
 mod real;
 mod real_time;
 mod rti;
@@ -31,6 +32,10 @@ enum Command {
     Latency(Contenders),
     /// The token workloads beside a relay that only reads and writes
     Floor(Contenders),
+    /// The throughput that Tagline loses with its page open, and with a recording
+    Observed(observed::Arguments),
+    /// The time and memory that `tagline trace` needs to summarise a long recording
+    Summary(observed::SummaryArguments),
     /// The relay that `floor` starts
     #[command(hide = true)]
     Relay(floor::RelayArguments),
@@ -56,6 +61,8 @@ fn run(command: &Command) -> Result<()> {
         Command::Idle(contenders) => real_time::idle(contenders),
         Command::Latency(contenders) => latency::run(contenders),
         Command::Floor(contenders) => floor::run(contenders),
+        Command::Observed(arguments) => observed::run(arguments),
+        Command::Summary(arguments) => observed::summary(arguments),
         Command::Relay(arguments) => floor::relay(arguments),
     }
 }

@@ -66,6 +66,16 @@ pub fn median<T>(mut samples: Vec<T>, figure: impl Fn(&T) -> f64) -> T {
     samples.swap_remove(samples.len() / 2)
 }
 
+pub fn free_address() -> Result<SocketAddr> {
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
+}
+
+/// Linux forgets this when the process exits.
+pub fn peak_memory_kib(process_id: u32) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{process_id}/status")).ok()?;
+    status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
+}
+
 /// A server on a free loopback port, which is killed when dropped.
 pub struct Process {
     child: Child,
@@ -78,7 +88,7 @@ impl Process {
     }
 
     pub fn start(command: &mut Command, federates: usize, last_arguments: &[&str]) -> Result<Self> {
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        let address = free_address()?;
         command.args(["-n", &federates.to_string(), "-p", &address.port().to_string()]).args(last_arguments);
         let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         let child = child.map_err(|error| format!("cannot start {}: {error}", command.get_program().display()))?;
@@ -90,10 +100,9 @@ impl Process {
         Ok(ClockId::pid_cpu_clock_id(Pid::from_raw(self.child.id().try_into()?))?.now()?.into())
     }
 
-    /// Linux forgets this when the process exits.
-    fn peak_memory_kib(&self) -> Option<u64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
-        status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
+    pub fn await_success(&mut self) -> Result<()> {
+        let status = self.child.wait()?;
+        if status.success() { Ok(()) } else { Err(format!("the RTI ended with {status}").into()) }
     }
 
     /// Does `work`, and returns the process's peak memory as last seen meanwhile.
@@ -101,9 +110,9 @@ impl Process {
         let (working, ended) = mpsc::channel::<()>();
         thread::scope(|scope| {
             let watcher = scope.spawn(move || {
-                let mut peak_kib = self.peak_memory_kib();
+                let mut peak_kib = peak_memory_kib(self.child.id());
                 while ended.recv_timeout(MEMORY_SAMPLE_PERIOD) == Err(RecvTimeoutError::Timeout) {
-                    peak_kib = peak_kib.max(self.peak_memory_kib());
+                    peak_kib = peak_kib.max(peak_memory_kib(self.child.id()));
                 }
                 peak_kib.unwrap_or(0)
             });
@@ -130,7 +139,10 @@ pub struct Measurement {
 
 impl Measurement {
     pub fn take(rti: &Path, plan: &Plan, real_time: bool, time_limit: Duration) -> Result<Self> {
-        let process = Process::rti(rti, plan.roles.len())?;
+        Self::of(&Process::rti(rti, plan.roles.len())?, plan, real_time, time_limit)
+    }
+
+    pub fn of(process: &Process, plan: &Plan, real_time: bool, time_limit: Duration) -> Result<Self> {
         let options =
             Options { federation: FEDERATION.into(), real_time, false_start: false, stall_limit: PATIENCE, time_limit };
         let session = Session::join(plan, process.address, &options)?;

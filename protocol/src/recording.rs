@@ -1,14 +1,6 @@
 //! The recording: a stream of MessagePack values. Every later release must read what this one writes.
 //!
-//! ```text
-//! "tagline recording"  version  federates  origin_ns  [name, ...]
-//! [kind, step_ns, federate, time_ns, microstep, peer, port, bytes]  ...
-//! nil
-//! ```
-//!
-//! A record stops after its third element if it has no tag, and after its fifth if it has no peer.
-//! `step_ns` counts from the previous record, and the first from `origin_ns`, a Unix time. A tag's
-//! `time_ns` counts from the origin too, and is nil for FOREVER. The last nil marks a run that ended.
+//! docs/observing.md gives the layout. A change to it, or a new [`Kind`] after a release, needs a new [`VERSION`].
 
 use std::io::{self, Read};
 

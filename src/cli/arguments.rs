@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::error::Error;
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{ArgAction, Parser};
@@ -45,6 +46,9 @@ pub enum Command {
         /// Print only the counts, as JSON
         #[arg(long)]
         json: bool,
+        /// Record the runs in this folder, as none.tagline, ndt.tagline and dnet.tagline
+        #[arg(long, value_name = "FOLDER")]
+        record: Option<PathBuf>,
     },
     /// Run a launch script that lfc generated, with Tagline as its RTI
     Lf(Box<Lf>),

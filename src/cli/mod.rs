@@ -42,9 +42,9 @@ fn run() -> Status {
         Some(Command::Lf(lf)) => lf.run(),
         Some(Command::Trace(trace)) => trace.run(),
         Some(Command::Why(why)) => why.run(),
-        Some(Command::Demo { json }) => {
+        Some(Command::Demo { json, record }) => {
             process::log_to_stderr(LogLevel::Warn);
-            crate::demo::run(*json).map(|()| 0)
+            crate::demo::run(*json, record.as_deref()).map(|()| 0)
         }
     }
 }

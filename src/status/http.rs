@@ -32,8 +32,8 @@ const CONNECTION_TIME: Duration = Duration::from_secs(30);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(2);
 /// How long the actors may take to answer.
 const ANSWER_TIME: Duration = Duration::from_secs(8);
-/// How long an answer from the actors vouches for their health.
-const HEALTH_AGE: Duration = Duration::from_secs(3);
+/// How long a snapshot vouches for the actors' health, and for the graph.
+const RECENT: Duration = Duration::from_secs(3);
 
 const TEXT: &str = "text/plain; charset=utf-8";
 const JSON: &str = "application/json";
@@ -93,9 +93,9 @@ async fn answer(request: Request<Incoming>, is_loopback: bool, lookout: &Lookout
     let (age, media_type, render): (_, _, fn(&View) -> Bytes) = match path {
         "/status.json" => (Duration::ZERO, JSON, |view| view.status.get_or_init(|| json::status(view)).clone()),
         "/why.json" => (Duration::ZERO, JSON, |view| view.why.get_or_init(|| json::why(view)).clone()),
-        "/graph.json" => (Duration::ZERO, JSON, |view| view.graph.get_or_init(|| json::graph(view)).clone()),
+        "/graph.json" => (RECENT, JSON, |view| view.graph.get_or_init(|| json::graph(view)).clone()),
         "/metrics" => (Duration::ZERO, metrics::MEDIA_TYPE, metrics::render),
-        "/healthz" => (HEALTH_AGE, TEXT, |_| "ok\n".into()),
+        "/healthz" => (RECENT, TEXT, |_| "ok\n".into()),
         _ => return respond(StatusCode::NOT_FOUND, TEXT, "try /, /status.json, /metrics or /healthz\n"),
     };
     match timeout(ANSWER_TIME, lookout.view(age)).await {

@@ -1,12 +1,11 @@
 //! The JSON bodies. Tags count from the start, as `[nanoseconds, microstep]` or `"forever"`.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hyper::body::Bytes;
 use serde::{Serialize, Serializer};
 use tagline_actors::status::{Blocker, Reason, Snapshot, Standing, Wait};
-use tagline_protocol::{Delay, FederateId, Signal, Tag};
+use tagline_protocol::{Delay, FederateId, Signal, SignalCounts, Tag};
 
 use super::lookout::View;
 
@@ -24,7 +23,8 @@ struct Status<'a> {
     version: &'static str,
     uptime_ms: u128,
     graph_version: u64,
-    signals: BTreeMap<&'static str, u64>,
+    #[serde(serialize_with = "by_name")]
+    signals: SignalCounts,
     #[serde(flatten)]
     why: Why<'a>,
     federates: Vec<Federate<'a>>,
@@ -121,7 +121,7 @@ pub fn status(view: &View) -> Bytes {
         version: env!("CARGO_PKG_VERSION"),
         uptime_ms: snapshot.now.uptime.as_millis(),
         graph_version: view.graph_version,
-        signals: Signal::ALL.map(|signal| (signal.name(), snapshot.signals[signal])).into(),
+        signals: snapshot.signals,
         why: explain(view),
         federates: federates.map(|((id, standing), step)| federate(snapshot, id, standing, step.as_ref())).collect(),
     })
@@ -194,6 +194,10 @@ fn wait(snapshot: &Snapshot, wait: &Wait) -> JsonWait {
 
 fn tag(snapshot: &Snapshot, tag: Tag) -> Option<JsonTag> {
     snapshot.start_ns.filter(|_| tag != Tag::NEVER).map(|start_ns| JsonTag(tag.since(start_ns)))
+}
+
+fn by_name<S: Serializer>(counts: &SignalCounts, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(Signal::ALL.map(|signal| (signal.name(), counts[signal])))
 }
 
 fn encode(body: &impl Serialize) -> Bytes {

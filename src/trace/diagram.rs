@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use html_escape::encode_text;
 use tagline_protocol::{FederateId, Kind, Record};
 
-use super::{Recording, Selection, TraceError, caption, span};
+use super::{Recording, Selection, TraceError, caption};
 
 /// Arrows across more lifelines than this cannot be followed.
 const MAX_FEDERATES: usize = 32;
@@ -104,7 +104,7 @@ impl Diagram {
     }
 
     fn draw_heads(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, r#"<text class="time" x="{TIME_MARGIN}" y="33">clock</text>"#)?;
+        writeln!(out, r#"<text class="time" x="{TIME_MARGIN}" y="33">clock, ms</text>"#)?;
         for (lane, label) in self.lanes.iter().enumerate() {
             let (x, class) = (centre(lane), if lane == self.rti_lane { "head rti" } else { "head" });
             // XML forbids these two as well as the control characters that no name has.
@@ -132,7 +132,12 @@ impl Diagram {
             write!(out, r#"<g class="arrow {}">"#, class(record.kind))?;
             write!(out, r#"<path d="M{from} {y}H{to}l{back} -3v6l{} -3"/>"#, -back)?;
             write!(out, r#"<text x="{label_x}" y="{}">{}</text></g>"#, y - 5, encode_text(&caption(record)))?;
-            writeln!(out, r#"<text class="time" x="{TIME_MARGIN}" y="{}">{}</text>"#, y + 3, span(record.wall_ns))?;
+            writeln!(
+                out,
+                r#"<text class="time" x="{TIME_MARGIN}" y="{}">{:.3}</text>"#,
+                y + 3,
+                record.wall_ns as f64 / 1e6
+            )?;
         }
         writeln!(out, r#"<text class="note" x="16" y="{}">{}.</text>"#, bottom + 22, self.notes.join(". "))
     }

@@ -103,5 +103,6 @@ fn caption(record: &Record) -> String {
 
 fn span(nanoseconds: i64) -> String {
     let sign = if nanoseconds < 0 { "-" } else { "" };
-    format!("{sign}{:.1?}", Duration::from_nanos(nanoseconds.unsigned_abs()))
+    let duration = Duration::from_nanos(nanoseconds.unsigned_abs());
+    if duration.is_zero() { "0".into() } else { format!("{sign}{duration:.1?}") }
 }

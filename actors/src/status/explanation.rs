@@ -50,6 +50,12 @@ pub enum Cause {
     RealTime(Tag),
 }
 
+impl Blocker {
+    pub fn is_on_time(&self) -> bool {
+        matches!(self.cause, Cause::RealTime(_))
+    }
+}
+
 impl Cause {
     pub const NAMES: [&str; 6] = ["silent", "missing_absent", "not_reading", "not_joined", "stop_vote", "real_time"];
 
@@ -79,8 +85,12 @@ impl Explanation {
         let mut blockers: Vec<_> =
             roots.into_iter().map(|root| judge(snapshot, root, graph.on(root), last_heard)).collect();
         blockers.sort_by_key(|blocker| {
-            let is_early = matches!(blocker.cause, Cause::RealTime(_));
-            (Reverse(blocker.stalled), is_early, snapshot.federates[blocker.federate.index()].bound, blocker.federate)
+            (
+                Reverse(blocker.stalled),
+                blocker.is_on_time(),
+                snapshot.federates[blocker.federate.index()].bound,
+                blocker.federate,
+            )
         });
 
         let mut steps = vec![None; snapshot.federates.len()];
@@ -176,8 +186,7 @@ fn judge(snapshot: &Snapshot, federate: FederateId, waits: &[Wait], last_heard: 
         Stage::Voting(opened) if standing.owes_vote => (Cause::StopVote, since(opened)),
         _ if standing.attendance != Attendance::Running => (Cause::RealTime(standing.earliest), Duration::ZERO),
         _ => {
-            let due = debt.map_or(standing.earliest.max(standing.line.talk.quiet_until), |(_, tag)| tag);
-            let due = if is_pressed || standing.owes_confirmation { due.min(standing.earliest) } else { due };
+            let due = debt.map_or(standing.due(), |(_, tag)| tag);
             let clock_due_ns = if follows_clock(snapshot, federate) { Some(due.time_ns()) } else { snapshot.start_ns };
             let late_ns = snapshot.now.wall_ns.saturating_sub(clock_due_ns.unwrap_or(i64::MIN));
             let late = Duration::from_nanos(late_ns.max(0).unsigned_abs());

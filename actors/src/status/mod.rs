@@ -135,7 +135,7 @@ impl Snapshot {
         FederateId::all(self.federates.len()).zip(&self.federates)
     }
 
-    /// The logical time that every running federate has reached, counted from the start.
+    /// The logical time that every running federate is known to have reached, counted from the start.
     pub fn logical_time(&self) -> Option<Duration> {
         let running = self.federates.iter().filter(|standing| standing.attendance == Attendance::Running);
         let least = running.map(|standing| standing.bound).min().filter(|tag| !tag.is_forever())?;
@@ -144,8 +144,11 @@ impl Snapshot {
 
     /// How far the clock is past the next thing that a running federate can do. Negative when that is yet to come.
     pub fn lag_ns(&self, standing: &Standing) -> Option<i64> {
-        let has_work = standing.attendance == Attendance::Running && standing.bound.is_finite();
-        has_work.then(|| self.now.wall_ns.saturating_sub(standing.bound.time_ns()))
+        let due = standing.due();
+        let lag_ns = self.now.wall_ns.saturating_sub(due.time_ns());
+        // Of one that rightly keeps quiet, nothing is known.
+        let is_known = due.is_finite() && (due == standing.earliest || lag_ns >= 0);
+        (standing.attendance == Attendance::Running && is_known).then_some(lag_ns)
     }
 
     /// The time since the federate last said anything.
@@ -159,6 +162,12 @@ impl Snapshot {
 }
 
 impl Standing {
+    /// The first tag of which the RTI must hear from it.
+    pub fn due(&self) -> Tag {
+        let may_keep_quiet = !self.owes_confirmation && self.wants.is_none();
+        if may_keep_quiet { self.earliest.max(self.line.talk.quiet_until) } else { self.earliest }
+    }
+
     /// The bytes that wait for it in the RTI.
     pub fn backlog_bytes(&self) -> usize {
         self.held_bytes + self.line.unwritten_bytes

@@ -11,6 +11,8 @@ use crate::names;
 const DESCRIBED_BLOCKERS: usize = 3;
 /// How many steps of a path are spelled out, its last included.
 const DESCRIBED_STEPS: usize = 4;
+/// In a run that moves, somebody always has the next move for this long.
+const MOMENT: Duration = Duration::from_millis(200);
 
 impl Explanation {
     /// A verdict, and then a sentence or two on each of the gravest blockers.
@@ -19,7 +21,9 @@ impl Explanation {
         let mut sentences = vec![words.verdict(self)];
         let Some(first) = self.blockers.first() else { return sentences };
         let described = if first.cause == Cause::NotJoined { 1 } else { DESCRIBED_BLOCKERS };
-        let (described, others) = self.blockers.split_at(described.min(self.blockers.len()));
+        // Those that are on time are worth a word only when all are.
+        let alike = self.blockers.partition_point(|blocker| blocker.is_on_time() == first.is_on_time());
+        let (described, others) = self.blockers[..alike].split_at(described.min(alike));
         for blocker in described {
             sentences.push(words.fault(blocker));
             sentences.extend(words.path(blocker));
@@ -42,7 +46,7 @@ impl Words<'_> {
             (Some(first), _) if first.stalled => format!("The run has been stalled for {}{at}.", span(first.overdue)),
             (_, Stage::Gathering) => "The run has not started.".into(),
             (_, Stage::Voting(_)) => format!("The federates are voting on a stop tag{at}."),
-            (Some(Blocker { cause: Cause::RealTime(_), .. }), _) => format!("The run is waiting for real time{at}."),
+            (Some(first), _) if first.is_on_time() => format!("The run is waiting for real time{at}."),
             (Some(_), _) => format!("The run is under way{at}."),
             (None, _) => format!("No federate waits for another{at}."),
         }
@@ -51,6 +55,9 @@ impl Words<'_> {
     fn fault(&self, blocker: &Blocker) -> String {
         let standing = &self.0.federates[blocker.federate.index()];
         let fault = match blocker.cause {
+            Cause::Silent if !blocker.stalled && blocker.overdue < MOMENT => {
+                format!("is at work on {}", self.tag(standing.earliest))
+            }
             Cause::Silent => format!("is slow or silent: it has not moved on from {}", self.tag(standing.earliest)),
             Cause::MissingAbsent { to, tag } => format!(
                 "has sent {} neither a message nor an ABS for {}, inside a zero-delay cycle",

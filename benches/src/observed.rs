@@ -1,0 +1,129 @@
+//! What it costs to watch and to record a run, and to summarise the recording. Only for Tagline.
+
+use std::io::{self, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use tagline_model::{Plan, Shape};
+use tagline_protocol::Signal;
+
+use crate::Result;
+use crate::load::{Trial, parse_workloads};
+use crate::rti::{FEDERATION, Measurement, Process, free_address, median, peak_memory_kib};
+
+/// As the page does it.
+const POLL: Duration = Duration::from_secs(1);
+const POLL_PER_FEDERATE: Duration = Duration::from_micros(200);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Tagline's binary
+    #[arg(long, value_name = "FILE")]
+    rti: PathBuf,
+    /// Rounds of one run each: plain, with the page, and with a recording. The median loss is shown
+    #[arg(long, default_value = "7")]
+    runs: NonZero<usize>,
+    /// About how long each run lasts, in milliseconds
+    #[arg(long, default_value_t = 2000)]
+    run_ms: u32,
+    /// As for `load`
+    #[arg(value_name = "SHAPE N", default_values = ["token 2", "lockstep 16", "chain 8", "fanin 64", "lockstep 1000"])]
+    workloads: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct SummaryArguments {
+    /// Tagline's binary
+    #[arg(long, value_name = "FILE")]
+    rti: PathBuf,
+    /// The least number of signals in the longest recording
+    #[arg(long, default_value_t = 10_000_000)]
+    signals: u64,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let (rti, recording) = (&arguments.rti, tempfile::NamedTempFile::new()?);
+    println!("| Workload | Events/s | Lost with the page open | Lost with a recording |\n|---|---|---|---|");
+    for workload in parse_workloads(&arguments.workloads)? {
+        let plan = Trial::size(rti, workload, Duration::from_millis(arguments.run_ms.into()))?.plan;
+        let mut rounds = Vec::new();
+        for _ in 0..arguments.runs.get() {
+            let runs = [with_flags(rti, &plan, &[])?, with_page(rti, &plan)?, recorded(rti, &plan, recording.path())?];
+            rounds.push(runs.map(|run| run.events_per_second()));
+        }
+        let middle = |figure: &dyn Fn(&[f64; 3]) -> f64| figure(&median(rounds.clone(), figure));
+        let [page, record] = [1, 2].map(|way| middle(&|round| 100.0 * (1.0 - round[way] / round[0])));
+        println!("| {workload} | {:.0} | {page:.1}% | {record:.1}% |", middle(&|round| round[0]));
+    }
+    Ok(())
+}
+
+/// Summarises recordings of two lengths, to show that memory does not grow with them.
+pub fn summary(SummaryArguments { rti, signals }: &SummaryArguments) -> Result<()> {
+    let recording = tempfile::NamedTempFile::new()?;
+    let record = |duration_ms| -> Result<u64> {
+        let run = recorded(rti, &Shape::Fanin.program(64, duration_ms).compile(), recording.path())?;
+        Ok(run.report.signals.control_total() + run.report.signals[Signal::Message])
+    };
+    let signals_per_ms = record(2000)? as f64 / 2000.0;
+    println!("| Signals | Recording | Time to summarise | Peak memory |\n|---|---|---|---|");
+    for goal in [signals / 10, *signals] {
+        let signals = record((1.05 * goal as f64 / signals_per_ms).ceil() as i64)?;
+        let began = Instant::now();
+        let mut child = Command::new(rti).arg("trace").arg(recording.path()).stdout(Stdio::null()).spawn()?;
+        let mut peak_kib = None;
+        while child.try_wait()?.is_none() {
+            peak_kib = peak_kib.max(peak_memory_kib(child.id()));
+            thread::sleep(Duration::from_millis(2));
+        }
+        let (time, bytes) = (began.elapsed(), fs::metadata(recording.path())?.len());
+        child.wait()?.success().then_some(()).ok_or("tagline trace failed")?;
+        let peak_mb = peak_kib.unwrap_or(0) as f64 * 1024e-6;
+        println!("| {signals} | {:.0} MB | {time:.2?} | {peak_mb:.1} MB |", bytes as f64 / 1e6);
+    }
+    Ok(())
+}
+
+fn with_flags(rti: &Path, plan: &Plan, flags: &[&str]) -> Result<Measurement> {
+    let mut process = Process::start(Command::new(rti).args(["-i", FEDERATION, "-c", "off"]), plan.roles.len(), flags)?;
+    let measurement = Measurement::of(&process, plan, false, Duration::MAX)?;
+    process.await_success()?;
+    Ok(measurement)
+}
+
+fn recorded(rti: &Path, plan: &Plan, recording: &Path) -> Result<Measurement> {
+    with_flags(rti, plan, &["--record", &recording.to_string_lossy()])
+}
+
+/// Makes the page's requests. The browser's own work is not counted, since it need not share the RTI's host.
+fn with_page(rti: &Path, plan: &Plan) -> Result<Measurement> {
+    let (status, (running, ended)) = (free_address()?, mpsc::channel());
+    let period = POLL + POLL_PER_FEDERATE * plan.roles.len() as u32;
+    let page = thread::spawn(move || poll(status, period, &ended));
+    let measurement = with_flags(rti, plan, &["--status", &status.to_string()]);
+    drop(running);
+    match page.join().expect("polling does not panic") {
+        0 => measurement.and(Err("the page was never answered".into())),
+        _ => measurement,
+    }
+}
+
+/// Returns how many requests were answered.
+fn poll(status: SocketAddr, period: Duration, ended: &Receiver<()>) -> usize {
+    let get = |path: &str| -> io::Result<u64> {
+        let mut socket = TcpStream::connect(status)?;
+        socket.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
+        io::copy(&mut socket, &mut io::sink())
+    };
+    let mut answered = 0;
+    while ended.recv_timeout(if answered == 0 { period / 10 } else { period }) == Err(RecvTimeoutError::Timeout) {
+        let path = if answered == 0 { "/graph.json" } else { "/status.json" };
+        answered += usize::from(get(path).is_ok_and(|bytes| bytes > 0));
+    }
+    answered
+}
