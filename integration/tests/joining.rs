@@ -7,12 +7,14 @@ use tagline_protocol::{Delay, FederateId};
 
 use crate::harness::{Federate, ID, Process, Rti, START, ms, tagline, wall_clock_ns};
 
+type Mistake = fn(&mut Federate);
+
 #[test]
 fn wrong_guests_are_turned_away_and_delay_nobody() {
     let mut rti = Rti::awaiting("a -> b", "");
     let a = rti.admit("a");
     let _silent = rti.connect("b");
-    let guests: [(fn(&mut Federate), Rejection); 6] = [
+    let guests: [(Mistake, Rejection); 6] = [
         (|guest| guest.hello("a stranger's secret"), Rejection::WRONG_FEDERATION),
         (|guest| hello_as(guest, 0), Rejection::ID_TAKEN),
         (|guest| hello_as(guest, 2), Rejection::ID_OUT_OF_RANGE),
@@ -59,7 +61,7 @@ fn without_an_id_the_rti_stays_on_loopback_and_takes_the_default_id() {
 #[test]
 fn a_join_that_fails_after_the_ack_frees_its_id() {
     let mut rti = Rti::awaiting("a -> b", "--set limits.neighbours=1");
-    let mistakes: [fn(&mut Federate); 5] = [
+    let mistakes: [Mistake; 5] = [
         |b| b.net(START),
         |b| b.write(&[24, 0xff, 0xff, 0xff, 0x7f, 0, 0, 0, 0]),
         |b| b.write(&[24, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff]),

@@ -342,7 +342,9 @@ impl Federate {
             ToFederate::Ptag(tag) => {
                 self.provisional = self.relative(tag);
                 let Neighbours { upstream, downstream } = &self.neighbours;
-                check(self.provisional > granted.max(provisional) && !upstream.is_empty() && !downstream.is_empty());
+                let may_be_on_cycle = !upstream.is_empty() && !downstream.is_empty();
+                // A stock federate takes a repeated PTAG, which makes it look at its ports again.
+                check(self.provisional > granted && self.provisional >= provisional && may_be_on_cycle);
             }
             ToFederate::Start { time_ns, effective } => {
                 self.start_ns = time_ns;
