@@ -6,6 +6,7 @@ pub mod connection;
 pub mod dnet;
 pub mod federation;
 pub mod graph;
+pub mod lbts;
 pub mod mail;
 pub mod monitor;
 mod names;

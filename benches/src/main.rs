@@ -1,6 +1,7 @@
 //! Benchmarks that time any RTI binary, alone or beside a peer. Each prints a Markdown table.
 
 mod floor;
+mod hla;
 mod latency;
 mod load;
 mod observed;
@@ -36,6 +37,8 @@ enum Command {
     Observed(observed::Arguments),
     /// The time and memory that `tagline trace` needs to summarise a long recording
     Summary(observed::SummaryArguments),
+    /// The cost per grant of HLA federates in lock step, at several sizes
+    Hla(hla::Arguments),
     /// The relay that `floor` starts
     #[command(hide = true)]
     Relay(floor::RelayArguments),
@@ -63,6 +66,7 @@ fn run(command: &Command) -> Result<()> {
         Command::Floor(contenders) => floor::run(contenders),
         Command::Observed(arguments) => observed::run(arguments),
         Command::Summary(arguments) => observed::summary(arguments),
+        Command::Hla(arguments) => hla::run(arguments),
         Command::Relay(arguments) => floor::relay(arguments),
     }
 }

@@ -96,7 +96,7 @@ impl Process {
     }
 
     /// Of all its threads. This can still be read after it has exited.
-    fn cpu_time(&self) -> Result<Duration> {
+    pub fn cpu_time(&self) -> Result<Duration> {
         Ok(ClockId::pid_cpu_clock_id(Pid::from_raw(self.child.id().try_into()?))?.now()?.into())
     }
 

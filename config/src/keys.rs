@@ -49,13 +49,14 @@ pub const KEYS: &[Key] = keys! { s, entry;
     "limits.payload": s.limits.payload = entry.size(0..=u32::MAX.into())?,
     "limits.backlog": s.limits.backlog = entry.size(4 << 10..=1 << 40)?,
     "limits.neighbours": s.limits.neighbours = entry.integer(0..=u16::MAX)?,
+    "limits.extra_federates": s.limits.extra_federates = entry.integer(0..=u16::MAX)?,
     "limits.pending_handshakes": s.limits.pending_handshakes = entry.integer(1..=1 << 20)?,
     "limits.handshake_timeout": s.limits.handshake_timeout = entry.duration(MILLISECOND)?,
     "limits.dead_host_timeout": s.limits.dead_host_timeout = entry.duration(SECOND)?,
 };
 
 const SCHEDULERS: &[(&str, SchedulerKind)] =
-    &[("incremental", SchedulerKind::Incremental), ("matrix", SchedulerKind::Matrix)];
+    &[("incremental", SchedulerKind::Incremental), ("matrix", SchedulerKind::Matrix), ("lbts", SchedulerKind::Lbts)];
 const SUPPRESSIONS: &[(&str, Suppression)] =
     &[("dnet", Suppression::Dnet), ("ndt", Suppression::Ndt), ("none", Suppression::None)];
 const POLICIES: &[(&str, FailurePolicy)] = &[("continue", FailurePolicy::Continue), ("stop", FailurePolicy::Stop)];

@@ -128,6 +128,8 @@ impl fmt::Debug for Secret {
 pub enum SchedulerKind {
     Incremental,
     Matrix,
+    /// HLA time management, for HLA federates alone.
+    Lbts,
 }
 
 /// How federates with nothing to say are kept quiet.
@@ -201,6 +203,8 @@ pub struct Limits {
     pub backlog: u64,
     /// The most upstream, and the most downstream, neighbours of one federate.
     pub neighbours: u16,
+    /// The most HLA federates that may be present beyond the expected ones.
+    pub extra_federates: u16,
     /// Unidentified connections allowed beyond one per federate. The oldest makes way for a new one.
     pub pending_handshakes: u32,
     /// How long a connection may take to identify itself and declare its neighbours.
@@ -215,6 +219,7 @@ impl Default for Limits {
             payload: 1 << 30,
             backlog: 16 << 20,
             neighbours: u16::MAX,
+            extra_federates: 1024,
             pending_handshakes: 256,
             handshake_timeout: Duration::from_secs(30),
             dead_host_timeout: Duration::from_secs(30),

@@ -8,6 +8,7 @@ mod cycles;
 mod dnet;
 mod failures;
 mod harness;
+mod hla;
 #[cfg(target_os = "linux")]
 mod hosts;
 mod joining;

@@ -10,13 +10,24 @@ pub enum Signal {
     Dnet,
     Ndt,
     Lease,
+    Lbts,
     Absent,
     Message,
 }
 
 impl Signal {
-    pub const ALL: [Self; 9] =
-        [Self::Net, Self::Ltc, Self::Tag, Self::Ptag, Self::Dnet, Self::Ndt, Self::Lease, Self::Absent, Self::Message];
+    pub const ALL: [Self; 10] = [
+        Self::Net,
+        Self::Ltc,
+        Self::Tag,
+        Self::Ptag,
+        Self::Dnet,
+        Self::Ndt,
+        Self::Lease,
+        Self::Lbts,
+        Self::Absent,
+        Self::Message,
+    ];
 
     pub const fn name(self) -> &'static str {
         match self {
@@ -27,6 +38,7 @@ impl Signal {
             Self::Dnet => "DNET",
             Self::Ndt => "NDT",
             Self::Lease => "LEASE",
+            Self::Lbts => "LBTS",
             Self::Absent => "ABS",
             Self::Message => "MSG",
         }

@@ -89,6 +89,7 @@ impl Session {
                     let reason = format!("it authenticated as federate {other} and then claimed id {federate}");
                     return Err(Fault::new(Rejection::BAD_MAC, reason));
                 }
+                self.check_time_model(false)?;
                 self.check_id(federate, "it claimed to be")?;
                 self.tell(FromGuest::Claim { federate, transient }, post);
                 Step::Admission(federate)

@@ -40,6 +40,7 @@ impl Session {
             None => self.parse_frames(&mut bytes, &mut batch, post),
             Some(mut client) => {
                 let outcome = self.parse_native(&mut client, &mut bytes, &mut batch, post);
+                self.pass_requests(&mut client.requests, post);
                 self.native = Some(client);
                 outcome
             }

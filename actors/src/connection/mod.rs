@@ -5,6 +5,7 @@
 //! [`Session::close`] and drops the socket once [`Session::is_finished`].
 
 mod handshake;
+mod hla;
 mod input;
 mod native_input;
 mod native_outlets;
@@ -25,6 +26,7 @@ use tagline_config::Settings;
 use tagline_protocol::lf::{Rejection, ToFederate};
 use tagline_protocol::native::ToClient;
 use tagline_protocol::native::auth::Nonce;
+use tagline_protocol::native::hla::Callback;
 use tagline_protocol::{FederateId, Tag};
 
 use crate::federation::{Ending, FromGuest, ToFederation};
@@ -48,6 +50,11 @@ pub enum ToConnection {
         plan: CyclePlan,
     },
     Deliver(Delivery),
+    /// One turn's traffic for an HLA federate.
+    Callbacks {
+        callbacks: Vec<Callback>,
+        wants_receipt: bool,
+    },
     Signal(ToFederate),
     Ndt(Tag),
     Lease(Lease),
@@ -313,6 +320,10 @@ impl Session {
             Some(Grant::Provisional(tag)) => self.write(ToFederate::Ptag(tag)),
             None => {}
         }
+        self.end_delivery(wants_receipt, post);
+    }
+
+    fn end_delivery(&mut self, wants_receipt: bool, post: &mut impl Post) {
         if wants_receipt {
             self.output.owe_receipt();
             self.wrote(0, post);
@@ -328,6 +339,10 @@ impl Machine for Session {
             ToConnection::Close => self.phase = Phase::Closed,
             _ if matches!(self.phase, Phase::Draining | Phase::Closed) => {}
             ToConnection::Deliver(delivery) => self.deliver(delivery, post),
+            ToConnection::Callbacks { callbacks, wants_receipt } => {
+                self.call_back(callbacks);
+                self.end_delivery(wants_receipt, post);
+            }
             ToConnection::Signal(ToFederate::Dnet(threshold)) => self.deferred_dnet = Some(threshold),
             ToConnection::Signal(start @ ToFederate::Start { .. }) => {
                 self.write(start);

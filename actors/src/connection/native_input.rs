@@ -7,6 +7,7 @@ use bytes::Bytes;
 use subtle::ConstantTimeEq;
 use tagline_protocol::lf::{Absent, ClockSync, FromFederate, MessageHeader};
 use tagline_protocol::native::auth::{self, Nonce};
+use tagline_protocol::native::hla::Request;
 use tagline_protocol::native::{self, Dependencies, FromClient, Join, MAX_ENVELOPE, Role, ToClient, Welcome, quotable};
 use tagline_protocol::{Delay, FederateId, Tag};
 
@@ -28,6 +29,8 @@ pub struct Native {
     pub start_ns: i64,
     /// Nobody runs a tag beyond this, and a stock receiver would die of a message for one.
     pub stop: Tag,
+    /// What this read has brought from an HLA federate.
+    pub requests: Vec<Request>,
 }
 
 #[derive(Clone, Debug)]
@@ -36,11 +39,19 @@ enum Step {
     Join { asked: Duration },
     Admission { nonce: Nonce, role: Role, round_trip: Duration },
     Welcomed,
+    WelcomedHla,
 }
 
 impl Native {
     pub fn new() -> Self {
-        Self { step: Step::Hello, ports: Arc::default(), outlets: Outlets::default(), start_ns: 0, stop: Tag::FOREVER }
+        Self {
+            step: Step::Hello,
+            ports: Arc::default(),
+            outlets: Outlets::default(),
+            start_ns: 0,
+            stop: Tag::FOREVER,
+            requests: Vec::new(),
+        }
     }
 
     /// A stop at the end of time would never come, and nobody could ask for another.
@@ -95,13 +106,17 @@ impl Session {
                 (Step::Welcomed, FromClient::StopReply(tag)) => {
                     self.report(FromFederate::StopReply(client.stop_tag(tag)?), batch, post)?;
                 }
-                (Step::Welcomed, FromClient::Resign) => {
+                (Step::Welcomed | Step::WelcomedHla, FromClient::Resign) => {
                     self.journal.received(&FromFederate::Resign, self.federate);
                     return Ok(Some(Ending::Resigned));
                 }
-                (Step::Welcomed, FromClient::Fail(reason)) => {
+                (Step::Welcomed | Step::WelcomedHla, FromClient::Fail(reason)) => {
                     self.journal.received(&FromFederate::Failed, self.federate);
                     return Ok(Some(Ending::Broke(format!("it failed: {}", quotable(reason)))));
+                }
+                (Step::WelcomedHla, frame) => client.requests.push(self.take_request(frame)?),
+                (Step::Welcomed, FromClient::Hla(_)) => {
+                    return Err(Fault::unexpected("it joined as a tag federate, and sent `hla`"));
                 }
                 (Step::Hello, _) => return Err(Fault::unexpected("its first frame was not `hello`")),
                 (Step::Welcomed, _) => return Err(Fault::unexpected("it repeated its handshake")),
@@ -133,6 +148,7 @@ impl Session {
         if !bool::from(proof.ct_eq(&auth::client_proof(self.settings.secret(), self.nonce, nonce, &name))) {
             return Err(Fault::unexpected("its proof is wrong, so it has another secret"));
         }
+        self.check_time_model(role == Role::Hla)?;
         self.tell(FromGuest::ClaimName(name), post);
         Ok(Step::Admission { nonce, role, round_trip: post.now().uptime - asked })
     }
@@ -150,8 +166,10 @@ impl Session {
         };
         client.outlets = Outlets::new(&ports);
         (client.ports, self.federate) = (ports.clone(), Some(federate));
-        let Role::Tags(dependencies) = role;
-        check_names(&dependencies, &ports)?;
+        match &role {
+            Role::Tags(dependencies) => check_names(dependencies, &ports)?,
+            Role::Hla => client.step = Step::WelcomedHla,
+        }
         let name = |id: FederateId| self.settings.names.get(id.index()).cloned().unwrap_or_else(|| id.to_string());
         let inputs =
             ports.inputs.iter().map(|(port, wire)| native::Input { port: port.clone(), from: name(wire.from) });
@@ -161,6 +179,10 @@ impl Session {
             outputs: ports.outputs.keys().cloned().collect(),
             max_payload: self.max_payload(),
         })));
+        let Role::Tags(dependencies) = role else {
+            self.phase = Phase::Running;
+            return Ok(());
+        };
         let declaration = Declaration { neighbours: Arc::new(ports.neighbours()), clock: ClockSync::Off, round_trip };
         self.tell(FromGuest::Declared(declaration), post);
         self.tell(FromGuest::ProposeNative(dependencies), post);

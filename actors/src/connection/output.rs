@@ -100,6 +100,11 @@ impl Journal {
         }
     }
 
+    /// For a signal that no record is kept of.
+    pub fn count(&mut self, signal: Signal) {
+        self.counts[signal] += 1;
+    }
+
     pub fn relayed(&mut self, parcels: &Rope, federate: Option<FederateId>) {
         if let Some(records) = &mut self.records {
             parcels.for_each_frame(|frame| records.extend(Record::sent(&frame, federate)));

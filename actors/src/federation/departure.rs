@@ -14,7 +14,7 @@ use crate::scheduler::ToScheduler;
 use crate::{Link, Mail, Post};
 
 impl Ending {
-    fn reason(&self) -> &str {
+    pub(super) fn reason(&self) -> &str {
         match self {
             Self::Resigned => "it resigned",
             Self::Failed => "it reported a failure",

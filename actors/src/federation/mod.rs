@@ -5,6 +5,7 @@ mod guest;
 mod joining;
 mod messages;
 mod natives;
+mod roll;
 mod start;
 mod status;
 mod stop;
@@ -17,6 +18,7 @@ use std::time::Duration;
 use guest::{Guest, Seat, State};
 pub use messages::{Declaration, Ending, FromGuest, Purpose, Remains, ToFederation, Verdict};
 pub use natives::Directory;
+use roll::Roll;
 use stop::Vote;
 use tagline_config::{LfVersion, Settings};
 use tagline_protocol::lf::ToFederate;
@@ -48,6 +50,7 @@ enum Stage {
 pub struct Federation {
     settings: Arc<Settings>,
     directory: Directory,
+    roll: Roll,
     stage: Stage,
     guests: BTreeMap<Link, Guest>,
     /// Guests that hold no seat, oldest first.
@@ -74,6 +77,7 @@ impl Federation {
     pub fn new(settings: Arc<Settings>, directory: Directory) -> Self {
         Self {
             directory,
+            roll: Roll::new(&settings),
             stage: Stage::Gathering,
             guests: BTreeMap::new(),
             strangers: BTreeSet::new(),
@@ -99,11 +103,13 @@ impl Federation {
             self.strangers.remove(&link);
             self.guests.remove(&link);
         }
+        let hla = self.is_hla();
         let Some(guest) = self.guests.get_mut(&link).filter(|guest| !guest.dismissed) else { return };
         match (news, guest.federate) {
             (FromGuest::Claim { federate, transient }, _) => {
                 self.claim(link, federate, transient, ToConnection::Admit, post)
             }
+            (FromGuest::ClaimName(name), _) if hla => self.enrol(link, &name, post),
             (FromGuest::ClaimName(name), _) => self.claim_name(link, &name, post),
             (FromGuest::Ended { ending, got_dnet }, _) => self.depart(link, ending, got_dnet, post),
             (FromGuest::SpeaksLf09, _) => self.speaks_lf09 = true,
@@ -227,7 +233,9 @@ impl Machine for Federation {
                 warn!("interrupted; telling the federates");
                 self.conclude(Verdict::Interrupted, "the RTI was interrupted", post);
             }
-            _ if self.stage != Stage::Running => {}
+            // HLA federates do not wait for each other to start.
+            _ if self.stage != Stage::Running && !(self.stage == Stage::Gathering && self.is_hla()) => {}
+            ToFederation::Left { federate, .. } if self.is_hla() => self.strike_off(federate, post),
             ToFederation::Reserved { federate, first } => self.confirm_transient(federate, first, post),
             ToFederation::Left { federate, remains } => self.account_for(federate, remains, post),
             ToFederation::Expel { federate, reason } => self.expel(federate, reason, post),

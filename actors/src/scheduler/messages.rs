@@ -7,6 +7,7 @@ use tagline_protocol::lf::{Absent, MessageHeader};
 use tagline_protocol::{FederateId, Tag};
 
 use crate::graph::{Topology, Wire};
+use crate::lbts::ToLbts;
 use crate::{Link, Rope};
 
 #[derive(Clone, Debug)]
@@ -40,6 +41,8 @@ pub enum ToScheduler {
     },
     VoteOpened,
     Stop(Tag),
+    /// An HLA federation has this, `Receipt` and `Leave`, and none of the rest.
+    Hla(ToLbts),
 }
 
 /// A federate id's part in the run, as it stands at the start.

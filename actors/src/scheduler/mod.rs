@@ -233,6 +233,7 @@ impl<F: Frontier> Machine for Scheduler<F> {
             }
             ToScheduler::Leave(federate) => self.leave(federate),
             ToScheduler::Reserve { federate, proposal, cycle } => self.reserve(federate, proposal, cycle),
+            ToScheduler::Hla(_) => unreachable!("a tag federation admits no HLA federate"),
             ToScheduler::VoteOpened => (self.voting, self.leases_allowed) = (true, false),
             ToScheduler::Stop(tag) => self.fix_stop(tag),
         }

@@ -5,6 +5,7 @@ use tagline_config::{SchedulerKind, Settings};
 
 use super::post_office::PostOffice;
 use crate::Machine;
+use crate::lbts::Lbts;
 use crate::scheduler::{Incremental, Matrix, Scheduler, ToScheduler};
 
 type Start = dyn FnOnce(Arc<Settings>, Rc<PostOffice>) + Send;
@@ -23,6 +24,7 @@ impl Appointment {
         match kind {
             SchedulerKind::Incremental => Self::new(Scheduler::<Incremental>::new),
             SchedulerKind::Matrix => Self::new(Scheduler::<Matrix>::new),
+            SchedulerKind::Lbts => Self::new(Lbts::new),
         }
     }
 

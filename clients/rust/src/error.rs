@@ -2,6 +2,7 @@ use std::io;
 
 use tagline_protocol::Tag;
 use tagline_protocol::native::FrameError;
+use tagline_protocol::native::hla::Refusal;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -37,6 +38,12 @@ pub enum Error {
     AlreadyAbsent { port: String, tag: Tag },
     #[error("{wanted} is not after the current tag, {current}")]
     InThePast { wanted: Tag, current: Tag },
+    /// A request that HLA's rules forbid. It has had no effect.
+    #[error(transparent)]
+    Illegal(#[from] Refusal),
+    /// An earlier HLA request has had no effect. The federate can go on.
+    #[error("the RTI refused a request: {0}")]
+    Refused(String),
     /// A call that makes no sense at this point.
     #[error("{0}")]
     Misuse(&'static str),

@@ -46,6 +46,7 @@
 //! ```
 
 mod error;
+pub mod hla;
 mod link;
 mod message;
 mod options;

@@ -47,6 +47,11 @@ pub fn runtime() -> Result<Runtime> {
     Ok(runtime::Builder::new_current_thread().enable_all().build()?)
 }
 
+/// Runs `wait` until it ends or `limit` has passed.
+pub fn block_within<T>(runtime: &Runtime, limit: Duration, wait: impl Future<Output = T>) -> Poll<T> {
+    runtime.block_on(async { tokio::time::timeout(limit, wait).await }).map_or(Poll::Pending, Poll::Ready)
+}
+
 impl Link {
     /// Connects, and proves to each other that both ends know the secret.
     pub async fn open(options: &Options, role: Role) -> Result<(Self, Welcome)> {

@@ -16,7 +16,7 @@ pub struct Message {
 impl Message {
     /// Reads the payload as MessagePack, which is how values are sent.
     pub fn value<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
-        rmp_serde::from_slice(&self.bytes).map_err(|source| Error::Decode { name: self.name.to_string(), source })
+        decode(&self.name, &self.bytes)
     }
 
     pub(crate) fn local(name: &str, bytes: Vec<u8>) -> Self {
@@ -27,4 +27,8 @@ impl Message {
 /// Fields go by name, so that federates in other languages read structs as maps.
 pub(crate) fn encode(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
     Ok(rmp_serde::to_vec_named(value)?)
+}
+
+pub(crate) fn decode<'a, T: Deserialize<'a>>(name: &str, bytes: &'a [u8]) -> Result<T> {
+    rmp_serde::from_slice(bytes).map_err(|source| Error::Decode { name: name.into(), source })
 }

@@ -64,6 +64,7 @@ fn every_field_can_be_set_from_a_file() {
             payload: 64 << 20,
             backlog: 4 << 20,
             neighbours: 100,
+            extra_federates: 8,
             pending_handshakes: 16,
             handshake_timeout: Duration::from_secs(5),
             dead_host_timeout: Duration::from_secs(10),

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::auth::Nonce;
+use super::hla;
 use crate::lf::auth::Mac;
 use crate::{Delay, Tag};
 
@@ -22,6 +23,7 @@ pub enum FromClient<'a> {
     Absent(&'a str, Tag),
     StopRequest(Tag),
     StopReply(Tag),
+    Hla(hla::Request),
     Resign,
     Fail(&'a str),
 }
@@ -48,6 +50,7 @@ pub enum ToClient<'a> {
     Ndt(Tag),
     StopRequest(Tag),
     StopGranted(Tag),
+    Hla(hla::Callback),
     /// The RTI's last frame on this connection.
     Error(&'a str),
 }
@@ -66,6 +69,7 @@ pub struct Join {
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Tags(Dependencies),
+    Hla,
 }
 
 /// For an output port, the input ports that can cause a write at the same tag. An output that is

@@ -4,6 +4,7 @@
 
 pub mod auth;
 mod frames;
+pub mod hla;
 
 pub use frames::{Dependencies, FromClient, Input, Join, Role, Start, ToClient, Welcome};
 use rmp_serde::decode::Error;

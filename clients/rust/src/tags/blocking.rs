@@ -29,8 +29,7 @@ impl Federate {
 
     /// As [`next_event`](Self::next_event), but `Pending` once `limit` has passed. Call it again to go on.
     pub fn next_event_within(&mut self, limit: Duration) -> Poll<Result<Option<Event>>> {
-        let waited = self.runtime.block_on(async { tokio::time::timeout(limit, self.inner.next_event()).await });
-        waited.map_or(Poll::Pending, Poll::Ready)
+        link::block_within(&self.runtime, limit, self.inner.next_event())
     }
 
     /// See [`AsyncFederate::external`].

@@ -1,0 +1,138 @@
+//! Membership of an HLA federation, where anyone may join or resign at any time.
+//!
+//! The first `federates` seats are the expected ones. Each belongs for good to its name in the
+//! settings, or else to the first other name that comes. Seats beyond them are used again.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::Arc;
+
+use tagline_config::{FailurePolicy, SchedulerKind, Settings};
+use tagline_protocol::FederateId;
+use tagline_protocol::lf::Rejection;
+use tagline_protocol::native::hla::MAX_NAME_LEN;
+use tagline_protocol::native::quotable;
+use tracing::{debug, error, info};
+
+use super::guest::{Seat, State};
+use super::{Ending, Federation, Stage, Verdict};
+use crate::connection::ToConnection;
+use crate::lbts::ToLbts;
+use crate::scheduler::ToScheduler;
+use crate::{Link, Mail, Post};
+
+#[derive(Clone, Debug, Default)]
+pub struct Roll {
+    ids: BTreeMap<Arc<str>, FederateId>,
+    /// By id, as far as seats have been given out.
+    names: Vec<Arc<str>>,
+    free_extra_seats: Vec<FederateId>,
+    /// Expected seats that have been taken at least once.
+    arrivals: usize,
+    present: usize,
+}
+
+impl Roll {
+    pub fn new(settings: &Settings) -> Self {
+        let named = settings.names.iter().filter(|_| settings.scheduler == SchedulerKind::Lbts);
+        let names: Vec<Arc<str>> = named.map(|name| name.as_str().into()).collect();
+        Self { ids: names.iter().cloned().zip(FederateId::all(names.len())).collect(), names, ..Self::default() }
+    }
+
+    fn seat_for(&mut self, name: &Arc<str>, settings: &Settings) -> Option<FederateId> {
+        if let Some(&known) = self.ids.get(name) {
+            return Some(known);
+        }
+        let seats = settings.federates.saturating_add(settings.limits.extra_federates);
+        let federate = self.free_extra_seats.pop().or_else(|| {
+            let unused = u16::try_from(self.names.len()).ok().filter(|&id| id < seats)?;
+            self.names.push(name.clone());
+            Some(FederateId(unused))
+        })?;
+        self.names[federate.index()] = name.clone();
+        self.ids.insert(name.clone(), federate);
+        Some(federate)
+    }
+}
+
+impl Federation {
+    pub(super) fn is_hla(&self) -> bool {
+        self.settings.scheduler == SchedulerKind::Lbts
+    }
+
+    pub(super) fn enrol(&mut self, link: Link, name: &str, post: &mut impl Post) {
+        let name = Arc::from(name);
+        let federate = match self.find_seat(&name) {
+            Ok(federate) => federate,
+            Err(reason) => {
+                return self.refuse(link, &format!("{:?}", quotable(&name)), Rejection::ID_TAKEN, &reason, post);
+            }
+        };
+        let expected = federate.0 < self.settings.federates;
+        let first_time = mem::replace(&mut self.seats[federate.index()].state, State::Running(link)) == State::Vacant;
+        self.roll.arrivals += usize::from(expected && first_time);
+        self.roll.present += 1;
+        self.strangers.remove(&link);
+        self.set_deadline(link, None);
+        self.guests.entry(link).and_modify(|guest| guest.federate = Some(federate));
+        let peer = self.guests[&link].peer;
+        if expected {
+            debug!("{name:?} joined from {peer}")
+        } else {
+            info!("{name:?} joined from {peer}, unexpected")
+        }
+        post.send(Mail::Connection(link, ToConnection::AdmitNative(federate, Arc::default())));
+        post.send(Mail::Scheduler(ToScheduler::Hla(ToLbts::Join { federate, link, name })));
+        let awaited = self.settings.federates.saturating_sub(self.settings.transients);
+        if self.stage == Stage::Gathering && self.roll.arrivals >= awaited.into() {
+            info!("all {awaited} expected federates have joined");
+            self.stage = Stage::Running;
+            post.send(Mail::Scheduler(ToScheduler::Hla(ToLbts::Complete)));
+        }
+    }
+
+    fn find_seat(&mut self, name: &Arc<str>) -> Result<FederateId, String> {
+        if !matches!(self.stage, Stage::Gathering | Stage::Running) {
+            return Err("the run is over".into());
+        }
+        if name.is_empty() || name.len() > MAX_NAME_LEN || name.contains(char::is_control) {
+            return Err(format!("a name must have 1 to {MAX_NAME_LEN} bytes and no control character"));
+        }
+        let limit = self.settings.limits.extra_federates;
+        let full = || format!("it is not expected, and limits.extra_federates ({limit}) has been reached");
+        let federate = self.roll.seat_for(name, &self.settings).ok_or_else(full)?;
+        if federate.index() == self.seats.len() {
+            self.seats.push(Seat { transient: true, ..Seat::default() });
+        }
+        match self.seats[federate.index()].state {
+            State::Vacant | State::Gone => Ok(federate),
+            _ => Err("a federate of that name is present".into()),
+        }
+    }
+
+    /// Judges a departure. Until then the federate still holds time back.
+    pub(super) fn strike_off(&mut self, federate: FederateId, post: &mut impl Post) {
+        let State::Leaving { ending, .. } = mem::replace(&mut self.seats[federate.index()].state, State::Gone) else {
+            return;
+        };
+        let name = self.roll.names[federate.index()].clone();
+        self.roll.present -= 1;
+        if federate.0 >= self.settings.federates {
+            self.roll.ids.remove(&name);
+            self.roll.free_extra_seats.push(federate);
+        }
+        if ending == Ending::Resigned {
+            debug!("{name:?} has resigned");
+        } else {
+            error!("lost {name:?}: {}", ending.reason());
+            self.lost_anyone = true;
+            if self.settings.on_failure == FailurePolicy::Stop {
+                return self.give_up(&format!("ending the run, since {name:?} was lost and on_failure is stop"), post);
+            }
+        }
+        post.send(Mail::Scheduler(ToScheduler::Hla(ToLbts::Remove(federate))));
+        if self.stage == Stage::Running && self.roll.present == 0 {
+            self.conclude(if self.lost_anyone { Verdict::Failed } else { Verdict::Completed }, "the run is over", post);
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Who the RTI's memory is used for. This is the last line, behind back-pressure.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tagline_protocol::native::hla::Message;
+
+/// About what an entry of any queue takes beside its text and payload.
+pub const ENTRY_WEIGHT: usize = 64;
+
+pub fn weight(message: &Message) -> usize {
+    ENTRY_WEIGHT + message.sender.len() + message.topic.len() + message.payload.len()
+}
+
+/// The bytes that the RTI keeps for one sender. It outlives the sender if its messages do.
+#[derive(Debug, Default)]
+pub struct Account {
+    own: AtomicUsize,
+    everyones: Arc<AtomicUsize>,
+}
+
+impl Account {
+    /// An empty account in the same federation.
+    pub fn sibling(&self) -> Arc<Self> {
+        Arc::new(Self { own: AtomicUsize::new(0), everyones: self.everyones.clone() })
+    }
+
+    /// Whether the federation is over `limit`, and this sender over its equal share of that.
+    pub fn is_overdrawn(&self, limit: usize, senders: usize) -> bool {
+        self.everyones.load(Relaxed) > limit && self.own.load(Relaxed) > limit / senders
+    }
+
+    pub fn charge(self: &Arc<Self>, bytes: usize) -> Charge {
+        self.own.fetch_add(bytes, Relaxed);
+        self.everyones.fetch_add(bytes, Relaxed);
+        Charge { account: self.clone(), bytes }
+    }
+}
+
+/// Refunded when dropped.
+#[derive(Debug)]
+pub struct Charge {
+    account: Arc<Account>,
+    bytes: usize,
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.account.own.fetch_sub(self.bytes, Relaxed);
+        self.account.everyones.fetch_sub(self.bytes, Relaxed);
+    }
+}

@@ -1,0 +1,190 @@
+//! The `lbts` scheduler: HLA time management, for federations that declare no topology.
+//!
+//! Every event ends in [`Lbts::recompute`], at the cost of a logarithm for each federate that it
+//! moves. What that yields is gathered, and [`Machine::settle`] gives each federate one delivery.
+
+mod bounds;
+mod delivery;
+mod member;
+mod memory;
+mod points;
+mod pressure;
+mod ranking;
+mod requests;
+mod topics;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bounds::Index;
+use delivery::{Broadcast, Line};
+use member::Member;
+use memory::Account;
+pub use points::MAX_OPEN_POINTS;
+use points::Points;
+use pressure::Pressure;
+use tagline_config::Settings;
+use tagline_protocol::FederateId;
+use tagline_protocol::native::hla::{FOREVER, Request, Time};
+use topics::Topics;
+
+use crate::federation::{Remains, ToFederation};
+use crate::scheduler::ToScheduler;
+use crate::{Link, Machine, Mail, Post};
+
+/// What only a scheduler of HLA federates is told.
+#[derive(Clone, Debug)]
+pub enum ToLbts {
+    /// The id is free: its last holder's `Remove` came before.
+    Join { federate: FederateId, link: Link, name: Arc<str> },
+    /// Follows `Left`, unless the failure policy has ended the run.
+    Remove(FederateId),
+    /// Every expected federate has joined by now.
+    Complete,
+    /// All that one read brought from one federate, in order.
+    Requests { from: FederateId, link: Link, requests: Vec<Request> },
+}
+
+#[derive(Debug)]
+pub struct Lbts {
+    settings: Arc<Settings>,
+    /// By federate id.
+    seats: Vec<Option<Seat>>,
+    present: usize,
+    index: Index,
+    lbts: Time,
+    last_finite_lbts: Time,
+    topics: Topics,
+    points: Points,
+    /// The account of which each federate's is a sibling.
+    accounts: Account,
+    /// Federates whose backlog has changed in this turn.
+    touched: Vec<FederateId>,
+    broadcast: Broadcast,
+    pressure: Pressure,
+}
+
+#[derive(Debug)]
+struct Seat {
+    member: Member,
+    line: Line,
+}
+
+impl Lbts {
+    pub fn new(settings: Arc<Settings>) -> Self {
+        Self {
+            settings,
+            seats: Vec::new(),
+            present: 0,
+            index: Index::default(),
+            lbts: FOREVER,
+            last_finite_lbts: 0,
+            topics: Topics::default(),
+            points: Points::default(),
+            accounts: Account::default(),
+            touched: Vec::new(),
+            broadcast: Broadcast::default(),
+            pressure: Pressure::default(),
+        }
+    }
+
+    /// Brings LBTS up to date, owes it to everyone if it changed, releases messages and grants.
+    ///
+    /// A request already counts in LBTS as the time that it will be granted, so no grant moves it.
+    fn recompute(&mut self) {
+        let lbts = self.index.lbts();
+        if lbts != self.lbts {
+            debug_assert!(lbts >= self.last_finite_lbts, "LBTS fell from {} to {lbts}", self.last_finite_lbts);
+            self.lbts = lbts;
+            if lbts != FOREVER {
+                self.last_finite_lbts = lbts;
+            }
+            self.broadcast.owe();
+        }
+        while let Some(federate) = self.index.next_due(lbts) {
+            self.change(federate, |member| member.release(lbts));
+        }
+    }
+
+    fn join(&mut self, federate: FederateId, link: Link, name: Arc<str>) {
+        if self.seats.len() <= federate.index() {
+            self.seats.resize_with(federate.index() + 1, || None);
+        }
+        let member = Member::new(link, name, self.accounts.sibling());
+        self.seats[federate.index()] = Some(Seat { member, line: Line::default() });
+        self.present += 1;
+        self.announce_open_points(federate);
+        self.touch(federate);
+    }
+
+    /// What it has sent is still delivered.
+    fn remove(&mut self, federate: FederateId) {
+        let Some(Seat { member, line }) = self.seats.get_mut(federate.index()).and_then(Option::take) else { return };
+        self.present -= 1;
+        self.index.file(federate, None);
+        member.standing.subscriptions().for_each(|topic| self.topics.unsubscribe(topic, federate));
+        self.pressure.forget(federate, line.counted_backlog());
+        self.recompute();
+        self.excuse_from_points(federate);
+    }
+
+    fn seat(&self, federate: FederateId) -> Option<&Seat> {
+        self.seats.get(federate.index())?.as_ref()
+    }
+
+    fn seat_mut(&mut self, federate: FederateId) -> Option<&mut Seat> {
+        self.seats.get_mut(federate.index())?.as_mut()
+    }
+
+    /// Ids are used again, and links are not.
+    fn is_present(&self, federate: FederateId, link: Link) -> bool {
+        self.seat(federate).is_some_and(|seat| seat.member.link == link)
+    }
+
+    fn everyone(&self) -> impl Iterator<Item = FederateId> + use<> {
+        FederateId::all(self.seats.len())
+    }
+
+    /// Changes a federate that is present, and keeps the index true to it.
+    fn change<T>(&mut self, federate: FederateId, change: impl FnOnce(&mut Member) -> T) -> T {
+        let member = &mut self.seats[federate.index()].as_mut().expect("only present federates are listed").member;
+        let result = change(member);
+        self.index.file(federate, Some(member));
+        self.touch(federate);
+        result
+    }
+}
+
+impl Machine for Lbts {
+    type Input = ToScheduler;
+
+    fn handle(&mut self, input: ToScheduler, post: &mut impl Post) {
+        match input {
+            ToScheduler::Hla(ToLbts::Requests { from, link, requests }) => {
+                for request in requests {
+                    if self.is_present(from, link) {
+                        self.serve(from, request, post);
+                    }
+                }
+            }
+            ToScheduler::Hla(ToLbts::Join { federate, link, name }) => self.join(federate, link, name),
+            ToScheduler::Hla(ToLbts::Complete) => self.stop_expecting(),
+            ToScheduler::Hla(ToLbts::Remove(federate)) => self.remove(federate),
+            ToScheduler::Leave(federate) => {
+                post.send(Mail::Federation(ToFederation::Left { federate, remains: Remains::default() }));
+            }
+            ToScheduler::Receipt { federate, link } => self.note_receipt(federate, link),
+            other => unreachable!("an HLA federation admits no tag federate, yet its scheduler got {other:?}"),
+        }
+    }
+
+    fn settle(&mut self, post: &mut impl Post) {
+        self.broadcast_if_due(post);
+        self.deliver(post);
+        self.relieve_pressure(post);
+    }
+
+    fn deadline(&self) -> Option<Duration> {
+        self.broadcast.deadline()
+    }
+}

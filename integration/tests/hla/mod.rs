@@ -1,0 +1,8 @@
+//! HLA federations: scripted federates and the client library over sockets, and a simulation.
+
+mod checker;
+mod library;
+mod membership;
+mod scenarios;
+mod script;
+mod simulation;

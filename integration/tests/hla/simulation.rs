@@ -1,0 +1,298 @@
+//! The shipped scheduler and client cores, under random programs and random delays. One seed is one run.
+//!
+//! `HLA_SEEDS=100000` runs more of them.
+
+use std::collections::VecDeque;
+use std::panic;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use tagline_actors::connection::ToConnection;
+use tagline_actors::lbts::{Lbts, ToLbts};
+use tagline_actors::scheduler::ToScheduler;
+use tagline_actors::{Link, Machine, Mail, Now, Post};
+use tagline_client::hla::{Advance, Callback, Core, Order, Request, Serial, Time};
+use tagline_config::{Limits, Settings};
+use tagline_protocol::{FederateId, SignalCounts};
+
+use super::checker::Checker;
+
+const TOPICS: [&str; 2] = ["a", "b"];
+const ADVANCES: [Advance; 5] =
+    [Advance::Time, Advance::TimeAvailable, Advance::NextMessage, Advance::NextMessageAvailable, Advance::Flush];
+
+#[derive(Default)]
+struct Outbox {
+    mail: Vec<Mail>,
+    uptime: Duration,
+}
+
+impl Post for Outbox {
+    fn send(&mut self, mail: Mail) {
+        self.mail.push(mail);
+    }
+
+    fn now(&self) -> Now {
+        Now { wall_ns: 0, uptime: self.uptime }
+    }
+
+    fn count(&mut self, _: SignalCounts) {}
+}
+
+struct Player {
+    name: String,
+    id: FederateId,
+    core: Core,
+    /// What it asks before and after its random requests, each once it waits for nothing.
+    opening: VecDeque<Request>,
+    moves_left: u32,
+    ending: VecDeque<Request>,
+    retractable: Vec<(Serial, Time)>,
+    /// On the wire, each way. `None` stands for a receipt that is due.
+    outbound: VecDeque<Request>,
+    inbound: VecDeque<Option<Callback>>,
+    serials_read: Serial,
+    paused: bool,
+}
+
+impl Player {
+    /// Makes a request, unless it has to wait. The client turns the illegal ones down.
+    fn play(&mut self, rng: &mut Rng) -> bool {
+        let waiting = self.core.is_waiting();
+        if self.opening.is_empty() && self.moves_left > 0 && (!waiting || rng.u8(..8) == 0) {
+            self.moves_left -= 1;
+            let request = self.random_request(rng);
+            let timestamp = if let Request::Send { time, .. } = request { time } else { None };
+            let regulates = self.core.promise().is_some();
+            if request == Request::DisableRegulation {
+                self.retractable.clear();
+            }
+            self.retractable.extend(self.core.request(request).ok().zip(timestamp.filter(|_| regulates)));
+        } else if !waiting && let Some(request) = self.opening.pop_front().or_else(|| self.ending.pop_front()) {
+            drop(self.core.request(request));
+        } else {
+            return false;
+        }
+        self.outbound.extend(self.core.drain_requests());
+        true
+    }
+
+    fn random_request(&mut self, rng: &mut Rng) -> Request {
+        let topic = String::from(TOPICS[rng.usize(..TOPICS.len())]);
+        // Times are close together, so that bounds are often met exactly.
+        let soon = |from: Time, rng: &mut Rng| from + if rng.bool() { 0 } else { rng.u64(..8) };
+        match rng.u8(..40) {
+            0 => Request::DisableRegulation,
+            1 => Request::DisableConstraint,
+            2 | 3 => Request::EnableRegulation(rng.u64(..4)),
+            4 | 5 => Request::EnableConstraint,
+            6 => Request::SetLookahead(rng.u64(..6)),
+            7 => Request::SetAsynchronousDelivery(rng.bool()),
+            8 => Request::Unsubscribe(topic),
+            9 => Request::Subscribe(topic),
+            10 | 11 => Request::QueryBounds,
+            12..15 => {
+                self.retractable.pop().map_or(Request::QueryBounds, |(serial, time)| Request::Retract { serial, time })
+            }
+            15..28 => {
+                let time = soon(self.core.promise().unwrap_or(0), rng);
+                Request::Send { topic, time: (rng.u8(..8) > 0).then_some(time), payload: vec![0; rng.usize(..400)] }
+            }
+            _ => Request::Advance { kind: ADVANCES[rng.usize(..ADVANCES.len())], time: soon(self.core.time(), rng) },
+        }
+    }
+
+    fn has_finished(&self) -> bool {
+        self.ending.is_empty() && !self.core.is_waiting() && self.outbound.is_empty()
+    }
+}
+
+/// A federation whose links are queues.
+struct World {
+    lbts: Lbts,
+    post: Outbox,
+    checker: Checker,
+    /// By link. Ids are used again.
+    players: Vec<Option<Player>>,
+    pauses: u64,
+    deliveries: u64,
+    started: bool,
+}
+
+impl World {
+    fn new(backlog: u64) -> Self {
+        let settings = Settings { limits: Limits { backlog, ..Limits::default() }, ..Settings::default() };
+        let (lbts, post, checker) = (Lbts::new(Arc::new(settings)), Outbox::default(), Checker::default());
+        Self { lbts, post, checker, players: Vec::new(), pauses: 0, deliveries: 0, started: false }
+    }
+
+    fn tell(&mut self, news: ToLbts) {
+        self.lbts.handle(ToScheduler::Hla(news), &mut self.post);
+    }
+
+    fn join(&mut self, opening: impl IntoIterator<Item = Request>, moves: u32) {
+        let is_free = |id: &FederateId| self.players.iter().flatten().all(|player| player.id != *id);
+        let id = FederateId::all(self.players.len() + 1).find(is_free).unwrap();
+        let (link, name) = (Link(self.players.len() as u64), format!("F{}", self.players.len()));
+        self.checker.join(&name);
+        self.tell(ToLbts::Join { federate: id, link, name: name.as_str().into() });
+        self.players.push(Some(Player {
+            name,
+            id,
+            core: Core::new(u32::MAX),
+            opening: opening.into_iter().collect(),
+            moves_left: moves,
+            ending: [Request::DisableRegulation, Request::Achieve("end".into()), Request::DisableConstraint].into(),
+            retractable: Vec::new(),
+            outbound: VecDeque::new(),
+            inbound: VecDeque::new(),
+            serials_read: 0,
+            paused: false,
+        }));
+    }
+
+    fn join_at_random(&mut self, barrier: bool, rng: &mut Rng) {
+        let publish = TOPICS.map(|topic| Request::Publish { topic: topic.into(), order: Order::Timestamp });
+        let usually = TOPICS.map(|topic| Request::Subscribe(topic.into())).into_iter();
+        let usually = usually.chain([Request::EnableRegulation(rng.u64(..4)), Request::EnableConstraint]);
+        let opening: Vec<_> = publish.into_iter().chain(usually.filter(|_| rng.u8(..4) > 0)).collect();
+        self.join(opening.into_iter().chain(barrier.then(|| Request::Achieve("start".into()))), rng.u32(..80));
+    }
+
+    fn leave(&mut self, link: usize) {
+        if let Some(player) = self.players[link].take() {
+            self.checker.leave(&player.name);
+            self.tell(ToLbts::Remove(player.id));
+        }
+    }
+
+    /// The RTI reads up to `most` requests.
+    fn read(&mut self, link: usize, most: usize) -> bool {
+        let Some(player) = self.players[link].as_mut().filter(|player| !player.paused) else { return false };
+        let requests: Vec<_> = player.outbound.drain(..most.min(player.outbound.len())).collect();
+        for request in &requests {
+            self.checker.request(&player.name, player.serials_read, request);
+            player.serials_read += 1;
+        }
+        let (from, finished, any) = (player.id, player.has_finished(), !requests.is_empty());
+        self.tell(ToLbts::Requests { from, link: Link(link as u64), requests });
+        if finished {
+            self.leave(link);
+        }
+        any || finished
+    }
+
+    /// The client reads one callback.
+    fn hear(&mut self, link: usize) -> bool {
+        let Some(player) = &mut self.players[link] else { return false };
+        match player.inbound.pop_front() {
+            None => return false,
+            Some(Some(callback)) => player.core.handle(callback),
+            Some(None) => {
+                self.lbts.handle(ToScheduler::Receipt { federate: player.id, link: Link(link as u64) }, &mut self.post);
+            }
+        }
+        true
+    }
+
+    fn settle(&mut self) -> bool {
+        self.lbts.settle(&mut self.post);
+        let any = !self.post.mail.is_empty();
+        for mail in self.post.mail.drain(..) {
+            let Mail::Connection(Link(link), mail) = mail else { panic!("a valid federation caused {mail:?}") };
+            let player = self.players[link as usize].as_mut().expect("mail for one that has left");
+            match mail {
+                ToConnection::Pause(paused) => (player.paused, self.pauses) = (paused, self.pauses + u64::from(paused)),
+                ToConnection::Callbacks { callbacks, wants_receipt } => {
+                    self.deliveries += 1;
+                    self.started |= callbacks.iter().any(|callback| matches!(callback, Callback::Synchronized(_)));
+                    callbacks.iter().for_each(|callback| self.checker.callback(&player.name, callback));
+                    player.inbound.extend(callbacks.into_iter().map(Some).chain(wants_receipt.then_some(None)));
+                }
+                mail => panic!("an HLA federate was sent {mail:?}"),
+            }
+        }
+        self.checker.end_turn();
+        any
+    }
+
+    /// Lets one player or its link do one thing, and says whether anything happened.
+    fn act(&mut self, link: usize, action: u8, rng: &mut Rng) -> bool {
+        match action {
+            0 => self.players[link].as_mut().is_some_and(|player| player.play(rng)),
+            1 => self.read(link, rng.usize(1..5)),
+            _ => self.hear(link),
+        }
+    }
+
+    /// Lets everything happen that can, once.
+    fn sweep(&mut self, rng: &mut Rng) -> bool {
+        let acted = (0..self.players.len() * 3).filter(|&turn| self.act(turn / 3, (turn % 3) as u8, rng)).count();
+        self.settle() || acted > 0
+    }
+}
+
+fn simulate(seed: u64) -> World {
+    let rng = &mut Rng::with_seed(seed);
+    let mut world = World::new(if rng.bool() { 2 << 10 } else { 1 << 20 });
+    let (mut expected, mut latecomers) = (rng.u8(1..6), rng.u8(..3));
+    while expected > 0 || world.players.iter().any(Option::is_some) {
+        let link = rng.usize(..world.players.len().max(1));
+        world.post.uptime += Duration::from_micros(rng.u64(..50));
+        match rng.u16(..3000) {
+            chance if expected > 0 && (chance < 200 || world.players.is_empty()) => {
+                world.join_at_random(true, rng);
+                expected -= 1;
+                if expected == 0 {
+                    world.tell(ToLbts::Complete);
+                }
+            }
+            0..10 if world.started && latecomers > 0 => {
+                world.join_at_random(false, rng);
+                latecomers -= 1;
+            }
+            200 => world.leave(link),
+            201..260 => assert!(world.sweep(rng) || expected > 0, "the federation hangs"),
+            260..700 => drop(world.settle()),
+            _ => drop(world.act(link, rng.u8(..4), rng)),
+        }
+    }
+    world
+}
+
+#[test]
+fn random_federations_keep_timestamp_order_get_no_early_grant_and_finish() {
+    let seeds = std::env::var("HLA_SEEDS").map_or(2000, |seeds| seeds.parse().unwrap());
+    let (mut ordered, mut retractions, mut pauses) = (0, 0, 0);
+    for seed in 0..seeds {
+        let world = panic::catch_unwind(|| simulate(seed)).unwrap_or_else(|_| panic!("seed {seed} failed"));
+        ordered += world.checker.ordered_deliveries;
+        retractions += world.checker.retractions;
+        pauses += world.pauses;
+    }
+    println!("{ordered} messages in timestamp order, {retractions} retractions, {pauses} pauses");
+    assert!(ordered > seeds && retractions > 0 && pauses > 0, "the programs are too tame");
+}
+
+/// LBTS changes with every request here, since each federate wants another time.
+#[test]
+fn a_step_costs_a_few_deliveries_per_federate_however_often_lbts_changes() {
+    const SIZE: usize = 300;
+    const STEPS: usize = 5;
+    let mut world = World::new(1 << 24);
+    let rng = &mut Rng::with_seed(0);
+    for index in 0..SIZE {
+        let advance = |step| Request::Advance { kind: Advance::Time, time: (step * SIZE + index) as Time };
+        world.join(
+            [Request::EnableRegulation(1), Request::EnableConstraint].into_iter().chain((1..=STEPS).map(advance)),
+            0,
+        );
+    }
+    world.tell(ToLbts::Complete);
+    while world.sweep(rng) {
+        world.post.uptime += Duration::from_micros(100);
+    }
+    assert!(world.players.iter().all(Option::is_none), "the federation hangs");
+    assert!(world.deliveries < (4 * SIZE * STEPS) as u64, "{} deliveries", world.deliveries);
+}
