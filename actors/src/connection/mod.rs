@@ -167,8 +167,9 @@ impl Session {
     /// Brings the federate's entry in `lines` up to date.
     #[inline]
     pub fn note_line(&mut self, lines: &mut [Line], uptime: impl Fn() -> Duration) {
-        if let Some(federate) = self.federate {
-            lines[federate.index()].follow(&mut self.journal.talk, self.output.len(), uptime);
+        // An unexpected HLA federate has none.
+        if let Some(line) = self.federate.and_then(|federate| lines.get_mut(federate.index())) {
+            line.follow(&mut self.journal.talk, self.output.len(), uptime);
         }
     }
 

@@ -58,9 +58,9 @@ struct Player {
 
 impl Player {
     /// Makes a request, unless it has to wait. The client turns the illegal ones down.
-    fn play(&mut self, rng: &mut Rng) -> bool {
+    fn play(&mut self, started: bool, rng: &mut Rng) -> bool {
         let waiting = self.core.is_waiting();
-        if self.opening.is_empty() && self.moves_left > 0 && (!waiting || rng.u8(..8) == 0) {
+        if self.opening.is_empty() && self.moves_left > 0 && (!waiting || started && rng.u8(..8) == 0) {
             self.moves_left -= 1;
             let request = self.random_request(rng);
             let timestamp = if let Request::Send { time, .. } = request { time } else { None };
@@ -220,7 +220,7 @@ impl World {
     /// Lets one player or its link do one thing, and says whether anything happened.
     fn act(&mut self, link: usize, action: u8, rng: &mut Rng) -> bool {
         match action {
-            0 => self.players[link].as_mut().is_some_and(|player| player.play(rng)),
+            0 => self.players[link].as_mut().is_some_and(|player| player.play(self.started, rng)),
             1 => self.read(link, rng.usize(1..5)),
             _ => self.hear(link),
         }
@@ -253,7 +253,7 @@ fn simulate(seed: u64) -> World {
                 latecomers -= 1;
             }
             200 => world.leave(link),
-            201..260 => assert!(world.sweep(rng) || expected > 0, "the federation hangs"),
+            201..260 => assert!(world.sweep(rng) || expected > 0, "the federation hangs: {:#?}", world.lbts),
             260..700 => drop(world.settle()),
             _ => drop(world.act(link, rng.u8(..4), rng)),
         }
