@@ -153,6 +153,7 @@ impl AnyScheduler {
         match settings.scheduler {
             SchedulerKind::Incremental => Self::Incremental(Box::new(Scheduler::new(settings))),
             SchedulerKind::Matrix => Self::Matrix(Box::new(Scheduler::new(settings))),
+            SchedulerKind::Lbts => unreachable!("HLA federations have a simulation of their own"),
         }
     }
 }
