@@ -18,7 +18,11 @@ fn linked_as_rti_it_runs_a_launch_scripts_line() {
     let federates = rti.start::<2>();
     let exit = rti.finish(federates);
     exit.assert_calm();
-    assert!(exit.log.lines().count() <= 6 && exit.log.contains("signals: "), "a few lines and a summary:\n{}", exit.log);
+    assert!(
+        exit.log.lines().count() <= 6 && exit.log.contains("signals: "),
+        "a few lines and a summary:\n{}",
+        exit.log
+    );
 }
 
 #[test]

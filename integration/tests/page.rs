@@ -49,7 +49,7 @@ fn the_page_shows_a_stall_and_names_stay_text() {
             "<title>Tagline: stalled</title>",
             "Federate 0 (&lt;img/src=x&gt;) is slow or silent",
             r#"<td>&lt;img/src=x&gt;</td><td><span class="pill stalled">slow or silent</span></td><td>5 ms</td>"#,
-            "<td>&lt;img/src=x&gt;, for 20 ms</td>",
+            "<td>&lt;img/src=x&gt;, to reach 20 ms</td>",
             r#"data-drawn="3""#,
         ],
     );

@@ -156,6 +156,7 @@ fn a_file_or_a_request_that_cannot_be_served_gets_a_clear_message() {
 }
 
 /// The summary of a chain from `source` through `relay` to `sink`, given (clock in ms, federate, kind, tag).
+/// An ABS goes to the next federate, and from `sink` back to `source`.
 fn summary_of_chain(signals: &[(i64, u16, Kind, Tag)]) -> String {
     let names = ["source", "relay", "sink"].map(String::from).into();
     let mut encoder = Encoder::new(&Header { federates: 3, names, origin_ns: 0 });
@@ -163,10 +164,29 @@ fn summary_of_chain(signals: &[(i64, u16, Kind, Tag)]) -> String {
         encoder.push(&Record::connection(FederateId(from), FederateId(from + 1), Delay::NONE));
     }
     for &(clock_ms, federate, kind, tag) in signals {
-        encoder.push(&Record { wall_ns: ms(clock_ms).time_ns(), ..Record::new(kind, Some(FederateId(federate)), tag) });
+        let peer = (kind == Kind::AbsentIn).then_some(FederateId((federate + 1) % 3));
+        encoder.push(&Record {
+            wall_ns: ms(clock_ms).time_ns(),
+            peer,
+            ..Record::new(kind, Some(FederateId(federate)), tag)
+        });
     }
     encoder.end();
     export(&folder_with(encoder.bytes()), "")
+}
+
+/// How long it waited, and how long it held others.
+fn times<'a>(summary: &'a str, name: &str) -> [&'a str; 2] {
+    *row(summary, name).last_chunk().unwrap()
+}
+
+#[test]
+fn a_wait_inside_a_zero_delay_cycle_is_put_down_to_the_member_that_was_late() {
+    let ptags = [0, 1, 2].map(|federate| (0, federate, Kind::Ptag, START));
+    let absents = [(70, 0), (71, 1), (73, 2)].map(|(clock_ms, federate)| (clock_ms, federate, Kind::AbsentIn, START));
+    let summary = summary_of_chain(&[ptags, absents].concat());
+    assert_eq!(times(&summary, "source"), ["3.0ms", "140.0ms"]);
+    assert_eq!(times(&summary, "relay"), ["70.0ms", "1.0ms"]);
 }
 
 #[test]
@@ -182,8 +202,7 @@ fn a_wait_is_put_down_to_its_root_and_only_from_when_its_tag_was_due() {
         (300, 0, Kind::Net, ms(600)),
         (300, 1, Kind::Tag, ms(400)),
     ]);
-    let times = |name| row(&summary, name).into_iter().rev().take(2).rev().collect::<Vec<_>>();
-    assert_eq!(times("source"), ["0", "180.0ms"]);
-    assert_eq!(times("relay"), ["90.0ms", "5.0ms"]);
-    assert_eq!(times("sink"), ["95.0ms", "0"]);
+    assert_eq!(times(&summary, "source"), ["0", "180.0ms"]);
+    assert_eq!(times(&summary, "relay"), ["90.0ms", "5.0ms"]);
+    assert_eq!(times(&summary, "sink"), ["95.0ms", "0"]);
 }

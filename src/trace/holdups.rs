@@ -1,8 +1,9 @@
 //! Estimates who held up whom, in one pass and with a fixed amount of memory for each federate and connection.
 //!
 //! A wait lasts from a federate's last report to the grant that it needed, less any time in which the
-//! clock had not reached that tag. It is put down to the upstream whose report ended it. The part
-//! during which that upstream was itself waiting passes on to whoever held that one.
+//! clock had not reached that tag. Under a PTAG it goes on until each message or ABS for that tag.
+//! It is put down to the upstream whose signal ended it. The part during which that upstream was
+//! itself waiting passes on to whoever held that one.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
@@ -29,6 +30,8 @@ pub struct Account {
     /// Summed over all whom it held.
     pub held_others_ns: i64,
     waiting_since: Option<i64>,
+    /// The tag of its PTAG, and since when it has had no input or output for it.
+    inside: Option<(Tag, i64)>,
     wanted: Tag,
     last_net: Tag,
     covered: Tag,
@@ -39,6 +42,7 @@ pub struct Account {
 
 /// A wait that has ended.
 pub struct Holdup {
+    pub waiter: FederateId,
     pub since_ns: i64,
     pub wanted: Tag,
     pub holder: FederateId,
@@ -50,6 +54,7 @@ impl Holdups {
             waited_ns: 0,
             held_others_ns: 0,
             waiting_since: None,
+            inside: None,
             wanted: Tag::FOREVER,
             last_net: Tag::NEVER,
             covered: Tag::NEVER,
@@ -80,8 +85,20 @@ impl Holdups {
             Kind::MessageOut if tag > account.covered => account.wanted = account.wanted.min(tag),
             Kind::Tag | Kind::Ptag => {
                 account.covered = account.covered.max(tag);
-                let since_ns = account.waiting_since.take_if(|_| tag >= account.wanted)?;
-                return self.charge(federate, since_ns, wall_ns);
+                account.inside = (kind == Kind::Ptag).then_some((tag, wall_ns));
+                let (asked_ns, wanted) = (account.waiting_since.take_if(|_| tag >= account.wanted)?, account.wanted);
+                let since_ns = self.due_since(federate, wanted, asked_ns, wall_ns)?;
+                let releaser = self.releaser(federate, since_ns, wall_ns)?;
+                return Some(self.charge(federate, wanted, releaser, since_ns, wall_ns));
+            }
+            Kind::MessageIn | Kind::AbsentIn => {
+                account.inside = account.inside.map(|(inside, _)| (inside, wall_ns));
+                let receiver = peer?;
+                let (_, idle_ns) =
+                    self.accounts[receiver.index()].inside.as_mut().filter(|(inside, _)| *inside == tag)?;
+                let idle_ns = std::mem::replace(idle_ns, wall_ns);
+                let since_ns = self.due_since(receiver, tag, idle_ns, wall_ns)?;
+                return Some(self.charge(receiver, tag, federate, since_ns, wall_ns));
             }
             Kind::Connection => self.connections.extend(peer.map(|from| (federate, from))),
             _ => {}
@@ -97,13 +114,21 @@ impl Holdups {
         None
     }
 
-    fn charge(&mut self, waiter: FederateId, asked_ns: i64, granted_ns: i64) -> Option<Holdup> {
-        let Account { wanted, outruns_clock, .. } = self.accounts[waiter.index()];
+    /// When a wait for `wanted` began to count, if it did before it ended.
+    fn due_since(&self, waiter: FederateId, wanted: Tag, asked_ns: i64, granted_ns: i64) -> Option<i64> {
+        let outruns_clock = self.accounts[waiter.index()].outruns_clock;
         let since_ns = if outruns_clock { asked_ns } else { asked_ns.max(wanted.time_ns()) };
-        if since_ns >= granted_ns || wanted.is_forever() || !self.window.contains(&wanted) {
-            return None;
-        }
-        let releaser = self.releaser(waiter, since_ns, granted_ns)?;
+        (since_ns < granted_ns && !wanted.is_forever() && self.window.contains(&wanted)).then_some(since_ns)
+    }
+
+    fn charge(
+        &mut self,
+        waiter: FederateId,
+        wanted: Tag,
+        releaser: FederateId,
+        since_ns: i64,
+        granted_ns: i64,
+    ) -> Holdup {
         let earlier = self.accounts[releaser.index()].last_holdup.filter(|&(_, holder)| holder != waiter);
         let (free_ns, earlier_holder) = earlier.unwrap_or((since_ns, releaser));
         let free_ns = free_ns.clamp(since_ns, granted_ns);
@@ -117,7 +142,7 @@ impl Holdups {
         let account = &mut self.accounts[waiter.index()];
         account.waited_ns = account.waited_ns.saturating_add(granted_ns.saturating_sub(since_ns));
         account.last_holdup = Some((granted_ns, holder));
-        Some(Holdup { since_ns, wanted, holder })
+        Holdup { waiter, since_ns, wanted, holder }
     }
 
     /// The last to report, unless a direct upstream did so about as late.

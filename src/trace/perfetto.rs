@@ -29,18 +29,17 @@ pub fn write_perfetto(
     let microseconds = |wall_ns: i64| wall_ns.saturating_add(lead_ns) as f64 / 1e3;
     let mut holdups = Holdups::new(recording.federates(), selection.window.clone());
     recording.for_each(|federate, record| {
-        let holdup = holdups.follow(federate, record);
-        if !selection.admits(federate, record) {
-            return Ok(());
-        }
         let now = microseconds(record.wall_ns);
-        if let Some(holdup) = holdup {
+        if let Some(holdup) = holdups.follow(federate, record).filter(|holdup| selection.has(holdup.waiter)) {
             let (name, since) = (format!("waits for {}", labels[holdup.holder.index()]), microseconds(holdup.since_ns));
             let args = json!({"tag": holdup.wanted.to_string()});
             add(
-                federate,
+                holdup.waiter,
                 json!({"ph": "X", "cat": "wait", "name": name, "ts": since, "dur": now - since, "args": args}),
             )?;
+        }
+        if !selection.admits(federate, record) {
+            return Ok(());
         }
         let mut args = json!({"signal": caption(record)});
         if let Some(destination) = record.peer {

@@ -33,6 +33,10 @@ impl Selection {
         Ok(Self { federates, window, is_inside })
     }
 
+    pub(super) fn has(&self, federate: FederateId) -> bool {
+        self.is_inside[federate.index()].is_some()
+    }
+
     /// Must see every record, in order.
     ///
     /// A grant or a threshold may name a tag far beyond the event that it answers, so it also goes with that event.

@@ -8,7 +8,7 @@ const POLL_MS = 1000;
 const POLL_MS_PER_FEDERATE = 0.2;
 const HISTORY_LENGTH = 60;
 const MOST_ROWS = 100;
-const REASONS = { absent: "an ABS", backlog: "room", start: "the start", vote: "its vote" };
+const REASONS = { absent: "for an ABS", backlog: "for room", start: "to start", vote: "for its vote" };
 
 const byId = (id) => document.getElementById(id);
 const history = [];
@@ -46,8 +46,8 @@ function showTip(federate, { offsetX, offsetY }) {
 
 function awaited({ waits }) {
   if (!waits) return "";
-  const what = REASONS[waits.reason] ?? (waits.tag === "forever" ? "input" : format.tag(waits.tag));
-  return `${format.name(status.federates[waits.on])}, for ${what}`;
+  const what = REASONS[waits.reason] ?? (waits.tag === "forever" ? "for input" : `to reach ${format.tag(waits.tag)}`);
+  return `${format.name(status.federates[waits.on])}, ${what}`;
 }
 
 function row(federate) {
