@@ -8,14 +8,22 @@ const LISTED: usize = 8;
 
 /// "federate 2", or "federate 2 (planner)" when it has a name.
 pub fn name(settings: &Settings, federate: FederateId) -> String {
-    match settings.names.get(federate.index()) {
+    with_name(federate, settings.names.get(federate.index()).map(String::as_str))
+}
+
+pub fn with_name(federate: FederateId, name: Option<&str>) -> String {
+    match name {
         Some(name) => format!("federate {federate} ({})", name.escape_debug()),
         None => format!("federate {federate}"),
     }
 }
 
 pub fn list(settings: &Settings, federates: &[FederateId]) -> String {
-    let names: Vec<_> = federates.iter().take(LISTED).map(|&federate| name(settings, federate)).collect();
+    list_by(federates, |federate| name(settings, federate))
+}
+
+pub fn list_by(federates: &[FederateId], name: impl Fn(FederateId) -> String) -> String {
+    let names: Vec<_> = federates.iter().copied().take(LISTED).map(name).collect();
     match federates.len() - names.len() {
         0 => names.join(", "),
         more => format!("{} and {more} more", names.join(", ")),

@@ -7,7 +7,7 @@ use std::time::Instant;
 use rustix::process::Signal;
 use serde_json::Value;
 use tagline_protocol::recording::{Encoder, Header};
-use tagline_protocol::{Delay, FederateId, Kind, Record, Tag};
+use tagline_protocol::{Delay, FederateId, Kind, Record, Tag, TimeUnit};
 use tempfile::TempDir;
 
 use crate::harness::{Exit, Federate, ID, PATIENCE, Process, Rti, START, ms, tagline};
@@ -159,7 +159,7 @@ fn a_file_or_a_request_that_cannot_be_served_gets_a_clear_message() {
 /// An ABS goes to the next federate, and from `sink` back to `source`.
 fn summary_of_chain(signals: &[(i64, u16, Kind, Tag)]) -> String {
     let names = ["source", "relay", "sink"].map(String::from).into();
-    let mut encoder = Encoder::new(&Header { federates: 3, names, origin_ns: 0 });
+    let mut encoder = Encoder::new(&Header { federates: 3, names, origin_ns: 0, unit: TimeUnit::Nanoseconds });
     for from in 0..2 {
         encoder.push(&Record::connection(FederateId(from), FederateId(from + 1), Delay::NONE));
     }

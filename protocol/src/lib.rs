@@ -7,8 +7,10 @@ mod record;
 pub mod recording;
 mod signal;
 mod tag;
+mod time_unit;
 
 pub use federate_id::FederateId;
 pub use record::{Kind, Record};
 pub use signal::{Signal, SignalCounts};
 pub use tag::{Delay, Tag};
+pub use time_unit::TimeUnit;

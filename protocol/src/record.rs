@@ -1,7 +1,8 @@
 //! One signal as the RTI saw it, for recordings and for LF's traces. It has no room for a payload or a secret.
 
 use crate::lf::{FromFederate, ToFederate};
-use crate::{Delay, FederateId, Signal, Tag};
+use crate::native::hla::{Callback, Request, Time};
+use crate::{Delay, FederateId, Signal, Tag, TimeUnit};
 
 macro_rules! kinds {
     ($($(#[$doc:meta])* $code:literal $kind:ident $name:literal,)+) => {
@@ -43,6 +44,10 @@ kinds! {
     9 FailedIn "FAILED",
     10 Advertise "ADVERTISE",
     11 AddressQuery "ADDRESS_QUERY",
+    12 Advance "ADVANCE",
+    13 Achieve "ACHIEVE",
+    /// Any other HLA request.
+    14 Request "REQUEST",
     32 Tag "TAG",
     33 Ptag "PTAG",
     34 MessageOut "MSG",
@@ -63,6 +68,10 @@ kinds! {
     48 MakeWay "MAKE_WAY",
     49 Ndt "NDT",
     50 Lease "LEASE",
+    51 Grant "GRANT",
+    52 Lbts "LBTS",
+    /// Any other HLA callback.
+    53 Callback "CALLBACK",
     /// No signal: the federate has an input from the peer. The tag is the delay.
     96 Connection "CONNECTION",
 }
@@ -80,14 +89,15 @@ impl Kind {
     /// What it adds to a tally. A relayed message or ABS counts where it comes in.
     pub const fn signal(self) -> Option<Signal> {
         Some(match self {
-            Self::Net => Signal::Net,
+            Self::Net | Self::Advance => Signal::Net,
             Self::Ltc => Signal::Ltc,
             Self::MessageIn => Signal::Message,
             Self::AbsentIn => Signal::Absent,
-            Self::Tag => Signal::Tag,
+            Self::Tag | Self::Grant => Signal::Tag,
             Self::Ptag => Signal::Ptag,
             Self::Dnet => Signal::Dnet,
             Self::Ndt => Signal::Ndt,
+            Self::Lbts => Signal::Lbts,
             Self::Lease => Signal::Lease,
             _ => return None,
         })
@@ -181,6 +191,31 @@ impl Record {
             | FromFederate::ClockSync(_)
             | FromFederate::ClockT3(_) => return None,
         })
+    }
+
+    pub fn requested(request: &Request, federate: Option<FederateId>) -> Self {
+        match request {
+            Request::Send { time, payload, .. } => Self::of_hla(Kind::MessageIn, federate, *time, payload),
+            Request::Advance { time, .. } => Self::of_hla(Kind::Advance, federate, Some(*time), &[]),
+            Request::Achieve(_) => Self::new(Kind::Achieve, federate, Tag::NEVER),
+            _ => Self::new(Kind::Request, federate, Tag::NEVER),
+        }
+    }
+
+    pub fn called_back(callback: &Callback, federate: Option<FederateId>) -> Self {
+        match callback {
+            Callback::Message { message, .. } => {
+                Self::of_hla(Kind::MessageOut, federate, message.time, &message.payload)
+            }
+            Callback::Grant(time) => Self::of_hla(Kind::Grant, federate, Some(*time), &[]),
+            Callback::Lbts(time) => Self::of_hla(Kind::Lbts, federate, Some(*time), &[]),
+            _ => Self::new(Kind::Callback, federate, Tag::NEVER),
+        }
+    }
+
+    fn of_hla(kind: Kind, federate: Option<FederateId>, time: Option<Time>, payload: &[u8]) -> Self {
+        let tag = time.map_or(Tag::NEVER, TimeUnit::tag_of_ticks);
+        Self { bytes: payload.len() as u32, ..Self::new(kind, federate, tag) }
     }
 
     /// The federate's start time, if this records its being sent.

@@ -8,7 +8,7 @@ use rmp::Marker;
 use rmp::decode::{self, NumValueReadError};
 use rmp::encode::{self, ByteBuf};
 
-use crate::{FederateId, Kind, Record, Tag};
+use crate::{FederateId, Kind, Record, Tag, TimeUnit};
 
 pub const VERSION: u32 = 1;
 const MAGIC: &[u8] = b"\xb1tagline recording";
@@ -21,9 +21,17 @@ const READ_SIZE: u64 = 256 << 10;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Header {
     pub federates: u16,
-    /// In the order of the ids. May be shorter than `federates`.
+    /// In the order of the ids. May be shorter than `federates`, and is empty where no name is known.
     pub names: Vec<String>,
     pub origin_ns: i64,
+    pub unit: TimeUnit,
+}
+
+impl Header {
+    /// What the times of tags are stored relative to.
+    pub fn tag_origin(&self) -> i64 {
+        if self.unit == TimeUnit::Ticks { 0 } else { self.origin_ns }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -45,29 +53,28 @@ pub enum ReadError {
 /// Turns records into bytes, which the caller takes as it pleases.
 pub struct Encoder {
     out: ByteBuf,
-    origin_ns: i64,
+    tag_origin: i64,
     last_ns: i64,
 }
 
 impl Encoder {
     pub fn new(header: &Header) -> Self {
         let origin_ns = header.origin_ns;
-        let mut encoder = Self { out: ByteBuf::from_vec(MAGIC.into()), origin_ns, last_ns: origin_ns };
+        let mut encoder =
+            Self { out: ByteBuf::from_vec(MAGIC.into()), tag_origin: header.tag_origin(), last_ns: origin_ns };
         for number in [VERSION.into(), header.federates.into(), origin_ns] {
             encoder.put(Some(number));
         }
+        encoder.put_text(header.unit.name());
         let Ok(_) = encode::write_array_len(&mut encoder.out, header.names.len() as u32);
-        for name in &header.names {
-            let cut = (0..=LONGEST_NAME.min(name.len())).rfind(|&length| name.is_char_boundary(length));
-            let Ok(()) = encode::write_str(&mut encoder.out, &name[..cut.unwrap_or(0)]);
-        }
+        header.names.iter().for_each(|name| encoder.put_text(name));
         encoder
     }
 
     pub fn push(&mut self, record: &Record) {
         let Record { kind, federate, tag, peer, port, bytes, wall_ns } = *record;
         let id = |federate: Option<FederateId>| federate.map(|federate| federate.0.into());
-        let origin_ns = if kind == Kind::Connection { 0 } else { self.origin_ns };
+        let origin_ns = if kind == Kind::Connection { 0 } else { self.tag_origin };
         let elements = [
             Some(kind as i64),
             Some(wall_ns.wrapping_sub(std::mem::replace(&mut self.last_ns, wall_ns))),
@@ -79,12 +86,20 @@ impl Encoder {
             Some(bytes.into()),
         ];
         let length = match peer {
+            _ if bytes > 0 => 8,
             Some(_) => 8,
             None if tag == Tag::NEVER => 3,
             None => 5,
         };
         let Ok(_) = encode::write_array_len(&mut self.out, length);
         elements[..length as usize].iter().for_each(|&element| self.put(element));
+    }
+
+    /// For a federate that brings its own name.
+    pub fn name(&mut self, federate: FederateId, name: &str) {
+        let Ok(_) = encode::write_array_len(&mut self.out, 2);
+        self.put(Some(federate.0.into()));
+        self.put_text(name);
     }
 
     /// Marks the recording as whole.
@@ -95,6 +110,11 @@ impl Encoder {
     /// What has been encoded. Clear it once it is written.
     pub fn bytes(&mut self) -> &mut Vec<u8> {
         self.out.as_mut_vec()
+    }
+
+    fn put_text(&mut self, text: &str) {
+        let cut = (0..=LONGEST_NAME.min(text.len())).rfind(|&length| text.is_char_boundary(length));
+        let Ok(()) = encode::write_str(&mut self.out, &text[..cut.unwrap_or(0)]);
     }
 
     #[inline]
@@ -130,11 +150,16 @@ impl<R: Read> Reader<R> {
             version => return Err(ReadError::Newer(version)),
         }
         let (federates, origin_ns) = (source.header_item(number)?, source.header_item(number)?);
+        let unit = source.header_item(|bytes| {
+            let word = name(bytes)?;
+            valid([TimeUnit::Nanoseconds, TimeUnit::Ticks].into_iter().find(|unit| unit.name() == word))
+        })?;
         let count = source.header_item(|bytes| valid(Some(array_length(bytes)?).filter(|&n| n <= u16::MAX.into())))?;
         let names = (0..count).map(|_| source.header_item(name)).collect::<Result<_, _>>()?;
-        Ok(Self { source, header: Header { federates, names, origin_ns }, last_ns: origin_ns, is_whole: false })
+        Ok(Self { source, header: Header { federates, names, origin_ns, unit }, last_ns: origin_ns, is_whole: false })
     }
 
+    /// It gains the federates and names that the records so far have brought.
     pub fn header(&self) -> &Header {
         &self.header
     }
@@ -147,12 +172,23 @@ impl<R: Read> Reader<R> {
     /// `None` after the last whole record.
     #[inline]
     pub fn next_record(&mut self) -> Result<Option<Record>, ReadError> {
-        if self.is_whole {
-            return Ok(None);
+        while !self.is_whole {
+            match self.source.item(|bytes| item(bytes, self.header.tag_origin(), self.last_ns))? {
+                Some(Item::Record(record)) => {
+                    self.last_ns = record.wall_ns;
+                    return Ok(Some(record));
+                }
+                Some(Item::Name(federate, name)) => {
+                    let Header { federates, names, .. } = &mut self.header;
+                    *federates = federate.0.saturating_add(1).max(*federates);
+                    names.resize(names.len().max(federate.index() + 1), String::new());
+                    names[federate.index()] = name;
+                }
+                Some(Item::End) => self.is_whole = true,
+                None => break,
+            }
         }
-        let item = self.source.item(|bytes| record(bytes, self.header.origin_ns, self.last_ns))?;
-        self.is_whole = matches!(item, Some(None));
-        Ok(item.flatten().inspect(|record| self.last_ns = record.wall_ns))
+        Ok(None)
     }
 }
 
@@ -162,6 +198,12 @@ struct Source<R> {
     taken: usize,
     /// Where in the file the buffer begins.
     offset: u64,
+}
+
+enum Item {
+    Record(Record),
+    Name(FederateId, String),
+    End,
 }
 
 enum Halt {
@@ -194,13 +236,15 @@ impl<R: Read> Source<R> {
     }
 }
 
-/// `None` for the mark at the end.
 #[inline]
-fn record(bytes: &mut &[u8], origin_ns: i64, last_ns: i64) -> Result<Option<Record>, Halt> {
+fn item(bytes: &mut &[u8], origin_ns: i64, last_ns: i64) -> Result<Item, Halt> {
     if take_nil(bytes) {
-        return Ok(None);
+        return Ok(Item::End);
     }
-    let length = valid(Some(array_length(bytes)?).filter(|length| matches!(length, 3 | 5 | 8)))?;
+    let length = valid(Some(array_length(bytes)?).filter(|length| matches!(length, 2 | 3 | 5 | 8)))?;
+    if length == 2 {
+        return Ok(Item::Name(FederateId(number(bytes)?), name(bytes)?));
+    }
     let kind = valid(Kind::from_code(number(bytes)?))?;
     let wall_ns = last_ns.wrapping_add(number(bytes)?);
     let mut record = Record { wall_ns, ..Record::new(kind, optional(bytes)?.map(FederateId), Tag::NEVER) };
@@ -210,9 +254,9 @@ fn record(bytes: &mut &[u8], origin_ns: i64, last_ns: i64) -> Result<Option<Reco
         record.tag = time_ns.map_or(Tag::FOREVER, |time_ns| Tag::new(time_ns.wrapping_add(origin_ns), microstep));
     }
     if length > 5 {
-        (record.peer, record.port, record.bytes) = (Some(FederateId(number(bytes)?)), number(bytes)?, number(bytes)?);
+        (record.peer, record.port, record.bytes) = (optional(bytes)?.map(FederateId), number(bytes)?, number(bytes)?);
     }
-    Ok(Some(record))
+    Ok(Item::Record(record))
 }
 
 fn name(bytes: &mut &[u8]) -> Result<String, Halt> {
@@ -288,7 +332,7 @@ mod tests {
             origin_ns: i64,
             damage: (prop::sample::Index, u8),
         ) {
-            let header = Header { federates: 3, names: vec!["a".into(), "ü".into()], origin_ns };
+            let header = Header { federates: 3, names: vec!["a".into(), "ü".into()], origin_ns, unit: TimeUnit::Nanoseconds };
             let mut encoder = Encoder::new(&header);
             let header_length = encoder.bytes().len();
             let ends: Vec<_> = records.iter().map(|record| (encoder.push(record), encoder.bytes().len()).1).collect();

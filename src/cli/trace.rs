@@ -3,11 +3,10 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use clap::ValueEnum;
 use tagline_config::parse_duration;
-use tagline_protocol::Tag;
+use tagline_protocol::{Tag, TimeUnit};
 
 use super::{Status, UsageError};
 use crate::trace::{self, Recording, Selection, TraceError};
@@ -25,12 +24,12 @@ pub struct Trace {
     /// What to write [default: by the output's ending, or the summary]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
-    /// Leave out tags before this logical time, as in `10ms`
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
-    from: Option<Duration>,
+    /// Leave out tags before this logical time, as in `10ms`, or `10` for HLA's ticks
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
     /// Leave out tags after this logical time
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
-    to: Option<Duration>,
+    #[arg(long, value_name = "TIME")]
+    to: Option<String>,
     /// Only these, by name or id, in this order
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     federates: Vec<String>,
@@ -59,12 +58,15 @@ enum Format {
 impl Trace {
     pub fn run(&self) -> Status {
         let format = self.format()?;
-        let from = self.from.map_or(Tag::NEVER, |time| Tag::at(time.as_nanos() as i64));
-        let to = self.to.map_or(Tag::FOREVER, |time| Tag::new(time.as_nanos() as i64, u32::MAX));
+        let recording = &mut Recording::open(&self.file)?;
+        let time = |flag, text: &Option<String>| {
+            text.as_deref().map(|text| parse_time(flag, text, recording.unit())).transpose()
+        };
+        let from = time("--from", &self.from)?.map_or(Tag::NEVER, Tag::at);
+        let to = time("--to", &self.to)?.map_or(Tag::FOREVER, |time| Tag::new(time, u32::MAX));
         if from > to {
             return Err(UsageError::from("--from is later than --to").into());
         }
-        let recording = &mut Recording::open(&self.file)?;
         let selection = Selection::new(recording, &self.federates, from..=to)?;
         let out = &mut BufWriter::new(self.open_output()?);
         let written = match format {
@@ -107,4 +109,14 @@ impl Trace {
     fn unwritable(&self, error: &io::Error) -> String {
         format!("cannot write to {}: {error}", self.output.as_deref().unwrap_or(Path::new("standard output")).display())
     }
+}
+
+fn parse_time(flag: &str, text: &str, unit: TimeUnit) -> Result<i64, UsageError> {
+    let time = match unit {
+        TimeUnit::Nanoseconds => {
+            parse_duration(text).map(|time| time.as_nanos() as i64).map_err(|error| error.to_string())
+        }
+        TimeUnit::Ticks => text.trim().parse().map_err(|_| format!("an HLA run counts whole ticks, not {text:?}")),
+    };
+    time.map_err(|problem| UsageError::Wrong(format!("{flag}: {problem}")))
 }

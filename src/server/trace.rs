@@ -7,6 +7,8 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::SystemTime;
 
+use tagline_actors::monitor::Block;
+use tagline_actors::status::time_unit;
 use tagline_config::{LfVersion, Settings};
 use tagline_protocol::Record;
 use tagline_protocol::lf::trace::{self, Numbering};
@@ -16,8 +18,6 @@ use super::StartError;
 
 /// How far the disk may fall behind before it slows the run.
 const QUEUED_BLOCKS: usize = 32;
-
-type Blocks = SyncSender<Vec<Record>>;
 
 pub struct Writer(JoinHandle<Result<(), StartError>>);
 
@@ -34,7 +34,7 @@ enum Format {
 }
 
 /// `None` if the settings ask for neither file.
-pub fn start(settings: &Settings) -> Result<Option<(Blocks, Writer)>, StartError> {
+pub fn start(settings: &Settings) -> Result<Option<(SyncSender<Block>, Writer)>, StartError> {
     let trace = settings.trace.iter().map(|path| Sink::create("trace", path, Format::lf(settings.lf_version)));
     let recording = settings.record.iter().map(|path| {
         if settings.trace.as_ref() == Some(path) {
@@ -59,7 +59,7 @@ impl Writer {
     }
 }
 
-fn write(mut sinks: Vec<Sink>, blocks: Receiver<Vec<Record>>) -> Result<(), StartError> {
+fn write(mut sinks: Vec<Sink>, blocks: Receiver<Block>) -> Result<(), StartError> {
     for block in blocks {
         sinks.iter_mut().try_for_each(|sink| sink.apply(|format, file| format.append(&block, file)))?;
     }
@@ -91,7 +91,12 @@ impl Format {
 
     fn recording(settings: &Settings) -> Self {
         let origin_ns = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64;
-        let header = Header { federates: settings.federates, names: settings.names.clone(), origin_ns };
+        let header = Header {
+            federates: settings.federates,
+            names: settings.names.clone(),
+            origin_ns,
+            unit: time_unit(settings),
+        };
         Self::Recording(Encoder::new(&header))
     }
 
@@ -99,23 +104,24 @@ impl Format {
         match self {
             // The handshakes are traced before the start time is known, so this header is written twice.
             Self::Lf { .. } => write_lf_header(file, 0),
-            Self::Recording(_) => self.append(&[], file),
+            Self::Recording(_) => self.append(&Block::default(), file),
         }
     }
 
-    fn append(&mut self, block: &[Record], file: &mut File) -> io::Result<()> {
+    fn append(&mut self, Block { records, names }: &Block, file: &mut File) -> io::Result<()> {
         match self {
             Self::Lf { numbering, has_start } => {
-                if !*has_start && let Some(start_ns) = block.iter().filter_map(Record::start_ns).min() {
+                if !*has_start && let Some(start_ns) = records.iter().filter_map(Record::start_ns).min() {
                     write_lf_header(file, start_ns)?;
                     *has_start = true;
                 }
                 let mut bytes = Vec::new();
-                trace::encode_blocks(block, *numbering, &mut bytes);
+                trace::encode_blocks(records, *numbering, &mut bytes);
                 file.write_all(&bytes)
             }
             Self::Recording(encoder) => {
-                block.iter().for_each(|record| encoder.push(record));
+                names.iter().for_each(|(federate, name)| encoder.name(*federate, name));
+                records.iter().for_each(|record| encoder.push(record));
                 file.write_all(encoder.bytes().drain(..).as_slice())
             }
         }
@@ -125,7 +131,7 @@ impl Format {
         if let Self::Recording(encoder) = self {
             encoder.end();
         }
-        self.append(&[], file)
+        self.append(&Block::default(), file)
     }
 }
 

@@ -13,7 +13,8 @@ use super::lookout::View;
 struct Why<'a> {
     stage: &'static str,
     stalled: bool,
-    logical_time_ns: Option<u128>,
+    time_unit: &'static str,
+    logical_time: Option<u128>,
     explanation: Vec<String>,
     blockers: Vec<JsonBlocker<'a>>,
 }
@@ -142,7 +143,8 @@ fn explain(View { snapshot, explanation, .. }: &View) -> Why<'_> {
     Why {
         stage: snapshot.stage.name(),
         stalled: explanation.is_stalled(),
-        logical_time_ns: snapshot.logical_time().as_ref().map(Duration::as_nanos),
+        time_unit: snapshot.unit().name(),
+        logical_time: snapshot.logical_time().as_ref().map(Duration::as_nanos),
         explanation: explanation.sentences(snapshot),
         blockers: explanation.blockers.iter().map(|root| blocker(snapshot, root)).collect(),
     }
@@ -187,7 +189,7 @@ fn wait(snapshot: &Snapshot, wait: &Wait) -> JsonWait {
     let (wanted, delay) = match wait.reason {
         Reason::Grant { wanted, delay } => (wanted, Some(delay.into())),
         Reason::Absent(tag) => (tag, None),
-        Reason::Backlog | Reason::Start | Reason::Vote => (Tag::NEVER, None),
+        Reason::Backlog | Reason::Start | Reason::Vote | Reason::Point(_) => (Tag::NEVER, None),
     };
     JsonWait { id: wait.waiter.0, on: wait.on.0, reason: wait.reason.name(), tag: tag(snapshot, wanted), delay }
 }

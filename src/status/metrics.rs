@@ -9,7 +9,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 use tagline_actors::status::{Attendance, Cause, Standing};
-use tagline_protocol::Signal;
+use tagline_protocol::{Signal, TimeUnit};
 
 use super::lookout::View;
 
@@ -37,11 +37,15 @@ pub fn render(View { snapshot, explanation, .. }: &View) -> Bytes {
     let overdue = explanation.blockers.iter().map(|blocker| blocker.overdue).max().unwrap_or_default();
     let lag_ns = snapshot.federates.iter().filter_map(|standing| snapshot.lag_ns(standing)).max();
     let backlog: usize = snapshot.federates.iter().map(Standing::backlog_bytes).sum();
-    let logical_time = snapshot.logical_time().map(|time| time.as_secs_f64());
+    let (time_name, per_unit) = match snapshot.unit() {
+        TimeUnit::Nanoseconds => ("logical_time_seconds", 1e9),
+        TimeUnit::Ticks => ("logical_time_ticks", 1.0),
+    };
+    let logical_time = snapshot.logical_time().map(|time| time.as_nanos() as f64 / per_unit);
     for (name, help, value) in [
         ("stalled", "1 once a blocker is overdue by stall_warning", Some(explanation.is_stalled().into())),
         ("overdue_seconds", "The longest that a blocker has been overdue", Some(overdue.as_secs_f64())),
-        ("logical_time_seconds", "The logical time that all running federates have reached", logical_time),
+        (time_name, "The logical time that all running federates have reached", logical_time),
         ("lag_seconds", "How far the slowest federate is behind the clock", lag_ns.map(|lag_ns| lag_ns as f64 / 1e9)),
         ("backlog_bytes", "Bytes that wait in the RTI for their receivers", Some(backlog as f64)),
         ("uptime_seconds", "The time since the RTI started", Some(snapshot.now.uptime.as_secs_f64())),

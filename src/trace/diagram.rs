@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use html_escape::encode_text;
-use tagline_protocol::{FederateId, Kind, Record};
+use tagline_protocol::{FederateId, Kind, Record, TimeUnit};
 
 use super::{Recording, Selection, TraceError, caption};
 
@@ -24,6 +24,7 @@ struct Diagram {
     rti_lane: usize,
     rows: Vec<(usize, Record)>,
     notes: Vec<String>,
+    unit: TimeUnit,
 }
 
 /// Draws at most `limit` signals.
@@ -89,7 +90,7 @@ impl Diagram {
         }
         let mut lanes: Vec<_> = drawn.iter().map(|&federate| recording.label(federate)).collect();
         lanes.insert(rti_lane, "RTI".into());
-        Ok(Self { lanes, rti_lane, rows, notes })
+        Ok(Self { lanes, rti_lane, rows, notes, unit: recording.unit() })
     }
 
     fn body_height(&self) -> usize {
@@ -131,7 +132,12 @@ impl Diagram {
             let label_x = if federate_x < rti_x { federate_x + LANE_WIDTH / 2 } else { federate_x - LANE_WIDTH / 2 };
             write!(out, r#"<g class="arrow {}">"#, class(record.kind))?;
             write!(out, r#"<path d="M{from} {y}H{to}l{back} -3v6l{} -3"/>"#, -back)?;
-            write!(out, r#"<text x="{label_x}" y="{}">{}</text></g>"#, y - 5, encode_text(&caption(record)))?;
+            write!(
+                out,
+                r#"<text x="{label_x}" y="{}">{}</text></g>"#,
+                y - 5,
+                encode_text(&caption(record, self.unit))
+            )?;
             writeln!(
                 out,
                 r#"<text class="time" x="{TIME_MARGIN}" y="{}">{:.3}</text>"#,
@@ -149,8 +155,8 @@ fn centre(lane: usize) -> usize {
 
 fn class(kind: Kind) -> &'static str {
     match kind {
-        Kind::Net | Kind::Ltc => "report",
-        Kind::Tag | Kind::Ptag => "grant",
+        Kind::Net | Kind::Ltc | Kind::Advance => "report",
+        Kind::Tag | Kind::Ptag | Kind::Grant => "grant",
         Kind::MessageIn | Kind::MessageOut => "message",
         Kind::AbsentIn | Kind::AbsentOut => "absent",
         _ if kind.signal().is_some() => "quiet",

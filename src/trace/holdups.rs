@@ -9,7 +9,9 @@ use std::collections::{BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
 
 use tagline_actors::status::CLOCK_SLACK_NS;
-use tagline_protocol::{FederateId, Kind, Record, Tag};
+use tagline_protocol::{FederateId, Kind, Record, Tag, TimeUnit};
+
+use super::{Recording, Selection};
 
 /// How many of the reports before a grant are searched for the one that allowed it.
 const RECENT_REPORTERS: usize = 64;
@@ -49,7 +51,8 @@ pub struct Holdup {
 }
 
 impl Holdups {
-    pub fn new(federates: usize, window: RangeInclusive<Tag>) -> Self {
+    pub fn new(recording: &Recording, selection: &Selection) -> Self {
+        let (federates, window) = (recording.federates(), selection.window.clone());
         let account = Account {
             waited_ns: 0,
             held_others_ns: 0,
@@ -58,7 +61,7 @@ impl Holdups {
             wanted: Tag::FOREVER,
             last_net: Tag::NEVER,
             covered: Tag::NEVER,
-            outruns_clock: false,
+            outruns_clock: recording.unit() == TimeUnit::Ticks,
             last_holdup: None,
         };
         Self { accounts: vec![account; federates], window, connections: BTreeSet::new(), reporters: VecDeque::new() }
@@ -73,7 +76,7 @@ impl Holdups {
     ) -> Option<Holdup> {
         let account = &mut self.accounts[federate.index()];
         match kind {
-            Kind::Net => {
+            Kind::Net | Kind::Advance => {
                 let passed = std::mem::replace(&mut account.last_net, tag);
                 account.outruns_clock |= passed < tag && passed.time_ns() > wall_ns.saturating_add(CLOCK_SLACK_NS);
                 (account.wanted, account.waiting_since) = (tag, (tag > account.covered).then_some(wall_ns));
@@ -83,7 +86,7 @@ impl Holdups {
                 account.waiting_since = account.waiting_since.map(|_| wall_ns);
             }
             Kind::MessageOut if tag > account.covered => account.wanted = account.wanted.min(tag),
-            Kind::Tag | Kind::Ptag => {
+            Kind::Tag | Kind::Ptag | Kind::Grant => {
                 account.covered = account.covered.max(tag);
                 account.inside = (kind == Kind::Ptag).then_some((tag, wall_ns));
                 let (asked_ns, wanted) = (account.waiting_since.take_if(|_| tag >= account.wanted)?, account.wanted);
@@ -103,7 +106,7 @@ impl Holdups {
             Kind::Connection => self.connections.extend(peer.map(|from| (federate, from))),
             _ => {}
         }
-        if matches!(kind, Kind::Net | Kind::Ltc | Kind::Resign | Kind::FailedIn) {
+        if matches!(kind, Kind::Net | Kind::Ltc | Kind::Advance | Kind::Resign | Kind::FailedIn) {
             if self.reporters.back().is_some_and(|&(last, _)| last == federate) {
                 self.reporters.pop_back();
             } else if self.reporters.len() == RECENT_REPORTERS {

@@ -18,7 +18,7 @@ pub use selection::Selection;
 pub use summary::write_summary;
 pub use table::write_csv;
 use tagline_protocol::recording::{Header, ReadError, Reader};
-use tagline_protocol::{FederateId, Record, Tag};
+use tagline_protocol::{FederateId, Kind, Record, Tag, TimeUnit};
 
 #[derive(Debug, thiserror::Error)]
 pub enum TraceError {
@@ -34,8 +34,10 @@ pub enum TraceError {
 pub struct Recording {
     path: PathBuf,
     header: Header,
-    /// The start time, or the origin of a run that never started.
+    /// The start time, or the origin of a run that has none.
     start_ns: i64,
+    /// What tags count from.
+    tag_origin: i64,
     /// What the last complete reading found at the end.
     cut_after: Option<u64>,
 }
@@ -46,8 +48,16 @@ impl Recording {
             let mut reader = Reader::new(File::open(path)?)?;
             let mut records = std::iter::from_fn(|| reader.next_record().transpose());
             let start_ns = records.find_map(|record| record.map(|record| record.start_ns()).transpose()).transpose()?;
+            // An HLA run has no start, so by now all its names have been read.
             let header = reader.header().clone();
-            Ok(Self { path: path.into(), start_ns: start_ns.unwrap_or(header.origin_ns), header, cut_after: None })
+            let tag_origin = start_ns.unwrap_or(header.tag_origin());
+            Ok(Self {
+                path: path.into(),
+                start_ns: start_ns.unwrap_or(header.origin_ns),
+                tag_origin,
+                header,
+                cut_after: None,
+            })
         };
         scan().map_err(|source| TraceError::Read { path: path.into(), source })
     }
@@ -57,13 +67,22 @@ impl Recording {
         self.cut_after
     }
 
+    pub fn unit(&self) -> TimeUnit {
+        self.header.unit
+    }
+
     fn federates(&self) -> usize {
         self.header.federates.into()
     }
 
     /// Its name, or its id if it has none.
     fn label(&self, federate: FederateId) -> String {
-        self.header.names.get(federate.index()).cloned().unwrap_or_else(|| format!("federate {federate}"))
+        self.header
+            .names
+            .get(federate.index())
+            .filter(|name| !name.is_empty())
+            .cloned()
+            .unwrap_or_else(|| format!("federate {federate}"))
     }
 
     /// Visits the records of the federation's members, with times and tags counted from the start.
@@ -79,8 +98,8 @@ impl Recording {
                 && record.peer.as_ref().is_none_or(is_member)
             {
                 record.wall_ns = record.wall_ns.saturating_sub(self.start_ns);
-                if record.kind != tagline_protocol::Kind::Connection {
-                    record.tag = record.tag.since(self.start_ns);
+                if record.kind != Kind::Connection {
+                    record.tag = record.tag.since(self.tag_origin);
                 }
                 visit(federate, &record)?;
             }
@@ -91,13 +110,13 @@ impl Recording {
 }
 
 /// A signal's name and tag, as in `NET (10ms, 0)`.
-fn caption(record: &Record) -> String {
+fn caption(record: &Record, unit: TimeUnit) -> String {
     let (name, tag) = (record.kind.name(), record.tag);
     match tag.microstep() {
         _ if tag == Tag::NEVER || !record.kind.has_logical_tag() => name.into(),
         // The last microstep of an instant is how "everything before the next" is written.
         u32::MAX if tag.is_finite() => format!("{name} < {}", Tag::at(tag.time_ns() + 1)),
-        _ => format!("{name} {tag}"),
+        _ => format!("{name} {}", unit.show(tag)),
     }
 }
 

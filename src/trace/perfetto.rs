@@ -27,12 +27,13 @@ pub fn write_perfetto(
     // It drops events at negative times, and the handshakes come before the start.
     let lead_ns = recording.start_ns.saturating_sub(recording.header.origin_ns);
     let microseconds = |wall_ns: i64| wall_ns.saturating_add(lead_ns) as f64 / 1e3;
-    let mut holdups = Holdups::new(recording.federates(), selection.window.clone());
+    let mut holdups = Holdups::new(recording, &selection);
+    let unit = recording.unit();
     recording.for_each(|federate, record| {
         let now = microseconds(record.wall_ns);
         if let Some(holdup) = holdups.follow(federate, record).filter(|holdup| selection.has(holdup.waiter)) {
             let (name, since) = (format!("waits for {}", labels[holdup.holder.index()]), microseconds(holdup.since_ns));
-            let args = json!({"tag": holdup.wanted.to_string()});
+            let args = json!({"tag": unit.show(holdup.wanted)});
             add(
                 holdup.waiter,
                 json!({"ph": "X", "cat": "wait", "name": name, "ts": since, "dur": now - since, "args": args}),
@@ -41,7 +42,7 @@ pub fn write_perfetto(
         if !selection.admits(federate, record) {
             return Ok(());
         }
-        let mut args = json!({"signal": caption(record)});
+        let mut args = json!({"signal": caption(record, unit)});
         if let Some(destination) = record.peer {
             args["destination"] = labels[destination.index()].as_str().into();
             (args["port"], args["bytes"]) = (record.port.into(), record.bytes.into());

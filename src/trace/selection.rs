@@ -52,6 +52,7 @@ impl Selection {
             | Kind::AbsentIn
             | Kind::AbsentOut
             | Kind::Ptag
+            | Kind::Advance
                 if record.tag.is_finite() =>
             {
                 *is_inside = names_window;

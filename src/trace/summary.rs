@@ -17,7 +17,7 @@ pub fn write_summary(
     out: &mut dyn Write,
 ) -> Result<(), TraceError> {
     let mut counts = vec![SignalCounts::default(); recording.federates()];
-    let mut holdups = Holdups::new(recording.federates(), selection.window.clone());
+    let mut holdups = Holdups::new(recording, &selection);
     let (mut times, mut latest, mut payload_bytes) = (None, Tag::NEVER, 0u64);
     recording.for_each(|federate, record| {
         holdups.follow(federate, record);
@@ -27,7 +27,7 @@ pub fn write_summary(
             counts[federate.index()][signal] += 1;
             payload_bytes += u64::from(record.bytes);
             times = Some((times.map_or(record.wall_ns, |(first, _)| first), record.wall_ns));
-            if matches!(record.kind, Kind::Net | Kind::Ltc | Kind::MessageIn) && record.tag.is_finite() {
+            if matches!(record.kind, Kind::Net | Kind::Ltc | Kind::MessageIn | Kind::Grant) && record.tag.is_finite() {
                 latest = latest.max(record.tag);
             }
         }
@@ -44,7 +44,7 @@ pub fn write_summary(
         selection.federates.len()
     )?;
     if latest != Tag::NEVER {
-        write!(out, " The latest tag is {latest}.")?;
+        write!(out, " It got as far as {}.", recording.unit().show(latest))?;
     }
 
     let held_others = |federate: &FederateId| holdups.accounts[federate.index()].held_others_ns;

@@ -5,7 +5,7 @@ use tagline_protocol::{FederateId, Kind, Tag};
 use super::{Recording, Selection, TraceError};
 
 const TITLES: [&str; 10] =
-    ["time_ns", "federate", "name", "direction", "signal", "tag_ns", "microstep", "destination", "port", "bytes"];
+    ["time_ns", "federate", "name", "direction", "signal", "tag_time", "microstep", "destination", "port", "bytes"];
 
 /// One row for each signal.
 pub fn write_csv(recording: &mut Recording, mut selection: Selection, out: &mut dyn Write) -> Result<(), TraceError> {

@@ -3,7 +3,7 @@
 use std::mem;
 
 use tagline_config::SchedulerKind;
-use tagline_protocol::Signal;
+use tagline_protocol::Record;
 use tagline_protocol::native::hla::{Callback, Request};
 use tagline_protocol::native::{FromClient, ToClient};
 
@@ -32,14 +32,10 @@ impl Session {
                 "it joined as an HLA federate, and may send only `hla`, `resign` and `fail`",
             ));
         };
-        match &request {
-            Request::Send { payload, .. } => {
-                self.check_length(payload.len() as u32)?;
-                self.journal.count(Signal::Message);
-            }
-            Request::Advance { .. } => self.journal.count(Signal::Net),
-            _ => {}
+        if let Request::Send { payload, .. } = &request {
+            self.check_length(payload.len() as u32)?;
         }
+        self.journal.note(Record::requested(&request, self.federate));
         Ok(request)
     }
 
@@ -52,11 +48,7 @@ impl Session {
 
     pub(super) fn call_back(&mut self, callbacks: Vec<Callback>) {
         for callback in callbacks {
-            match callback {
-                Callback::Grant(_) => self.journal.count(Signal::Tag),
-                Callback::Lbts(_) => self.journal.count(Signal::Lbts),
-                _ => {}
-            }
+            self.journal.note(Record::called_back(&callback, self.federate));
             self.write_native(&ToClient::Hla(callback));
         }
     }

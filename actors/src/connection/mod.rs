@@ -166,11 +166,13 @@ impl Session {
 
     /// Brings the federate's entry in `lines` up to date.
     #[inline]
-    pub fn note_line(&mut self, lines: &mut [Line], uptime: impl Fn() -> Duration) {
-        // An unexpected HLA federate has none.
-        if let Some(line) = self.federate.and_then(|federate| lines.get_mut(federate.index())) {
-            line.follow(&mut self.journal.talk, self.output.len(), uptime);
+    pub fn note_line(&mut self, lines: &mut Vec<Line>, uptime: impl Fn() -> Duration) {
+        let Some(federate) = self.federate else { return };
+        // An HLA federation has room for more than it expects.
+        if lines.len() <= federate.index() {
+            lines.resize(federate.index() + 1, Line::default());
         }
+        lines[federate.index()].follow(&mut self.journal.talk, self.output.len(), uptime);
     }
 
     pub fn wants_input(&self) -> bool {

@@ -3,7 +3,7 @@
 use tagline_config::Pacing;
 use tagline_protocol::lf::ToFederate;
 use tagline_protocol::native::{self, Start, ToClient};
-use tagline_protocol::{Kind, Tag};
+use tagline_protocol::{Kind, Record, Tag};
 
 use super::{Fault, Phase, Session};
 use crate::graph::CyclePlan;
@@ -81,13 +81,12 @@ impl Session {
     }
 
     pub(super) fn write_ndt(&mut self, tag: Tag) {
-        self.journal.sent_native(Kind::Ndt, tag, self.federate);
-        self.journal.talk.note_ndt(tag);
+        self.journal.note(Record::new(Kind::Ndt, self.federate, tag));
         self.write_native(&ToClient::Ndt(self.elapsed(tag)));
     }
 
     pub(super) fn write_lease(&mut self, Lease { tag, since, round_trip }: Lease) {
-        self.journal.sent_native(Kind::Lease, tag, self.federate);
+        self.journal.note(Record::new(Kind::Lease, self.federate, tag));
         self.write_native(&ToClient::Lease { tag: self.elapsed(tag), since: self.elapsed(since), round_trip });
     }
 }

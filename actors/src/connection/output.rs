@@ -2,7 +2,7 @@ use std::io::IoSlice;
 use std::mem;
 
 use tagline_protocol::lf::{FromFederate, ToFederate};
-use tagline_protocol::{FederateId, Kind, Record, Signal, SignalCounts, Tag};
+use tagline_protocol::{FederateId, Record, Signal, SignalCounts};
 
 use crate::monitor::ToMonitor;
 use crate::status::Talk;
@@ -92,17 +92,13 @@ impl Journal {
         }
     }
 
-    /// For a signal that only native clients get.
-    pub fn sent_native(&mut self, kind: Kind, tag: Tag, federate: Option<FederateId>) {
-        kind.signal().inspect(|&signal| self.counts[signal] += 1);
+    /// For a signal that has no LF frame.
+    pub fn note(&mut self, record: Record) {
+        record.kind.signal().inspect(|&signal| self.counts[signal] += 1);
+        self.talk.note(&record);
         if let Some(records) = &mut self.records {
-            records.push(Record::new(kind, federate, tag));
+            records.push(record);
         }
-    }
-
-    /// For a signal that no record is kept of.
-    pub fn count(&mut self, signal: Signal) {
-        self.counts[signal] += 1;
     }
 
     pub fn relayed(&mut self, parcels: &Rope, federate: Option<FederateId>) {

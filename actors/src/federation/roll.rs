@@ -18,7 +18,9 @@ use super::guest::{Seat, State};
 use super::{Ending, Federation, Stage, Verdict};
 use crate::connection::ToConnection;
 use crate::lbts::ToLbts;
+use crate::monitor::ToMonitor;
 use crate::scheduler::ToScheduler;
+use crate::status::{self, Snapshot};
 use crate::{Link, Mail, Post};
 
 #[derive(Clone, Debug, Default)]
@@ -81,6 +83,9 @@ impl Federation {
         } else {
             info!("{name:?} joined from {peer}, unexpected")
         }
+        if self.settings.record.is_some() {
+            post.send(Mail::Monitor(ToMonitor::Name(federate, name.clone())));
+        }
         post.send(Mail::Connection(link, ToConnection::AdmitNative(federate, Arc::default())));
         post.send(Mail::Scheduler(ToScheduler::Hla(ToLbts::Join { federate, link, name })));
         let awaited = self.settings.federates.saturating_sub(self.settings.transients);
@@ -89,6 +94,15 @@ impl Federation {
             self.stage = Stage::Running;
             post.send(Mail::Scheduler(ToScheduler::Hla(ToLbts::Complete)));
         }
+    }
+
+    /// HLA federates do not wait for each other to start, and their time is not the clock's.
+    pub(super) fn describe_roll(&self, snapshot: &mut Snapshot) {
+        if self.stage == Stage::Gathering && self.roll.present > 0 {
+            snapshot.stage = status::Stage::Running;
+        }
+        (snapshot.start_ns, snapshot.roll) = (Some(0), self.roll.names.clone());
+        snapshot.federates.iter_mut().for_each(|standing| standing.may_follow_clock = false);
     }
 
     fn find_seat(&mut self, name: &Arc<str>) -> Result<FederateId, String> {

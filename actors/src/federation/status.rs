@@ -7,7 +7,7 @@ use super::guest::State;
 use super::stop::Vote;
 use super::{Federation, Stage};
 use crate::monitor::ToMonitor;
-use crate::status::{self, Attendance, Snapshot};
+use crate::status::{self, Attendance, Snapshot, Standing};
 use crate::{Mail, Post};
 
 impl Federation {
@@ -20,6 +20,7 @@ impl Federation {
             (Stage::Closing(_) | Stage::Over, _) => status::Stage::Closing,
         };
         snapshot.start_ns = (self.stage == Stage::Running).then_some(self.start_ns);
+        snapshot.federates.resize(self.seats.len(), Standing::default());
         for (standing, seat) in snapshot.federates.iter_mut().zip(&self.seats) {
             let is_native = || {
                 seat.state.link().and_then(|link| self.guests.get(&link)).is_some_and(|guest| guest.native.is_some())
@@ -28,12 +29,16 @@ impl Federation {
             standing.owes_vote = seat.owes_vote;
             standing.attendance = match seat.state {
                 State::Vacant | State::Joining(_) if seat.transient => Attendance::Away,
+                State::Vacant if self.stage == Stage::Running => Attendance::Away,
                 State::Vacant => Attendance::Missing,
                 State::Joining(_) => Attendance::Joining,
                 State::Proposed(_) => Attendance::Ready,
                 State::Running(_) => Attendance::Running,
                 State::Deserted { .. } | State::Leaving { .. } | State::Gone => Attendance::Gone,
             };
+        }
+        if self.is_hla() {
+            self.describe_roll(snapshot);
         }
     }
 

@@ -11,6 +11,7 @@ mod points;
 mod pressure;
 mod ranking;
 mod requests;
+mod status;
 mod topics;
 
 use std::sync::Arc;
@@ -30,6 +31,7 @@ use topics::Topics;
 
 use crate::federation::{Remains, ToFederation};
 use crate::scheduler::ToScheduler;
+use crate::status::Snapshot;
 use crate::{Link, Machine, Mail, Post};
 
 /// What only a scheduler of HLA federates is told.
@@ -186,5 +188,9 @@ impl Machine for Lbts {
 
     fn deadline(&self) -> Option<Duration> {
         self.broadcast.deadline()
+    }
+
+    fn describe(&self, snapshot: &mut Snapshot) {
+        self.describe_members(snapshot);
     }
 }

@@ -16,6 +16,13 @@ pub struct Points {
     everyone_came: bool,
 }
 
+impl Points {
+    /// The open points that somebody has reached, and who has.
+    pub fn reached(&self) -> impl Iterator<Item = (&String, &BTreeSet<FederateId>)> {
+        self.open.iter().filter(|(_, achievers)| !achievers.is_empty())
+    }
+}
+
 impl Lbts {
     pub(super) fn announce(&mut self, label: &str) -> Result<(), String> {
         if self.points.open.contains_key(label) {

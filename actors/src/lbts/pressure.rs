@@ -23,6 +23,11 @@ pub struct Pressure {
 }
 
 impl Pressure {
+    /// Each paused sender, and the receiver for whose sake it is.
+    pub fn pauses(&self) -> &BTreeMap<FederateId, FederateId> {
+        &self.paused
+    }
+
     pub fn recount(&mut self, old_backlog: usize, backlog: usize) {
         self.total_backlog = self.total_backlog - old_backlog + backlog;
     }

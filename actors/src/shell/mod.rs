@@ -23,7 +23,7 @@ use generic::{Letter, Shell};
 pub use observer::Observer;
 use post_office::{Clocks, PostOffice, Remote};
 use tagline_config::Settings;
-use tagline_protocol::{Record, SignalCounts};
+use tagline_protocol::SignalCounts;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio_rustls::TlsAcceptor;
@@ -32,7 +32,7 @@ use tokio_rustls::rustls::ServerConfig;
 use crate::dnet::Dnet;
 use crate::federation::{Directory, Federation, ToFederation, Verdict};
 use crate::graph::Graph;
-use crate::monitor::{Monitor, ToMonitor};
+use crate::monitor::{Block, Monitor, ToMonitor};
 use crate::ndt::Ndt;
 
 /// A run's scheduler, and what it needs from the operating system, opened by the caller.
@@ -42,7 +42,7 @@ pub struct Resources {
     /// For runtime clock synchronisation. It must be non-blocking.
     pub clock_socket: Option<std::net::UdpSocket>,
     pub tls: Option<Arc<ServerConfig>>,
-    pub trace: Option<SyncSender<Vec<Record>>>,
+    pub trace: Option<SyncSender<Block>>,
 }
 
 /// Ends a run early, from any thread.

@@ -7,7 +7,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::post_office::PostOffice;
 use crate::Post;
-use crate::status::{Line, Snapshot};
+use crate::status::Snapshot;
 
 /// Asks a machine to add its part.
 pub struct Describe(pub Snapshot);
@@ -22,7 +22,6 @@ pub struct Observer(mpsc::Sender<oneshot::Sender<Snapshot>>);
 
 impl Observer {
     pub(super) fn start(settings: Arc<Settings>, post: Rc<PostOffice>) -> Self {
-        post.lines.replace(vec![Line::default(); settings.federates.into()]);
         let (observer, mut askers) = mpsc::channel::<oneshot::Sender<_>>(1);
         actix_rt::spawn(async move {
             while let Some(asker) = askers.recv().await {

@@ -46,6 +46,8 @@ pub enum Cause {
     NotReading,
     NotJoined,
     StopVote,
+    /// It has not reached this one of the snapshot's synchronisation points.
+    Point(usize),
     /// Nothing is due from it before the clock reaches this tag.
     RealTime(Tag),
 }
@@ -57,7 +59,8 @@ impl Blocker {
 }
 
 impl Cause {
-    pub const NAMES: [&str; 6] = ["silent", "missing_absent", "not_reading", "not_joined", "stop_vote", "real_time"];
+    pub const NAMES: [&str; 7] =
+        ["silent", "missing_absent", "not_reading", "not_joined", "stop_vote", "real_time", "sync_point"];
 
     pub const fn name(self) -> &'static str {
         Self::NAMES[match self {
@@ -67,6 +70,7 @@ impl Cause {
             Self::NotJoined => 3,
             Self::StopVote => 4,
             Self::RealTime(_) => 5,
+            Self::Point(_) => 6,
         }]
     }
 }
@@ -115,7 +119,7 @@ impl Explanation {
 fn is_awaited_by_rti(snapshot: &Snapshot, standing: &Standing) -> bool {
     match snapshot.stage {
         Stage::Gathering => matches!(standing.attendance, Attendance::Missing | Attendance::Joining),
-        _ => standing.owes_vote,
+        _ => standing.owes_vote || standing.attendance == Attendance::Missing,
     }
 }
 
@@ -179,10 +183,15 @@ fn judge(snapshot: &Snapshot, federate: FederateId, waits: &[Wait], last_heard: 
         Reason::Absent(tag) => Some((wait.waiter, tag)),
         _ => None,
     });
+    let point = waits.iter().find_map(|wait| match wait.reason {
+        Reason::Point(point) => Some(Cause::Point(point)),
+        _ => None,
+    });
+    let is_missing = snapshot.stage == Stage::Gathering || standing.attendance == Attendance::Missing;
     let (cause, overdue) = match snapshot.stage {
         // Only with someone ready is the wait anybody's loss.
-        Stage::Gathering if waits.is_empty() => (Cause::NotJoined, Duration::ZERO),
-        Stage::Gathering => (Cause::NotJoined, since(last_heard)),
+        _ if is_missing && waits.is_empty() => (Cause::NotJoined, Duration::ZERO),
+        _ if is_missing => (Cause::NotJoined, since(last_heard)),
         Stage::Voting(opened) if standing.owes_vote => (Cause::StopVote, since(opened)),
         _ if standing.attendance != Attendance::Running => (Cause::RealTime(standing.earliest), Duration::ZERO),
         _ => {
@@ -195,7 +204,7 @@ fn judge(snapshot: &Snapshot, federate: FederateId, waits: &[Wait], last_heard: 
                 _ if late_ns < 0 => Cause::RealTime(due),
                 _ if is_pressed => Cause::NotReading,
                 Some((to, tag)) => Cause::MissingAbsent { to, tag },
-                None => Cause::Silent,
+                None => point.unwrap_or(Cause::Silent),
             };
             (cause, since(standing.line.heard.max(standing.line.enabled)).min(late))
         }

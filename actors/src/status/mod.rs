@@ -11,8 +11,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use explanation::{Blocker, Cause, Explanation};
-use tagline_config::Settings;
-use tagline_protocol::{Delay, FederateId, SignalCounts, Tag};
+use tagline_config::{SchedulerKind, Settings};
+use tagline_protocol::{Delay, FederateId, SignalCounts, Tag, TimeUnit};
 pub use talk::{CLOCK_SLACK_NS, Line, Talk};
 
 use crate::Now;
@@ -31,6 +31,10 @@ pub struct Snapshot {
     pub federates: Vec<Standing>,
     /// The waits that do not follow from the topology and the bounds.
     pub waits: Vec<Wait>,
+    /// By id, the names under which HLA federates have joined.
+    pub roll: Vec<Arc<str>>,
+    /// The labels of the synchronisation points that are waited at.
+    pub points: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,12 +104,78 @@ pub enum Reason {
     Backlog,
     Start,
     Vote,
+    /// The other has not reached this one of [`Snapshot::points`].
+    Point(usize),
+}
+
+pub fn time_unit(settings: &Settings) -> TimeUnit {
+    if settings.scheduler == SchedulerKind::Lbts { TimeUnit::Ticks } else { TimeUnit::Nanoseconds }
 }
 
 impl Snapshot {
     /// A federation that nobody has joined, for the machines to fill in.
     pub fn new(settings: Arc<Settings>, now: Now) -> Self {
-        let absent = Standing {
+        Self {
+            federates: vec![Standing::default(); settings.federates.into()],
+            settings,
+            now,
+            stage: Stage::Gathering,
+            start_ns: None,
+            signals: SignalCounts::default(),
+            topology: Arc::default(),
+            waits: Vec::new(),
+            roll: Vec::new(),
+            points: Vec::new(),
+        }
+    }
+
+    pub fn standings(&self) -> impl Iterator<Item = (FederateId, &Standing)> + Clone {
+        FederateId::all(self.federates.len()).zip(&self.federates)
+    }
+
+    /// The logical time that every running federate is known to have reached, counted from the start.
+    ///
+    /// Where [`Snapshot::unit`] is ticks, a nanosecond of this stands for one.
+    pub fn logical_time(&self) -> Option<Duration> {
+        let running = self.federates.iter().filter(|standing| standing.attendance == Attendance::Running);
+        let least = running.map(|standing| standing.bound).min().filter(|tag| !tag.is_forever())?;
+        Some(Duration::from_nanos(least.time_ns().saturating_sub(self.start_ns?).max(0).unsigned_abs()))
+    }
+
+    /// The same, as in "10ms" or, for ticks, "10".
+    pub fn logical_time_text(&self) -> Option<String> {
+        let time = self.logical_time()?;
+        Some(if self.unit() == TimeUnit::Ticks { time.as_nanos().to_string() } else { format!("{time:?}") })
+    }
+
+    pub fn unit(&self) -> TimeUnit {
+        time_unit(&self.settings)
+    }
+
+    /// How far the clock is past the next thing that a running federate can do. Negative when that is yet to come.
+    pub fn lag_ns(&self, standing: &Standing) -> Option<i64> {
+        let due = standing.due();
+        let lag_ns = self.now.wall_ns.saturating_sub(due.time_ns());
+        // Of one that rightly keeps quiet, nothing is known.
+        let is_known = due.is_finite() && (due == standing.earliest || lag_ns >= 0);
+        (standing.attendance == Attendance::Running && is_known && self.unit() == TimeUnit::Nanoseconds)
+            .then_some(lag_ns)
+    }
+
+    /// The time since the federate last said anything.
+    pub fn silence(&self, standing: &Standing) -> Option<Duration> {
+        standing.line.talk.said.map(|_| self.now.uptime.saturating_sub(standing.line.heard))
+    }
+
+    pub fn name(&self, federate: FederateId) -> Option<&str> {
+        let given = self.settings.names.get(federate.index()).map(String::as_str);
+        given.or_else(|| self.roll.get(federate.index()).map(|name| &**name))
+    }
+}
+
+impl Default for Standing {
+    fn default() -> Self {
+        Self {
             attendance: Attendance::Missing,
             owes_vote: false,
             may_follow_clock: true,
@@ -118,46 +188,7 @@ impl Snapshot {
             owes_confirmation: false,
             held_bytes: 0,
             line: Line::default(),
-        };
-        Self {
-            federates: vec![absent; settings.federates.into()],
-            settings,
-            now,
-            stage: Stage::Gathering,
-            start_ns: None,
-            signals: SignalCounts::default(),
-            topology: Arc::default(),
-            waits: Vec::new(),
         }
-    }
-
-    pub fn standings(&self) -> impl Iterator<Item = (FederateId, &Standing)> + Clone {
-        FederateId::all(self.federates.len()).zip(&self.federates)
-    }
-
-    /// The logical time that every running federate is known to have reached, counted from the start.
-    pub fn logical_time(&self) -> Option<Duration> {
-        let running = self.federates.iter().filter(|standing| standing.attendance == Attendance::Running);
-        let least = running.map(|standing| standing.bound).min().filter(|tag| !tag.is_forever())?;
-        Some(Duration::from_nanos(least.time_ns().saturating_sub(self.start_ns?).max(0).unsigned_abs()))
-    }
-
-    /// How far the clock is past the next thing that a running federate can do. Negative when that is yet to come.
-    pub fn lag_ns(&self, standing: &Standing) -> Option<i64> {
-        let due = standing.due();
-        let lag_ns = self.now.wall_ns.saturating_sub(due.time_ns());
-        // Of one that rightly keeps quiet, nothing is known.
-        let is_known = due.is_finite() && (due == standing.earliest || lag_ns >= 0);
-        (standing.attendance == Attendance::Running && is_known).then_some(lag_ns)
-    }
-
-    /// The time since the federate last said anything.
-    pub fn silence(&self, standing: &Standing) -> Option<Duration> {
-        standing.line.talk.said.map(|_| self.now.uptime.saturating_sub(standing.line.heard))
-    }
-
-    pub fn name(&self, federate: FederateId) -> Option<&str> {
-        self.settings.names.get(federate.index()).map(String::as_str)
     }
 }
 
@@ -218,6 +249,7 @@ impl Reason {
             Self::Backlog => "backlog",
             Self::Start => "start",
             Self::Vote => "vote",
+            Self::Point(_) => "sync_point",
         }
     }
 }

@@ -88,21 +88,41 @@ impl Talk {
                 None => return,
             },
         };
-        (self.said, self.news.0, self.answered) = (Some(said), true, false);
+        self.note_said(said);
     }
 
     #[inline]
     pub fn note_sent(&mut self, frame: &ToFederate) {
         match *frame {
-            // Further grants to a federate that does not answer do not make its silence any younger.
-            ToFederate::Tag(_) | ToFederate::Ptag(_) => self.news.1 |= !mem::replace(&mut self.answered, true),
+            ToFederate::Tag(_) | ToFederate::Ptag(_) => self.note_grant(),
             ToFederate::Dnet(tag) => self.quiet_until = tag,
             _ => {}
         }
     }
 
+    /// For a signal that has no LF frame.
+    pub fn note(&mut self, &Record { kind, tag, .. }: &Record) {
+        match kind {
+            Kind::Ndt => self.note_ndt(tag),
+            Kind::Grant => self.note_grant(),
+            _ if kind.is_received() => self.note_said((kind, tag)),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn note_said(&mut self, said: (Kind, Tag)) {
+        (self.said, self.news.0, self.answered) = (Some(said), true, false);
+    }
+
+    /// Further grants to a federate that does not answer do not make its silence any younger.
+    #[inline]
+    fn note_grant(&mut self) {
+        self.news.1 |= !mem::replace(&mut self.answered, true);
+    }
+
     /// An NDT for NEVER ends the federate's silence.
-    pub fn note_ndt(&mut self, tag: Tag) {
+    fn note_ndt(&mut self, tag: Tag) {
         let has_queue = self.latest_ndt.is_some() && self.quiet_until != Tag::NEVER;
         self.quiet_until = if has_queue { self.quiet_until.min(tag) } else { tag };
         self.latest_ndt = self.latest_ndt.max(Some(tag)).filter(|_| tag != Tag::NEVER);

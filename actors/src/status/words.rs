@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tagline_protocol::{Delay, FederateId, Tag};
+use tagline_protocol::{Delay, FederateId, Tag, TimeUnit};
 
 use super::{Attendance, Blocker, Cause, Explanation, Reason, Snapshot, Stage, Wait};
 use crate::names;
@@ -30,7 +30,7 @@ impl Explanation {
         }
         if !others.is_empty() {
             let others: Vec<_> = others.iter().map(|blocker| blocker.federate).collect();
-            sentences.push(format!("The run also waits for {}.", names::list(&snapshot.settings, &others)));
+            sentences.push(format!("The run also waits for {}.", names::list_by(&others, |other| words.name(other))));
         }
         sentences
     }
@@ -40,7 +40,7 @@ struct Words<'a>(&'a Snapshot);
 
 impl Words<'_> {
     fn verdict(&self, explanation: &Explanation) -> String {
-        let at = self.0.logical_time().map_or(String::new(), |time| format!(" at logical time {time:?}"));
+        let at = self.0.logical_time_text().map_or(String::new(), |time| format!(" at logical time {time}"));
         match (explanation.blockers.first(), self.0.stage) {
             (_, Stage::Closing) => "The run is over.".into(),
             (Some(first), _) if first.stalled => format!("The run has been stalled for {}{at}.", span(first.overdue)),
@@ -72,6 +72,7 @@ impl Words<'_> {
                 "has connected, but has not proposed a start".into()
             }
             Cause::NotJoined => "has not joined".into(),
+            Cause::Point(point) => format!("has not reached the synchronisation point {:?}", self.0.points[point]),
             Cause::StopVote => "has not answered the stop request".into(),
             Cause::RealTime(_) if standing.attendance != Attendance::Running => {
                 "is transient and could start at any moment, so its downstreams keep to the clock".into()
@@ -96,7 +97,7 @@ impl Words<'_> {
             skipped => format!("leads in {} more steps to {}", skipped + 1, self.name(last.on)),
         });
         let count = match blocker.holds? {
-            _ if matches!(last.reason, Reason::Start | Reason::Vote) => "the others".into(),
+            _ if matches!(last.reason, Reason::Start | Reason::Vote | Reason::Point(_)) => "the others".into(),
             1 => "1 federate".into(),
             holds => format!("{holds} federates"),
         };
@@ -108,6 +109,7 @@ impl Words<'_> {
         match wait.reason {
             Reason::Grant { wanted, delay } => {
                 let delay = match delay {
+                    _ if self.0.unit() == TimeUnit::Ticks => format!("lookahead {}", delay.after_ns().max(0)),
                     Delay::NONE => "no delay".into(),
                     Delay::MICROSTEP => "after one microstep".into(),
                     _ => format!("after {:?}", Duration::from_nanos(delay.after_ns().unsigned_abs())),
@@ -117,17 +119,18 @@ impl Words<'_> {
             }
             Reason::Absent(tag) => format!("waits inside {} for word from {on}", self.tag(tag)),
             Reason::Backlog => format!("is not being read until there is room at {on}"),
+            Reason::Point(point) => format!("waits at {:?}", self.0.points[point]),
             Reason::Start => "waits for the start".into(),
             Reason::Vote => "waits for the stop tag".into(),
         }
     }
 
     fn name(&self, federate: FederateId) -> String {
-        names::name(&self.0.settings, federate)
+        names::with_name(federate, self.0.name(federate))
     }
 
     fn tag(&self, tag: Tag) -> String {
-        tag.since(self.0.start_ns.unwrap_or(0)).to_string()
+        self.0.unit().show(tag.since(self.0.start_ns.unwrap_or(0)))
     }
 }
 

@@ -4,6 +4,7 @@ mod checker;
 mod frames;
 mod library;
 mod membership;
+mod observing;
 mod scenarios;
 mod script;
 mod simulation;

@@ -14,6 +14,7 @@ const CAUSES = {
   missing_absent: "owes an ABS",
   not_reading: "not reading",
   not_joined: "not joined",
+  sync_point: "not at the point",
   stop_vote: "owes a vote",
 };
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
@@ -22,11 +23,15 @@ export const count = (number) => compact.format(number);
 
 export function span(ns, digits = 3, units = UNITS) {
   if (ns === 0) return "0";
-  const [size, unit] = units.find(([size]) => Math.abs(ns) >= size) ?? units.at(-1);
-  return `${Number((ns / size).toPrecision(digits))} ${unit}`;
+  const [size, symbol] = units.find(([size]) => Math.abs(ns) >= size) ?? units.at(-1);
+  return `${Number((ns / size).toPrecision(digits))} ${symbol}`;
 }
 
-export const logicalTime = (ns) => span(ns, 9, UNITS.slice(2));
+let unit = "ns";
+
+// HLA federations count ticks.
+export const useUnit = (name) => (unit = name);
+export const logicalTime = (time) => (unit === "ns" ? span(time, 9, UNITS.slice(2)) : String(time));
 
 export function tag(value) {
   if (!Array.isArray(value)) return value ?? "";

@@ -8,7 +8,13 @@ const POLL_MS = 1000;
 const POLL_MS_PER_FEDERATE = 0.2;
 const HISTORY_LENGTH = 60;
 const MOST_ROWS = 100;
-const REASONS = { absent: "for an ABS", backlog: "for room", start: "to start", vote: "for its vote" };
+const REASONS = {
+  absent: "for an ABS",
+  backlog: "for room",
+  start: "to start",
+  vote: "for its vote",
+  sync_point: "at a point",
+};
 
 const byId = (id) => document.getElementById(id);
 const history = [];
@@ -133,6 +139,7 @@ function showVerdict(tone, stage, [verdict, ...reasons]) {
 }
 
 function show(previous) {
+  format.useUnit(status.time_unit);
   const blockers = new Map(status.blockers.map((blocker, rank) => [blocker.id, { ...blocker, rank }]));
   for (const federate of status.federates) {
     [federate.tone, federate.words] = format.condition(federate, blockers.get(federate.id));
@@ -146,13 +153,18 @@ function show(previous) {
     undefined,
   );
   showTerms("figures", [
-    ["Logical time", status.logical_time_ns === null ? "–" : format.logicalTime(status.logical_time_ns)],
+    ["Logical time", status.logical_time === null ? "–" : format.logicalTime(status.logical_time)],
     ["Worst lag", format.lag(worstLag) || "–"],
     ["Running", `${running.length.toLocaleString("en")} of ${status.federates.length.toLocaleString("en")}`],
     ["Uptime", format.span(status.uptime_ms * 1e6)],
   ]);
   showRates(previous);
   showRows();
+}
+
+function arrowsOfWaits() {
+  const waits = status.federates.flatMap(({ waits }) => waits ?? []);
+  return waits.map(({ on, id, delay }) => [on, id, delay ?? [0, 0]]);
 }
 
 async function fetchJson(path) {
@@ -166,10 +178,9 @@ async function refresh() {
   try {
     latest = await fetchJson("status.json");
     // Another run may have taken over the port.
-    if (latest.uptime_ms < status?.uptime_ms || latest.federates.length !== status?.federates.length) {
-      [status, graphVersion] = [null, null];
-    }
-    if (latest.graph_version !== graphVersion) wiring = await fetchJson("graph.json");
+    if (latest.uptime_ms < status?.uptime_ms) status = null;
+    const hasGrown = latest.federates.length !== status?.federates.length;
+    if (hasGrown || latest.graph_version !== graphVersion) wiring = await fetchJson("graph.json");
   } catch {
     document.body.className = "offline";
     graphVersion = null;
@@ -186,6 +197,8 @@ async function refresh() {
     graphVersion = wiring.version;
     graph.rewire(status.federates.length, wiring);
   }
+  // An HLA federation declares no connections, so its arrows are the present waits.
+  if (status.time_unit === "ticks") graph.connections = arrowsOfWaits();
   graph.draw();
 }
 
