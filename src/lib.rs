@@ -2,6 +2,7 @@
 
 pub mod cli;
 mod demo;
+mod deploy;
 pub mod lf_launcher;
 mod server;
 mod status;

@@ -16,6 +16,7 @@ pub mod scheduler;
 pub mod shell;
 pub mod status;
 pub mod suppression;
+pub mod switchboard;
 
 pub use mail::{Link, Machine, Mail, Now, Post};
 pub use rope::Rope;

@@ -12,6 +12,9 @@ use config::{Value, ValueKind};
 
 use crate::{Secret, authority, parse_duration, parse_size};
 
+/// Leaves room for a bank member's index within 255 bytes.
+const LONGEST_NAME: usize = 240;
+
 /// What is wrong with a value, in words that follow its key.
 pub type Problem = String;
 
@@ -30,9 +33,13 @@ impl Entry<'_> {
         }
     }
 
-    fn scalar(&self) -> Result<String, Problem> {
+    pub fn scalar(&self) -> Result<String, Problem> {
         let text = self.value.clone().into_string().map_err(|_| "must be a single value")?;
         Ok(text.trim().to_owned())
+    }
+
+    pub fn name(&self) -> Result<String, Problem> {
+        name(self.text()?)
     }
 
     pub fn secret(&self) -> Result<Secret, Problem> {
@@ -107,8 +114,18 @@ impl Entry<'_> {
     }
 }
 
+/// Names go into logs and frames, so they are short and hold no control character.
+pub fn name(text: &str) -> Result<String, Problem> {
+    match text.trim() {
+        name if name.contains(char::is_control) => Err(format!("{name:?} holds a control character")),
+        name if (1..=LONGEST_NAME).contains(&name.len()) => Ok(name.into()),
+        name => Err(format!("must be 1 to {LONGEST_NAME} bytes long, not {}", name.len())),
+    }
+}
+
 pub fn choose<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, Problem> {
-    let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
+    let letters = |text: &str| text.replace(['-', '_', ' '], "").to_lowercase();
+    let chosen = choices.iter().find(|(name, _)| letters(name) == letters(text));
     chosen.map(|&(_, choice)| choice).ok_or_else(|| {
         let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
         format!("must be one of {}, not {text:?}", names.join(", "))

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use crate::entry::{Entry, Problem, choose};
-use crate::{ClockSyncMode, FailurePolicy, LfVersion, LogLevel, SchedulerKind, Settings, Suppression};
+use crate::{ClockSyncMode, FailurePolicy, LfVersion, LogLevel, Pacing, SchedulerKind, Settings, Suppression};
 
-pub struct Key {
+pub struct Key<T = Settings> {
     pub name: &'static str,
-    pub set: fn(&mut Settings, &Entry<'_>) -> Result<(), Problem>,
+    pub set: fn(&mut T, &Entry<'_>) -> Result<(), Problem>,
 }
 
 macro_rules! keys {
@@ -15,6 +15,7 @@ macro_rules! keys {
         &[$(Key { name: $name, set: |$settings, $entry| { $assignment; Ok(()) } }),+]
     };
 }
+pub(crate) use keys;
 
 const NANOSECOND: Duration = Duration::from_nanos(1);
 const MILLISECOND: Duration = Duration::from_millis(1);
@@ -22,6 +23,7 @@ const MILLISECOND: Duration = Duration::from_millis(1);
 const SECOND: Duration = Duration::from_secs(1);
 
 pub const KEYS: &[Key] = keys! { s, entry;
+    "federation": s.federation = entry.name()?,
     "id": s.id = Some(entry.secret()?),
     "federates": s.federates = entry.integer(1..=u16::MAX)?,
     "transients": s.transients = entry.integer(0..=u16::MAX)?,
@@ -30,6 +32,8 @@ pub const KEYS: &[Key] = keys! { s, entry;
     "port": s.port = entry.integer(0..=u16::MAX)?,
     "scheduler": s.scheduler = entry.choice(SCHEDULERS)?,
     "suppression": s.suppression = entry.choice(SUPPRESSIONS)?,
+    "stop_after": s.stop_after = Some(entry.duration(Duration::ZERO)?),
+    "pacing": s.pacing = entry.choice(PACINGS)?,
     "on_failure": s.on_failure = entry.choice(POLICIES)?,
     "lf_version": s.lf_version = Some(lf_version(entry.text()?)?),
     "auth": s.auth = entry.switch()?,
@@ -59,6 +63,7 @@ const SCHEDULERS: &[(&str, SchedulerKind)] =
     &[("incremental", SchedulerKind::Incremental), ("matrix", SchedulerKind::Matrix), ("lbts", SchedulerKind::Lbts)];
 const SUPPRESSIONS: &[(&str, Suppression)] =
     &[("dnet", Suppression::Dnet), ("ndt", Suppression::Ndt), ("none", Suppression::None)];
+const PACINGS: &[(&str, Pacing)] = &[("real-time", Pacing::RealTime), ("flat-out", Pacing::FlatOut)];
 const POLICIES: &[(&str, FailurePolicy)] = &[("continue", FailurePolicy::Continue), ("stop", FailurePolicy::Stop)];
 const CLOCK_MODES: &[(&str, ClockSyncMode)] = &[
     ("off", ClockSyncMode::Off),
@@ -92,20 +97,22 @@ fn fold(name: &str) -> String {
     name.to_lowercase().replace(['.', '-'], "_").replace("__", "_")
 }
 
-pub fn find(name: &str) -> Option<&'static Key> {
+pub fn find<'a, T>(keys: &'a [Key<T>], name: &str) -> Option<&'a Key<T>> {
     let name = fold(name);
-    KEYS.iter().find(|key| fold(key.name) == name)
+    keys.iter().find(|key| key.name.len() == name.len() && fold(key.name) == name)
 }
 
-/// The key that a mistyped or misplaced `name` most resembles, if any is close.
-pub fn nearest(name: &str) -> Option<&'static str> {
+/// The one of `known` that a mistyped or misplaced `name` most resembles, if any is close.
+pub fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    // The comparison is quadratic, and no long text is a slip of the hand.
+    let name = String::from_iter(name.chars().take(64));
     let leaf = |name: &str| fold(name.rsplit('.').next().unwrap_or(name));
-    let likeness = |key: &Key| {
-        let whole = strsim::normalized_damerau_levenshtein(&fold(name), &fold(key.name));
-        whole.max(strsim::normalized_damerau_levenshtein(&leaf(name), &leaf(key.name)))
+    let likeness = |other: &str| {
+        let whole = strsim::normalized_damerau_levenshtein(&fold(&name), &fold(other));
+        whole.max(strsim::normalized_damerau_levenshtein(&leaf(&name), &leaf(other)))
     };
-    let best = KEYS.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
-    (likeness(best) >= 0.4).then_some(best.name)
+    let (likeness, best) = known.map(|other| (likeness(other), other)).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (likeness >= 0.4).then_some(best)
 }
 
 /// The environment variable that sets the key `name`.

@@ -16,6 +16,8 @@ const LARGEST_FILE_BYTES: u64 = 8 << 20;
 /// Variables such as `TAGLINE_FEDERATE_NAME` speak to a federate, which may itself start an RTI.
 const FEDERATE_VARIABLES: &str = "federate_";
 
+pub(crate) const SET_TWICE: &str = "is set twice, in different spellings";
+
 /// Where settings come from. Each source overrides those before it.
 #[derive(Clone, Default)]
 pub struct Sources {
@@ -50,7 +52,7 @@ pub enum LoadError {
     HalfOfTls,
 }
 
-fn at(place: impl ToString, problem: impl ToString) -> LoadError {
+pub(crate) fn at(place: impl ToString, problem: impl ToString) -> LoadError {
     LoadError::At { place: place.to_string(), problem: problem.to_string() }
 }
 
@@ -61,13 +63,19 @@ impl Settings {
         if let Some(path) = &sources.file {
             settings.apply_file(path)?;
         }
-        settings.apply_environment(sources.environment.clone())?;
-        for Flag { spelling, key, value } in &sources.flags {
-            let entry = Entry { value: &value.as_str().into(), folder: Path::new("") };
-            apply(&mut settings, key, &entry, str::to_owned).map_err(|problem| at(spelling, problem))?;
-        }
+        settings.apply_overrides(sources)?;
         settings.check()?;
         Ok(settings)
+    }
+
+    /// Applies the sources that come after the file.
+    pub(crate) fn apply_overrides(&mut self, sources: &Sources) -> Result<(), LoadError> {
+        self.apply_environment(sources.environment.clone())?;
+        for Flag { spelling, key, value } in &sources.flags {
+            let entry = Entry { value: &value.as_str().into(), folder: Path::new("") };
+            apply(self, key, &entry, str::to_owned).map_err(|problem| at(spelling, problem))?;
+        }
+        Ok(())
     }
 
     fn apply_file(&mut self, path: &Path) -> Result<(), LoadError> {
@@ -77,7 +85,7 @@ impl Settings {
             let place = format!("{}, key {}", path.display(), name.escape_debug());
             let key = apply(self, &name, &Entry { value: &value, folder }, str::to_owned);
             if !seen.insert(key.map_err(|problem| at(&place, problem))?) {
-                return Err(at(place, "is set twice, in different spellings"));
+                return Err(at(place, SET_TWICE));
             }
         }
         Ok(())
@@ -94,7 +102,7 @@ impl Settings {
         Ok(())
     }
 
-    fn check(&self) -> Result<(), LoadError> {
+    pub(crate) fn check(&self) -> Result<(), LoadError> {
         let Self { federates, transients, .. } = *self;
         let unset = |path: &Path| path.as_os_str().is_empty();
         if federates == 0 {
@@ -118,15 +126,17 @@ fn apply(
     entry: &Entry<'_>,
     spell: fn(&str) -> String,
 ) -> Result<&'static str, String> {
-    let key = keys::find(name).ok_or_else(|| match keys::nearest(name) {
-        Some(nearest) => format!("no such setting; did you mean {}?", spell(nearest)),
-        None => "no such setting".to_owned(),
+    let key = keys::find(keys::KEYS, name).ok_or_else(|| {
+        match keys::nearest(name, keys::KEYS.iter().map(|key| key.name)) {
+            Some(nearest) => format!("no such setting; did you mean {}?", spell(nearest)),
+            None => "no such setting".to_owned(),
+        }
     })?;
     (key.set)(settings, entry).map(|()| key.name)
 }
 
 /// Reads the file here, because `config::File` would try other names and replace invalid UTF-8.
-fn read_toml(path: &Path) -> Result<Map<String, Value>, String> {
+pub(crate) fn read_toml(path: &Path) -> Result<Map<String, Value>, String> {
     let mut text = String::new();
     let read = File::open(path).and_then(|file| file.take(LARGEST_FILE_BYTES + 1).read_to_string(&mut text));
     if read.map_err(|error| error.to_string())? as u64 > LARGEST_FILE_BYTES {
@@ -141,7 +151,7 @@ fn read_toml(path: &Path) -> Result<Map<String, Value>, String> {
 }
 
 /// Lists the leaves of nested tables under their dotted names, sorted so that errors repeat.
-fn flatten(table: Map<String, Value>) -> Vec<(String, Value)> {
+pub(crate) fn flatten(table: Map<String, Value>) -> Vec<(String, Value)> {
     let mut pending: Vec<_> = table.into_iter().collect();
     let mut leaves = Vec::new();
     while let Some((name, value)) = pending.pop() {

@@ -96,6 +96,11 @@ impl Delay {
     /// `after 0`.
     pub const MICROSTEP: Self = Self(Tag::new(0, 1));
 
+    /// An `after` clause, if there is one.
+    pub fn from_after(after: Option<std::time::Duration>) -> Self {
+        Self::from_after_ns(after.map_or(-1, |after| i64::try_from(after.as_nanos()).unwrap_or(i64::MAX)))
+    }
+
     /// Reads an `after` clause as LF sends it: negative for none, 0 for one microstep.
     pub const fn from_after_ns(after_ns: i64) -> Self {
         match after_ns {

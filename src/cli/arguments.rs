@@ -5,13 +5,16 @@ use std::error::Error;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use clap::builder::PossibleValuesParser;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{ArgAction, Parser};
 use tagline_config::{Settings, Sources};
 
 use super::c_rti::{self, CRtiFlags};
+use super::deploy::{Check, Export, Graph, Init, Run};
 use super::lf::Lf;
 use super::options::Options;
+use super::serve::Serve;
 use super::trace::Trace;
 use super::why::Why;
 
@@ -41,6 +44,30 @@ pub struct Arguments {
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Write a small project that runs
+    Init(Init),
+    /// Validate a deployment file, and report its cycles and who can be kept quiet
+    Check(Check),
+    /// Draw a deployment as DOT or Mermaid
+    Graph(Graph),
+    /// Run a deployment on this host: its RTI, and each federate that has a command
+    Run(Run),
+    /// Host the RTIs of many deployments on one port, run after run
+    Serve(Serve),
+    /// Write a deployment as a Compose file or as Kubernetes manifests
+    Export(Export),
+    /// Be a federate of the example deployments, which start it themselves
+    Example {
+        /// Which federate
+        #[arg(value_parser = PossibleValuesParser::new(tagline_examples::PROGRAMS.iter().map(|(name, _)| name)))]
+        name: String,
+    },
+    /// Print a completion script
+    Completions {
+        /// The shell that will read it
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
     /// Run a small federation with no suppression, with NDT and with DNET, and count its signals
     Demo {
         /// Print only the counts, as JSON

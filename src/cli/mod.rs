@@ -2,17 +2,21 @@
 
 mod arguments;
 mod c_rti;
+mod deploy;
 mod lf;
 mod options;
 mod process;
 mod rti;
+mod serve;
 mod trace;
 mod why;
 
 use std::error::Error;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 pub use arguments::{Arguments, Command, UsageError};
+use clap::CommandFactory;
 use tagline_config::{LoadError, LogLevel};
 
 /// The C RTI's status for bad arguments. Clap's own, 2, already means "interrupted".
@@ -29,6 +33,14 @@ pub fn main() -> ExitCode {
     }))
 }
 
+/// Writes a command's whole result. A reader that stops early, such as `head`, is no error.
+fn print(text: &str) -> Status {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(0),
+    }
+}
+
 fn run() -> Status {
     let arguments = match Arguments::read(std::env::args_os()) {
         Err(UsageError::Help(help)) => {
@@ -39,6 +51,21 @@ fn run() -> Status {
     };
     match &arguments.command {
         None => rti::run(&arguments.settings(None)?),
+        Some(Command::Init(init)) => init.run(),
+        Some(Command::Check(check)) => check.run(),
+        Some(Command::Graph(graph)) => graph.run(),
+        Some(Command::Run(run)) => run.run(),
+        Some(Command::Serve(serve)) => serve.run(),
+        Some(Command::Export(export)) => export.run(),
+        Some(Command::Example { name }) => {
+            let (_, program) = tagline_examples::PROGRAMS.iter().find(|(known, _)| known == name).expect("clap checks");
+            Ok(program().map(|()| 0)?)
+        }
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "tagline", &mut script);
+            print(&String::from_utf8(script)?)
+        }
         Some(Command::Lf(lf)) => lf.run(),
         Some(Command::Trace(trace)) => trace.run(),
         Some(Command::Why(why)) => why.run(),

@@ -44,11 +44,7 @@ pub struct Options {
 
 impl Options {
     pub fn flags(&self) -> Result<Vec<Flag>, super::UsageError> {
-        let mut flags = Vec::new();
-        for assignment in &self.set {
-            let (key, value) = assignment.split_once('=').ok_or("--set takes KEY=VALUE")?;
-            flags.push(flag(&format!("--set {}", key.escape_debug()), key.trim(), value));
-        }
+        let mut flags = assignments(&self.set)?;
         flags.extend(given([
             ("--address", "address", &self.address),
             ("--scheduler", "scheduler", &self.scheduler),
@@ -62,6 +58,15 @@ impl Options {
         ]));
         Ok(flags)
     }
+}
+
+/// The flags that the values of `--set` stand for.
+pub fn assignments(set: &[String]) -> Result<Vec<Flag>, super::UsageError> {
+    let read = |assignment: &String| {
+        let (key, value) = assignment.split_once('=').ok_or("--set takes KEY=VALUE")?;
+        Ok(flag(&format!("--set {}", key.escape_debug()), key.trim(), value))
+    };
+    set.iter().map(read).collect()
 }
 
 pub fn flag(spelling: &str, key: &str, value: impl ToString) -> Flag {

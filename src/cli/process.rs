@@ -1,10 +1,12 @@
 //! What holds for the whole process: its log and its answer to a panic.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::{panic, process};
 
 use tagline_config::LogLevel;
 use tracing::Level;
+
+use crate::deploy::launch::ERASE_LINE;
 
 pub fn log_to_stderr(level: LogLevel) {
     let level = match level {
@@ -14,8 +16,14 @@ pub fn log_to_stderr(level: LogLevel) {
         LogLevel::Debug => Level::DEBUG,
         LogLevel::Trace => Level::TRACE,
     };
-    let log = tracing_subscriber::fmt().with_max_level(level).with_target(false).with_writer(io::stderr);
-    let log = if io::stderr().is_terminal() { log } else { log.with_ansi(false) };
+    let is_terminal = io::stderr().is_terminal();
+    let writer = move || {
+        // `tagline run` keeps a progress line there.
+        _ = io::stderr().write_all(if is_terminal { ERASE_LINE.as_bytes() } else { b"" });
+        io::stderr()
+    };
+    let log = tracing_subscriber::fmt().with_max_level(level).with_target(false).with_writer(writer);
+    let log = if is_terminal { log } else { log.with_ansi(false) };
     // Its complaint about a closed standard error would go there too, and panic.
     log.log_internal_errors(false).init();
 }

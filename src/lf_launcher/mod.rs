@@ -10,5 +10,8 @@ mod script;
 mod watched;
 
 pub use launch::{Launch, interrupt_flag};
+pub(crate) use report::SIGNAL_BASE;
 pub use report::{Ending, Report};
+pub(crate) use script::quote;
 pub use script::{ReadError, Script, ScriptError};
+pub(crate) use watched::{GRACE, POLL};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 /// Shells report death by a signal as this plus the signal's number.
-pub(super) const SIGNAL_BASE: i32 = 128;
+pub(crate) const SIGNAL_BASE: i32 = 128;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Ending {
@@ -30,7 +30,7 @@ pub struct Report {
 }
 
 impl Ending {
-    pub(super) fn is_failure(self) -> bool {
+    pub(crate) fn is_failure(self) -> bool {
         !matches!(self, Self::Unseen | Self::Exited(0))
     }
 }

@@ -162,7 +162,7 @@ fn lf_version(text: &str) -> &'static str {
 }
 
 /// One shell word that stands for exactly these bytes.
-pub(super) fn quote(text: &[u8]) -> Vec<u8> {
+pub(crate) fn quote(text: &[u8]) -> Vec<u8> {
     let pieces: Vec<_> = text.split(|&byte| byte == b'\'').collect();
     [b"'", &pieces.join(&br"'\''"[..])[..], b"'"].concat()
 }

@@ -16,7 +16,7 @@ use super::report::SIGNAL_BASE;
 pub const POLL: Duration = Duration::from_millis(25);
 
 /// The time that processes get to end by themselves, and then again after SIGTERM.
-const GRACE: Duration = Duration::from_secs(2);
+pub const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {

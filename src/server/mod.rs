@@ -1,5 +1,7 @@
 //! Runs one federation's RTI on threads of its own.
 
+mod host;
+mod run;
 mod sockets;
 mod tls;
 mod trace;
@@ -10,17 +12,20 @@ use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
-use actix::System;
+use actix::{Arbiter, System};
+pub(crate) use host::serve;
+pub(crate) use run::check;
+use run::{Helpers, Run};
+pub(crate) use sockets::{descriptors, reserve_descriptors};
 use tagline_actors::Machine;
-use tagline_actors::federation::Directory;
 pub use tagline_actors::federation::Verdict;
 use tagline_actors::graph::WiringError;
 use tagline_actors::scheduler::{Matrix, ToScheduler};
-use tagline_actors::shell::{self, Appointment, Interrupter, Observer, Resources};
+use tagline_actors::shell::{Appointment, Interrupter, Observer};
 pub use tagline_actors::status::{Explanation, Snapshot};
-use tagline_config::{ClockSyncMode, SchedulerKind, Settings};
+use tagline_config::Settings;
 use tagline_protocol::SignalCounts;
-use tracing::{error, info};
+use tracing::info;
 
 use crate::status::Watcher;
 
@@ -50,7 +55,7 @@ pub enum StartError {
         "{federates} federates need {needed} open files, but this process may have only {limit}; \
          raise the hard limit with `ulimit -Hn {needed}`"
     )]
-    OpenFiles { federates: u16, needed: u64, limit: u64 },
+    OpenFiles { federates: u64, needed: u64, limit: u64 },
     #[error("cannot use {} as the TLS {part}: {reason}", path.display())]
     Tls { part: &'static str, path: PathBuf, reason: String },
     #[error("cannot write the {what} to {}: {source}", path.display())]
@@ -65,13 +70,23 @@ pub enum StartError {
     System(#[from] io::Error),
 }
 
+impl StartError {
+    /// The setting that is at fault.
+    pub(crate) fn key(&self) -> &'static str {
+        match self {
+            Self::Tls { part: "key", .. } => "tls.key",
+            Self::Tls { .. } => "tls.certificate",
+            Self::TooLargeForMatrix => "scheduler",
+            Self::Wiring(_) => "connection",
+            _ => "federation",
+        }
+    }
+}
+
 impl Rti {
     /// Returns once federates can connect.
     pub fn start(settings: Settings) -> Result<Self, StartError> {
-        if settings.scheduler == SchedulerKind::Matrix && settings.federates > Matrix::MAX_FEDERATES {
-            return Err(StartError::TooLargeForMatrix);
-        }
-        Self::launch(Appointment::built_in(settings.scheduler), settings)
+        Self::launch(run::built_in_scheduler(&settings)?, settings)
     }
 
     /// Starts an RTI whose scheduler is the machine that `make` returns on the RTI's thread.
@@ -84,46 +99,33 @@ impl Rti {
     }
 
     fn launch(scheduler: Appointment, settings: Settings) -> Result<Self, StartError> {
-        let directory = Directory::new(&settings)?;
-        sockets::reserve_descriptors(&settings)?;
-        let tls = settings.tls.as_ref().map(tls::server_config).transpose()?;
+        reserve_descriptors(settings.federates.into(), descriptors(&settings))?;
+        let tls = settings.tls.as_ref().map(tls::server_config).transpose()?.map(Into::into);
         let listener = sockets::listen(&settings)?;
-        let address = listener.local_addr()?;
-        let syncs_clocks = settings.clock.sync == ClockSyncMode::On;
-        let clock_socket = syncs_clocks.then(|| sockets::clock_socket(address.ip())).transpose()?;
-        let status_listener = settings.status.map(sockets::listen_for_status).transpose()?;
-        let status_address = status_listener.as_ref().map(std::net::TcpListener::local_addr).transpose()?;
-        let (trace, trace_writer) = trace::start(&settings)?.unzip();
+        let (address, settings) = (listener.local_addr()?, Arc::new(settings));
+        let run = Run::prepare(settings.clone(), scheduler, address.ip())?;
         info!("listening on {address} for {} federates", settings.federates);
         if settings.id.is_none() && settings.address.is_none() {
             info!("only this host can connect; give a federation id with -i to listen on all interfaces");
         }
-        status_address.inspect(|address| info!("status page at http://{address}/"));
-        let (watcher, stall_warning) = (Watcher::new(status_listener)?, settings.stall_warning);
+        let (watcher, status_address) = (Watcher::start()?, run.status_address);
         let (started, handle) = mpsc::channel();
         let thread = thread::Builder::new().name("tagline".into()).spawn(move || {
             let system = System::new();
-            let ((mut verdict, signals), watcher) = system.block_on(async {
+            let outcome = system.block_on(async {
                 let listener = tokio::net::TcpListener::from_std(listener).expect("a system has a runtime");
-                let (interrupter, observer, run) = shell::start(
-                    Arc::new(settings),
-                    directory,
-                    Resources { scheduler, listener, clock_socket, tls, trace },
-                );
-                let watcher = watcher.watch(observer.clone(), stall_warning);
-                drop(started.send(Handle(interrupter, observer)));
-                (run.await, watcher)
+                let clock = run::syncs_clocks(&settings).then(|| Arbiter::new().handle());
+                let helpers = Helpers { graph: Arbiter::new().handle(), clock, watcher };
+                let (handle, usher, outcome) = run.start(&helpers);
+                actix_rt::spawn(usher.accept(listener, tls));
+                drop(started.send(handle));
+                outcome.await
             });
-            watcher.finish();
             // Ends the other arbiters' threads.
             System::current().stop();
             drop(system.run());
-            if let Some(Err(reason)) = trace_writer.map(trace::Writer::finish) {
-                error!("{reason}");
-                verdict = Verdict::Failed;
-            }
-            info!("signals: {signals}");
-            Outcome { verdict, signals }
+            info!("signals: {}", outcome.signals);
+            outcome
         })?;
         let handle = handle.recv().map_err(io::Error::other)?;
         Ok(Self { address, status_address, handle, thread })
@@ -140,6 +142,11 @@ impl Rti {
 
     pub fn handle(&self) -> Handle {
         self.handle.clone()
+    }
+
+    /// Whether [`wait`](Self::wait) would return at once.
+    pub fn is_over(&self) -> bool {
+        self.thread.is_finished()
     }
 
     /// Blocks until the run is over.

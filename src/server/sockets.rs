@@ -7,15 +7,21 @@ use tagline_config::Settings;
 use super::StartError;
 use crate::status::MAX_CONNECTIONS;
 
-/// Standard streams, the runtimes' own descriptors, the listeners and the trace.
+/// Standard streams, the runtimes' own descriptors and the listener.
 const OTHER_DESCRIPTORS: u64 = 32;
 
-/// Raises the limit on open files as far as it goes, and checks that the federation fits.
-pub fn reserve_descriptors(settings: &Settings) -> Result<(), StartError> {
+/// How many files and sockets one run may have open.
+pub fn descriptors(settings: &Settings) -> u64 {
     let visitors = settings.status.map_or(0, |_| MAX_CONNECTIONS as u64);
-    let needed = u64::from(settings.federates) + u64::from(settings.transients) + visitors + OTHER_DESCRIPTORS;
+    let files = [&settings.trace, &settings.record].into_iter().flatten().count() as u64;
+    u64::from(settings.federates) + u64::from(settings.transients) + visitors + files
+}
+
+/// Raises the limit on open files as far as it goes, and checks that the federates' `descriptors` fit.
+pub fn reserve_descriptors(federates: u64, descriptors: u64) -> Result<(), StartError> {
+    let needed = descriptors + OTHER_DESCRIPTORS;
     match rlimit::increase_nofile_limit(u64::MAX)? {
-        limit if limit < needed => Err(StartError::OpenFiles { federates: settings.federates, needed, limit }),
+        limit if limit < needed => Err(StartError::OpenFiles { federates, needed, limit }),
         _ => Ok(()),
     }
 }

@@ -8,60 +8,51 @@ mod stall_log;
 
 use std::io;
 use std::net::TcpListener;
-use std::sync::{Arc, mpsc};
-use std::thread::{self, JoinHandle};
+use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
 pub use http::MAX_CONNECTIONS;
 use lookout::Lookout;
 use tagline_actors::shell::Observer;
-use tokio::sync::oneshot;
+use tokio::runtime::{self, Handle};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tracing::{Instrument, error};
 
-/// A thread that has yet to be given its run. All that can fail has been done.
+/// A thread that watches any number of runs. It ends with the last clone.
+#[derive(Clone)]
 pub struct Watcher {
-    run: mpsc::Sender<(Observer, Duration)>,
-    watch: Watch,
-}
-
-pub struct Watch {
-    over: oneshot::Sender<()>,
-    thread: JoinHandle<()>,
+    runtime: Handle,
+    _alive: mpsc::Sender<()>,
 }
 
 impl Watcher {
-    /// The listener must be non-blocking.
-    pub fn new(listener: Option<TcpListener>) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let listener = {
-            let _context = runtime.enter();
-            listener.map(tokio::net::TcpListener::from_std).transpose()?
-        };
-        let ((run, given), (over, is_over)) = (mpsc::channel(), oneshot::channel());
-        let thread = thread::Builder::new().name("status".into()).spawn(move || {
-            let Ok((observer, stall_warning)) = given.recv() else { return };
+    pub fn start() -> io::Result<Self> {
+        let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+        let (alive, mut over) = mpsc::channel(1);
+        let watcher = Self { runtime: runtime.handle().clone(), _alive: alive };
+        thread::Builder::new().name("status".into()).spawn(move || {
             // Only on Linux does this concern one thread. Without it the page merely has more say.
             #[cfg(target_os = "linux")]
             let _ = rustix::process::nice(5);
-            let lookout = Arc::new(Lookout::new(observer));
-            runtime.spawn(stall_log::keep(lookout.clone(), stall_warning));
-            if let Some(listener) = listener {
-                runtime.spawn(http::serve(listener, lookout));
-            }
-            _ = runtime.block_on(is_over);
+            runtime.block_on(over.recv())
         })?;
-        Ok(Self { run, watch: Watch { over, thread } })
+        Ok(watcher)
     }
 
-    pub fn watch(self, observer: Observer, stall_warning: Duration) -> Watch {
-        self.run.send((observer, stall_warning)).expect("the thread waits for this");
-        self.watch
-    }
-}
-
-impl Watch {
-    /// Closes the port and every connection.
-    pub fn finish(self) {
-        drop(self.over);
-        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    /// The listener must be non-blocking. Shutting the tasks down closes it.
+    pub fn watch(&self, observer: Observer, stall_warning: Duration, listener: Option<TcpListener>) -> JoinSet<()> {
+        let (lookout, mut tasks) = (Arc::new(Lookout::new(observer)), JoinSet::new());
+        tasks.spawn_on(stall_log::keep(lookout.clone(), stall_warning).in_current_span(), &self.runtime);
+        let serve = async move {
+            match listener.map(tokio::net::TcpListener::from_std) {
+                Some(Ok(listener)) => http::serve(listener, lookout).await,
+                Some(Err(error)) => error!("cannot serve the status: {error}"),
+                None => {}
+            }
+        };
+        tasks.spawn_on(serve, &self.runtime);
+        tasks
     }
 }

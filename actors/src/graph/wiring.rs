@@ -54,9 +54,8 @@ impl Ports {
             let receiver = &mut all[usize::from(to.federate)];
             let free = || unused[usize::from(to.federate)].find(|&number| !fixed.contains(&(to.federate, number)));
             let number = lf_port.or_else(free).ok_or(WiringError::TooManyInputs(to.federate))?;
-            let after_ns = after.map_or(-1, |after| i64::try_from(after.as_nanos()).unwrap_or(i64::MAX));
             let (from_id, to_id) = (FederateId(from.federate), FederateId(to.federate));
-            let wire = Wire { from: from_id, to: to_id, delay: Delay::from_after_ns(after_ns), number };
+            let wire = Wire { from: from_id, to: to_id, delay: Delay::from_after(*after), number };
             receiver.input_index.insert(number, receiver.inputs.len() as u16);
             receiver.inputs.push((to.name.clone(), wire.clone()));
             all[from_id.index()].outputs.entry(from.name.clone()).or_default().push(wire);

@@ -23,12 +23,17 @@ thread_local! {
     static READ_BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; MAX_READ]);
 }
 
-trait Stream: AsyncRead + AsyncWrite + Unpin {
+pub trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin {
     fn tcp(&self) -> &TcpStream;
+    fn tcp_mut(&mut self) -> &mut TcpStream;
 }
 
 impl Stream for TcpStream {
     fn tcp(&self) -> &TcpStream {
+        self
+    }
+
+    fn tcp_mut(&mut self) -> &mut TcpStream {
         self
     }
 }
@@ -37,11 +42,24 @@ impl Stream for TlsStream<TcpStream> {
     fn tcp(&self) -> &TcpStream {
         self.get_ref().0
     }
+
+    fn tcp_mut(&mut self) -> &mut TcpStream {
+        self.get_mut().0
+    }
 }
 
-enum Transport {
+pub enum Transport {
     Securing(Box<Accept<TcpStream>>),
     Open(Box<dyn Stream>),
+}
+
+impl Transport {
+    pub fn new(stream: TcpStream, tls: Option<&TlsAcceptor>) -> Self {
+        match tls {
+            Some(tls) => Self::Securing(Box::new(tls.accept(stream))),
+            None => Self::Open(Box::new(stream)),
+        }
+    }
 }
 
 /// Moves bytes between a socket and its [`Session`]: one read and one write per turn.
@@ -54,17 +72,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(
-        session: Session,
-        stream: TcpStream,
-        tls: Option<&TlsAcceptor>,
-        watch: Option<Watch>,
-        post: Rc<PostOffice>,
-    ) -> Self {
-        let transport = match tls {
-            Some(tls) => Transport::Securing(Box::new(tls.accept(stream))),
-            None => Transport::Open(Box::new(stream)),
-        };
+    pub fn new(session: Session, transport: Transport, watch: Option<Watch>, post: Rc<PostOffice>) -> Self {
         Self { session, transport, watch, half_closed: false, post }
     }
 

@@ -11,23 +11,23 @@ mod generic;
 mod listener;
 mod observer;
 mod post_office;
+mod router;
 mod spin;
 
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 
-use actix::{Actor, Addr, Arbiter, AsyncContext, Context};
+use actix::{Actor, ActorContext, ActorFutureExt, Addr, ArbiterHandle, AsyncContext, Context, WrapFuture};
 pub use appointment::Appointment;
 use generic::{Letter, Shell};
+pub use listener::{Arrival, Usher};
 pub use observer::Observer;
 use post_office::{Clocks, PostOffice, Remote};
+pub use router::Router;
 use tagline_config::Settings;
 use tagline_protocol::SignalCounts;
-use tokio::net::TcpListener;
-use tokio::sync::oneshot;
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
+use tokio::sync::{oneshot, watch};
 
 use crate::dnet::Dnet;
 use crate::federation::{Directory, Federation, ToFederation, Verdict};
@@ -38,10 +38,10 @@ use crate::ndt::Ndt;
 /// A run's scheduler, and what it needs from the operating system, opened by the caller.
 pub struct Resources {
     pub scheduler: Appointment,
-    pub listener: TcpListener,
-    /// For runtime clock synchronisation. It must be non-blocking.
-    pub clock_socket: Option<std::net::UdpSocket>,
-    pub tls: Option<Arc<ServerConfig>>,
+    /// Where the Graph runs.
+    pub graph: ArbiterHandle,
+    /// For runtime clock synchronisation: a non-blocking socket, and where the Clock runs.
+    pub clock: Option<(std::net::UdpSocket, ArbiterHandle)>,
     pub trace: Option<SyncSender<Block>>,
 }
 
@@ -64,14 +64,15 @@ pub fn start(
     settings: Arc<Settings>,
     directory: Directory,
     resources: Resources,
-) -> (Interrupter, Observer, impl Future<Output = (Verdict, SignalCounts)>) {
+) -> (Interrupter, Observer, Usher, impl Future<Output = (Verdict, SignalCounts)>) {
     let clocks = Clocks::start();
     let (federation, dnet, ndt, monitor) = (Context::new(), Context::new(), Context::new(), Context::new());
     let remote = Remote { federation: federation.address(), clocks };
-    let graph = Shell::start_in_arbiter(&Arbiter::new().handle(), |_| Shell::new(Graph, remote));
-    let clock = resources.clock_socket.map(|socket| {
+    let (running, _) = watch::channel(());
+    let graph = lodge(&resources.graph, &running, || Shell::new(Graph, remote));
+    let clock = resources.clock.map(|(socket, arbiter)| {
         let period = settings.clock.period;
-        clock::Clock::start_in_arbiter(&Arbiter::new().handle(), move |_| clock::Clock::new(socket, period, clocks))
+        lodge(&arbiter, &running, move || clock::Clock::new(socket, period, clocks))
     });
     let (verdict, ended) = oneshot::channel();
     let addresses = (federation.address(), graph, dnet.address(), ndt.address(), clock, monitor.address());
@@ -82,14 +83,29 @@ pub fn start(
     ndt.run(Shell::new(Ndt::default(), post.clone()));
     let monitor = monitor.run(Shell::new(Monitor::new(resources.trace), post.clone()));
     let federation = federation.run(Shell::new(Federation::new(settings.clone(), directory), post.clone()));
-    let tls = resources.tls.map(TlsAcceptor::from);
-    let listening = actix_rt::spawn(listener::accept(resources.listener, tls, settings, post.clone()));
+    let usher = Usher::new(settings, post.clone());
     actix_rt::spawn(spin::keep_awake(post.clone()));
     let run = async move {
         let verdict = ended.await.unwrap_or(Verdict::Failed);
-        listening.abort();
+        drop(running);
         let saved = monitor.send(Letter(ToMonitor::Finish)).await;
         (saved.map_or(Verdict::Failed, |()| verdict), post.signals())
     };
-    (Interrupter(federation), observer, run)
+    (Interrupter(federation), observer, usher, run)
+}
+
+/// Starts an actor on another arbiter, which may outlive the run. It stops when `running` is dropped.
+fn lodge<A: Actor<Context = Context<A>>>(
+    arbiter: &ArbiterHandle,
+    running: &watch::Sender<()>,
+    make: impl FnOnce() -> A + Send + 'static,
+) -> Addr<A> {
+    let mut running = running.subscribe();
+    A::start_in_arbiter(arbiter, move |ctx| {
+        let actor = make();
+        ctx.spawn(
+            async move { running.changed().await }.into_actor(&actor).map(|_, _, ctx: &mut Context<A>| ctx.stop()),
+        );
+        actor
+    })
 }

@@ -1,4 +1,5 @@
 use std::env::{self, VarError};
+use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -49,6 +50,9 @@ impl Options {
     pub fn from_env() -> Result<Self> {
         let mut options = Self::new(required("TAGLINE_FEDERATE_RTI")?, required("TAGLINE_FEDERATE_NAME")?);
         options.federation = optional("TAGLINE_FEDERATE_FEDERATION", str::parse)?.unwrap_or(options.federation);
+        // Container engines hand out secrets as files.
+        let read = |path: &str| fs::read_to_string(path).map(|text| text.trim_start_matches('\u{feff}').trim().into());
+        options.secret = optional("TAGLINE_FEDERATE_SECRET_FILE", read)?.unwrap_or(options.secret);
         options.secret = optional("TAGLINE_FEDERATE_SECRET", str::parse)?.unwrap_or(options.secret);
         options.ca = optional("TAGLINE_FEDERATE_CA", str::parse)?;
         options.index = optional("TAGLINE_FEDERATE_INDEX", str::parse)?;

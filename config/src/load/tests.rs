@@ -3,7 +3,8 @@ use std::time::Duration;
 
 use super::*;
 use crate::{
-    ClockSettings, ClockSyncMode, FailurePolicy, LfVersion, Limits, LogLevel, SchedulerKind, Secret, Suppression, Tls,
+    ClockSettings, ClockSyncMode, FailurePolicy, LfVersion, Limits, LogLevel, Pacing, SchedulerKind, Secret,
+    Suppression, Tls,
 };
 
 const EXAMPLE: &str = include_str!("../../examples/every-setting.toml");
@@ -40,10 +41,15 @@ fn error_in(file: &str) -> String {
 fn every_field_can_be_set_from_a_file() {
     // No `..`, so that a new field fails here until it has a key, and then below until it has a row.
     let expected = Settings {
+        federation: "plant".into(),
         id: Some(Secret::new("replace this with a secret")),
         federates: 3,
         transients: 1,
         names: ["sensor", "planner", "display"].map(String::from).into(),
+        // Only a deployment file has these.
+        connections: Vec::new(),
+        stop_after: Some(Duration::from_secs(60)),
+        pacing: Pacing::FlatOut,
         address: Some([127, 0, 0, 1].into()),
         port: 15100,
         scheduler: SchedulerKind::Matrix,

@@ -1,0 +1,26 @@
+//! The federates of the example deployments.
+//!
+//! Each module is a whole program, which builds unchanged as a `main.rs`. They are linked into
+//! `tagline`, as `tagline example NAME`, so that the examples run wherever it does.
+
+mod collector;
+mod controller;
+mod dispatcher;
+mod filter;
+mod logger;
+mod motor;
+mod sensor;
+mod worker;
+
+pub type Program = fn() -> tagline_client::Result<()>;
+
+pub const PROGRAMS: &[(&str, Program)] = &[
+    ("collector", collector::main),
+    ("controller", controller::main),
+    ("dispatcher", dispatcher::main),
+    ("filter", filter::main),
+    ("logger", logger::main),
+    ("motor", motor::main),
+    ("sensor", sensor::main),
+    ("worker", worker::main),
+];

@@ -1,0 +1,163 @@
+//! The `[[federate]]` entries.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
+use std::path::PathBuf;
+
+use config::{Value, ValueKind};
+
+use super::table::{Place, Table};
+use crate::LoadError;
+use crate::entry::{Entry, Problem};
+use crate::keys::{Key, keys};
+
+/// One federate, or a bank of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Federate {
+    pub name: String,
+    pub kind: Kind,
+    /// How many members it has, if it is a bank.
+    pub count: Option<u16>,
+    /// The program and its arguments. Empty if something else starts it.
+    pub command: Vec<String>,
+    /// Its working folder, as an absolute path.
+    pub folder: PathBuf,
+    pub environment: BTreeMap<String, String>,
+    /// A JSON object.
+    pub parameters: Option<String>,
+    pub image: Option<String>,
+    /// The command within the image, where that differs.
+    pub image_command: Option<Vec<String>>,
+    first_id: u16,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Native,
+    /// A C or Python federate that lfc compiled.
+    Lf,
+    /// These cannot be told where the RTI is.
+    LfTypeScript,
+}
+
+pub const KINDS: &[(&str, Kind)] = &[("native", Kind::Native), ("lf", Kind::Lf), ("lf-typescript", Kind::LfTypeScript)];
+
+pub const KEYS: &[Key<Federate>] = keys! { f, entry;
+    "name": f.name = entry.name()?,
+    "command": f.command = command(entry)?,
+    "kind": f.kind = entry.choice(KINDS)?,
+    "count": f.count = Some(entry.integer(1..=u16::MAX)?),
+    "folder": f.folder = entry.path()?,
+    "environment": f.environment = environment(entry)?,
+    "parameters": f.parameters = Some(parameters(entry)?),
+    "image": f.image = Some(entry.name()?),
+    "image_command": f.image_command = Some(command(entry)?),
+};
+
+impl Federate {
+    /// The ids of its members.
+    pub fn ids(&self) -> Range<u16> {
+        self.first_id..self.first_id + self.count.unwrap_or(1)
+    }
+
+    /// Each member's index in the bank, or one `None` if it is no bank.
+    pub fn indices(&self) -> impl Iterator<Item = Option<u16>> {
+        (0..self.count.unwrap_or(1)).map(|index| self.count.and(Some(index)))
+    }
+
+    pub fn member_name(&self, index: Option<u16>) -> String {
+        index.map_or_else(|| self.name.clone(), |index| format!("{}[{index}]", self.name))
+    }
+
+    pub fn member_names(&self) -> impl Iterator<Item = String> {
+        self.indices().map(|index| self.member_name(index))
+    }
+}
+
+pub fn read(tables: Vec<Table>, file: &Place<'_>) -> Result<Vec<Federate>, LoadError> {
+    let mut federates: Vec<Federate> = Vec::with_capacity(tables.len());
+    let mut names = HashSet::new();
+    for (index, table) in tables.into_iter().enumerate() {
+        let name = table.get("name").and_then(|value| Entry { value, folder: file.folder }.name().ok());
+        let place = name.map_or_else(|| file.entry("federate", index), |name| file.federate(&name));
+        let first_id = federates.last().map_or(0, |last| last.ids().end);
+        let mut federate = Federate { folder: file.folder.into(), first_id, ..Federate::default() };
+        place.fill(&mut federate, KEYS, table)?;
+        check(&federate).map_err(|(key, problem)| place.error(key, problem))?;
+        let bank_name = federate.count.map(|_| federate.name.clone());
+        if let Some(taken) = bank_name.into_iter().chain(federate.member_names()).find(|n| !names.insert(n.clone())) {
+            return Err(place.error("name", format!("an earlier federate is also called {taken:?}")));
+        }
+        federates.push(federate);
+    }
+    Ok(federates)
+}
+
+fn check(federate: &Federate) -> Result<(), (&'static str, &'static str)> {
+    let is_lf = federate.kind != Kind::Native;
+    if federate.name.is_empty() {
+        Err(("name", "is missing"))
+    } else if federate.first_id.checked_add(federate.count.unwrap_or(1)).is_none() {
+        Err(("count", "takes the federation past the limit of 65535 federates"))
+    } else if is_lf && federate.count.is_some() {
+        Err(("count", "lfc compiles each member of a bank to a program of its own; list them one by one"))
+    } else if is_lf && federate.parameters.is_some() {
+        Err(("parameters", "only native federates read them; give an LF federate arguments in its command"))
+    } else {
+        Ok(())
+    }
+}
+
+fn command(entry: &Entry<'_>) -> Result<Vec<String>, Problem> {
+    let ValueKind::Array(values) = &entry.value.kind else {
+        return Err("must be a list of words, such as [\"python\", \"model.py\"], since no shell reads it".into());
+    };
+    let words: Vec<_> = values.iter().map(word).collect::<Result<_, _>>()?;
+    if words.first().is_none_or(String::is_empty) { Err("must begin with a program".into()) } else { Ok(words) }
+}
+
+/// An argument or a variable's value. A TOML float would not keep its spelling.
+fn word(value: &Value) -> Result<String, Problem> {
+    match &value.kind {
+        ValueKind::String(text) if text.contains('\0') => Err("cannot hold a NUL character".into()),
+        ValueKind::String(_) | ValueKind::I64(_) | ValueKind::Boolean(_) => Ok(value.to_string()),
+        _ => Err("each value must be text in quotes".into()),
+    }
+}
+
+fn environment(entry: &Entry<'_>) -> Result<BTreeMap<String, String>, Problem> {
+    let ValueKind::Table(table) = &entry.value.kind else {
+        return Err("must be a table, such as { RUST_LOG = \"debug\" }".into());
+    };
+    let variable = |(name, value): (&String, &Value)| {
+        if name.is_empty() || name.contains(|c: char| c == '=' || c.is_control()) {
+            Err(format!("{name:?} cannot name a variable"))
+        } else if name.starts_with("TAGLINE_FEDERATE_") {
+            Err(format!("{name} is set by Tagline"))
+        } else {
+            Ok((name.clone(), word(value).map_err(|problem| format!("{name}: {problem}"))?))
+        }
+    };
+    BTreeMap::from_iter(table).into_iter().map(variable).collect()
+}
+
+fn parameters(entry: &Entry<'_>) -> Result<String, Problem> {
+    match &entry.value.kind {
+        ValueKind::Table(_) => Ok(json(entry.value)?.to_string()),
+        _ => Err("must be a table, such as { gain = 0.5 }".into()),
+    }
+}
+
+/// The TOML parser limits the depth. Serde's conversion would turn `inf` into null.
+fn json(value: &Value) -> Result<serde_json::Value, Problem> {
+    Ok(match &value.kind {
+        ValueKind::Table(table) => {
+            let entries = BTreeMap::from_iter(table).into_iter();
+            entries.map(|(key, value)| Ok((key, json(value)?))).collect::<Result<_, Problem>>()?
+        }
+        ValueKind::Array(values) => values.iter().map(json).collect::<Result<_, _>>()?,
+        ValueKind::Float(number) if !number.is_finite() => return Err(format!("JSON cannot carry {number}")),
+        _ => value.clone().try_deserialize().map_err(|error| error.to_string())?,
+    })
+}

@@ -1,0 +1,125 @@
+//! Deployment files: one federation, its federates and their connections.
+//!
+//! This is a stored format. A key keeps its meaning and its default for good, and the files in
+//! `config/fixtures/` are never edited.
+
+mod connection;
+mod federate;
+mod federation;
+mod portable;
+mod programs;
+mod table;
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use config::{Map, Value};
+pub use connection::{End, Pattern, Wire};
+pub use federate::{Federate, Kind};
+use table::Place;
+
+use crate::entry::Entry;
+use crate::load::{at, read_toml};
+use crate::{FailurePolicy, LoadError, Settings, Sources};
+
+/// The newest value of `format` that this release reads.
+const FORMAT: u32 = 1;
+
+/// Native federates need only the time that one frame takes to reach them.
+const NATIVE_START_DELAY: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Deployment {
+    pub file: PathBuf,
+    /// What the RTI is told, with banks written out member by member.
+    pub settings: Settings,
+    pub federates: Vec<Federate>,
+    /// The connections as the file has them.
+    pub wires: Vec<Wire>,
+    /// The name by which federates reach the RTI, if not its address.
+    pub host: Option<String>,
+    /// What federates trust, if not the RTI's own certificate.
+    pub tls_ca: Option<PathBuf>,
+    /// The container image of the federates that name none.
+    pub image: Option<String>,
+    pub rti_image: Option<String>,
+    /// The settings that the file gives, by their proper keys.
+    given: BTreeMap<&'static str, String>,
+}
+
+impl Deployment {
+    /// Reads `file`, and then the variables and flags of `overrides`. `port` applies if none of them sets one.
+    pub fn load(file: &Path, overrides: &Sources, port: u16) -> Result<Self, LoadError> {
+        let mut root = read_toml(file).map_err(|problem| at(file.display(), problem))?;
+        let absolute = std::path::absolute(file).map_err(|error| at(file.display(), error))?;
+        let place = Place::new(file, absolute.parent().unwrap_or(&absolute));
+        check_format(&mut root, &place)?;
+
+        let federates = federate::read(place.take_tables(&mut root, "federate")?, &place)?;
+        let wires = place.take_tables(&mut root, "connection")?;
+        let mut deployment = Self { file: file.into(), settings: defaults(&federates, port), ..Self::default() };
+        federation::read(root, &place, &mut deployment)?;
+        if federates.is_empty() {
+            return Err(place.error("federate", "is missing; describe each federate under a line [[federate]]"));
+        }
+        (deployment.wires, deployment.settings.connections) = connection::read(wires, &federates, &place)?;
+        deployment.federates = federates;
+
+        let Settings { federates, names, .. } = deployment.settings.clone();
+        deployment.settings.apply_overrides(overrides)?;
+        if (federates, &names) != (deployment.settings.federates, &deployment.settings.names) {
+            return Err(at(file.display(), "lists its federates, so no flag or variable can set federates or names"));
+        }
+        federation::check(&deployment, &place)?;
+        Ok(deployment)
+    }
+
+    pub fn has_lf_federates(&self) -> bool {
+        self.federates.iter().any(|federate| federate.kind != Kind::Native)
+    }
+
+    /// The file that native federates check the RTI's certificate against.
+    pub fn trusted_certificate(&self) -> Option<&Path> {
+        self.settings.tls.as_ref().map(|tls| self.tls_ca.as_deref().unwrap_or(&tls.certificate))
+    }
+
+    /// An error in a key of `[federation]`.
+    pub fn setting_error(&self, key: &str, problem: impl ToString) -> LoadError {
+        Place::new(&self.file, &self.file).error(key, problem)
+    }
+
+    /// An error in one federate's entry.
+    pub fn error(&self, federate: &Federate, key: &str, problem: impl ToString) -> LoadError {
+        Place::new(&self.file, &self.file).federate(&federate.name).error(key, problem)
+    }
+}
+
+/// Comes first, so that a newer file is not blamed for its new keys.
+fn check_format(root: &mut Map<String, Value>, place: &Place<'_>) -> Result<(), LoadError> {
+    let Some(value) = place.take(root, "format")? else { return Ok(()) };
+    match (Entry { value: &value, folder: place.folder }).integer(1..=u32::MAX) {
+        Ok(..=FORMAT) => Ok(()),
+        Ok(newer) => Err(place.error("format", format!("is {newer}, and this release reads up to {FORMAT}; upgrade"))),
+        Err(problem) => Err(place.error("format", problem)),
+    }
+}
+
+fn defaults(federates: &[Federate], port: u16) -> Settings {
+    let plain = Settings::default();
+    let all_native = federates.iter().all(|federate| federate.kind == Kind::Native);
+    let port_is_compiled_in = federates.iter().any(|federate| federate.kind == Kind::LfTypeScript);
+    Settings {
+        federates: federates.last().map_or(0, |last| last.ids().end),
+        names: federates.iter().flat_map(Federate::member_names).collect(),
+        address: Some(Ipv4Addr::LOCALHOST.into()),
+        port: if port_is_compiled_in { plain.port } else { port },
+        on_failure: FailurePolicy::Stop,
+        start_delay: if all_native { NATIVE_START_DELAY } else { plain.start_delay },
+        ..plain
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,47 @@
+//! Finds the federates' programs on this host.
+
+use std::collections::HashMap;
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::Deployment;
+use crate::LoadError;
+use crate::load::at;
+
+impl Deployment {
+    /// Each federate's program, if it has a command. The name `tagline` stands for `this_program`.
+    pub fn programs(&self, this_program: &Path) -> Result<Vec<Option<PathBuf>>, LoadError> {
+        let file = std::path::absolute(&self.file).map_err(|error| at(self.file.display(), error))?;
+        let folder = file.parent().unwrap_or(&file);
+        // Thousands of federates usually share a few programs.
+        let mut found = HashMap::new();
+        let mut programs = Vec::with_capacity(self.federates.len());
+        for federate in &self.federates {
+            let Some(name) = federate.command.first() else {
+                programs.push(None);
+                continue;
+            };
+            if !federate.folder.is_dir() {
+                return Err(self.error(federate, "folder", format!("{} is not a folder", federate.folder.display())));
+            }
+            let search = federate.environment.get("PATH");
+            let program = found.entry((name, search)).or_insert_with(|| match name.as_str() {
+                "tagline" => Ok(this_program.to_owned()),
+                _ => find(name, search.map(OsString::from).or_else(|| env::var_os("PATH")), folder),
+            });
+            programs.push(Some(program.clone().map_err(|problem| self.error(federate, "command", problem))?));
+        }
+        Ok(programs)
+    }
+}
+
+fn find(name: &str, search: Option<OsString>, folder: &Path) -> Result<PathBuf, String> {
+    let search = search.and_then(|search| env::join_paths(env::split_paths(&search).map(|dir| folder.join(dir))).ok());
+    which::which_in(name, search, folder).map_err(|_| match (name.contains('/'), folder.join(name).is_file()) {
+        (true, true) => format!("{name:?} is not executable"),
+        (true, false) => format!("there is no program {name:?}, starting from {}", folder.display()),
+        (false, true) => format!("there is no program {name:?} on the PATH; did you mean \"./{name}\"?"),
+        (false, false) => format!("there is no program {name:?} on the PATH"),
+    })
+}

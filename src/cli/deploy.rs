@@ -1,0 +1,143 @@
+//! The subcommands that take a deployment file.
+
+use std::collections::HashMap;
+use std::env;
+use std::error::Error;
+use std::io::{self, Write};
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum, ValueHint};
+use tagline_config::{Deployment, Flag, LoadError, Sources};
+
+use super::options::assignments;
+use super::{Status, print, process};
+use crate::deploy::survey::Survey;
+use crate::deploy::{drawing, export, init, launch};
+use crate::lf_launcher::interrupt_flag;
+
+#[derive(Args)]
+pub struct Run {
+    /// The deployment file
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+    /// Override a setting of the file, as in `stop_after=10s`
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// The deployment file
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+    /// Do not look for the federates' programs, as when they run on other hosts
+    #[arg(long)]
+    no_programs: bool,
+}
+
+#[derive(Args)]
+pub struct Graph {
+    /// The deployment file
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+    /// The language to write
+    #[arg(long, default_value = "dot", ignore_case = true)]
+    format: Language,
+}
+
+#[derive(Clone, ValueEnum)]
+enum Language {
+    Dot,
+    Mermaid,
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// Whose manifest to write
+    #[arg(ignore_case = true)]
+    engine: Engine,
+    /// The deployment file
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+}
+
+#[derive(Clone, ValueEnum)]
+enum Engine {
+    Compose,
+    Kubernetes,
+}
+
+#[derive(Args)]
+pub struct Init {
+    /// Where to write it. No file is overwritten
+    #[arg(default_value = ".", value_hint = ValueHint::DirPath)]
+    folder: PathBuf,
+    /// Write the federates as a Cargo package, which takes its library from this copy of Tagline's source
+    #[arg(long, value_name = "SOURCE", value_hint = ValueHint::DirPath)]
+    rust: Option<PathBuf>,
+}
+
+impl Run {
+    pub fn run(&self) -> Status {
+        let mut deployment = load(&self.file, assignments(&self.set)?, 0)?;
+        let programs = deployment.programs(&env::current_exe()?)?;
+        deployment.settings.status.get_or_insert((Ipv4Addr::LOCALHOST, 0).into());
+        process::log_to_stderr(deployment.settings.log_level);
+        let summary = launch::run(&deployment, &programs, &*interrupt_flag()?)?;
+        // The terminal may have hung up.
+        _ = writeln!(io::stderr(), "{summary}");
+        Ok(summary.exit_code())
+    }
+}
+
+impl Check {
+    pub fn run(&self) -> Status {
+        let deployment = load(&self.file, Vec::new(), 0)?;
+        if !self.no_programs {
+            deployment.programs(&env::current_exe()?)?;
+        }
+        print(&Survey::new(&deployment).to_string())
+    }
+}
+
+impl Graph {
+    pub fn run(&self) -> Status {
+        let deployment = read(&self.file)?;
+        print(&match self.format {
+            Language::Dot => drawing::dot(&deployment),
+            Language::Mermaid => drawing::mermaid(&deployment),
+        })
+    }
+}
+
+impl Export {
+    pub fn run(&self) -> Status {
+        let deployment = read(&self.file)?;
+        print(&match self.engine {
+            Engine::Compose => export::compose(&deployment)?,
+            Engine::Kubernetes => export::kubernetes(&deployment)?,
+        })
+    }
+}
+
+impl Init {
+    pub fn run(&self) -> Status {
+        print(&init::write(&self.folder, self.rust.as_deref())?)
+    }
+}
+
+/// The file as it is written, whatever this host's variables say.
+fn read(file: &Path) -> Result<Deployment, LoadError> {
+    Deployment::load(file, &Sources { environment: Some(HashMap::new()), ..Sources::default() }, 0)
+}
+
+/// The file as it would run here.
+pub fn load(file: &Path, flags: Vec<Flag>, port: u16) -> Result<Deployment, Box<dyn Error>> {
+    let deployment = Deployment::load(file, &Sources { flags, ..Sources::default() }, port)?;
+    crate::server::check(&deployment.settings).map_err(|error| deployment.setting_error(error.key(), &error))?;
+    if let Some(ca) = &deployment.tls_ca {
+        std::fs::File::open(ca).map_err(|error| deployment.setting_error("tls.ca", error))?;
+    }
+    Ok(deployment)
+}

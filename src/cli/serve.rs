@@ -1,0 +1,83 @@
+//! `tagline serve`: many federations, run after run.
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::thread;
+
+use clap::{Args, ValueHint};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use tagline_actors::switchboard::{Clash, Switchboard};
+use tagline_config::{Deployment, LoadError, Settings};
+use tokio::sync::oneshot;
+
+use super::deploy::load;
+use super::options::{assignments, given};
+use super::{Status, process};
+
+#[derive(Args)]
+pub struct Serve {
+    /// The deployment files. Their federates are started elsewhere
+    #[arg(required = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    files: Vec<PathBuf>,
+    /// The IP address to listen on. Beyond loopback, every federation needs a secret [default: 127.0.0.1]
+    #[arg(long, value_name = "IP")]
+    address: Option<String>,
+    /// The TCP port, or 0 for a free one [default: 15045]
+    #[arg(short, long)]
+    port: Option<String>,
+    /// Override a setting of every file, as in `tls.key=rti.key`
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+impl Serve {
+    pub fn run(&self) -> Status {
+        let mut flags = assignments(&self.set)?;
+        flags.extend(given([("--address", "address", &self.address), ("--port", "port", &self.port)]));
+        let deployments = self.files.iter().map(|file| load(file, flags.clone(), Settings::default().port));
+        let deployments: Vec<_> = deployments.collect::<Result<_, Box<dyn Error>>>()?;
+        let switchboard = fit_together(&deployments)?;
+        process::log_to_stderr(deployments[0].settings.log_level);
+
+        let (mut signals, (stop, stopped)) = (Signals::new([SIGINT, SIGTERM])?, oneshot::channel());
+        thread::Builder::new().name("signals".into()).spawn(move || stop.send(signals.forever().next()))?;
+        let federations = deployments.into_iter().map(|deployment| deployment.settings).collect();
+        crate::server::serve(federations, switchboard, stopped)?;
+        Ok(0)
+    }
+}
+
+/// Checks that the federations can share a port and a process.
+fn fit_together(deployments: &[Deployment]) -> Result<Switchboard, LoadError> {
+    let mut switchboard = Switchboard::default();
+    let (first, shared) = (deployments[0].file.display(), &deployments[0].settings);
+    for (index, deployment @ Deployment { settings, .. }) in deployments.iter().enumerate() {
+        let agreements = [
+            ("address", settings.address == shared.address),
+            ("port", settings.port == shared.port),
+            ("tls", settings.tls == shared.tls),
+            ("log_level", settings.log_level == shared.log_level),
+        ];
+        if let Some((key, _)) = agreements.into_iter().find(|(_, agrees)| !agrees) {
+            return Err(deployment.setting_error(key, format!("differs from {first}; set it for all with --set")));
+        } else if settings.id.is_none() && settings.address.is_some_and(|address| !address.is_loopback()) {
+            return Err(deployment.setting_error("secret", "is needed to listen beyond loopback; or set secret_file"));
+        }
+        let clashes = |key, earlier: usize, reason: &dyn ToString| {
+            let earlier = deployments[earlier].file.display();
+            deployment.setting_error(key, format!("clashes with {earlier}: {}", reason.to_string()))
+        };
+        if let Some(status) = settings.status.filter(|status| status.port() != 0)
+            && let Some(earlier) = deployments[..index].iter().position(|other| other.settings.status == Some(status))
+        {
+            return Err(clashes("status", earlier, &"each status page needs a port of its own"));
+        }
+        switchboard.add(settings, deployment.has_lf_federates()).map_err(|(earlier, clash)| match clash {
+            Clash::Name => clashes("name", earlier, &clash),
+            Clash::Secret => clashes("secret", earlier, &clash),
+            Clash::Auth => clashes("auth", earlier, &clash),
+        })?;
+    }
+    Ok(switchboard)
+}

@@ -1,0 +1,48 @@
+//! How a federate is told who it is and where its RTI is.
+
+use std::collections::BTreeMap;
+
+use tagline_config::{Deployment, Federate, Kind};
+
+pub const NAME: &str = "TAGLINE_FEDERATE_NAME";
+pub const INDEX: &str = "TAGLINE_FEDERATE_INDEX";
+pub const SECRET: &str = "TAGLINE_FEDERATE_SECRET";
+pub const SECRET_FILE: &str = "TAGLINE_FEDERATE_SECRET_FILE";
+
+/// The RTI as federates see it.
+pub struct Contact {
+    /// A host and a port.
+    pub rti: String,
+    /// The file of the certificate to trust.
+    pub ca: Option<String>,
+}
+
+impl Contact {
+    /// The variables that all federates share, but for the secret.
+    pub fn common_variables<'a>(&'a self, deployment: &'a Deployment) -> BTreeMap<&'a str, &'a str> {
+        let mut variables = BTreeMap::from([
+            ("TAGLINE_FEDERATE_RTI", self.rti.as_str()),
+            ("TAGLINE_FEDERATE_FEDERATION", &deployment.settings.federation),
+        ]);
+        variables.extend(self.ca.as_deref().map(|ca| ("TAGLINE_FEDERATE_CA", ca)));
+        variables
+    }
+
+    /// All of one federate's variables, but for the secret and its index in a bank.
+    pub fn variables<'a>(&'a self, deployment: &'a Deployment, federate: &'a Federate) -> BTreeMap<&'a str, &'a str> {
+        let mut variables = self.common_variables(deployment);
+        variables.insert(NAME, &federate.name);
+        variables.extend(federate.parameters.as_deref().map(|json| ("TAGLINE_FEDERATE_PARAMETERS", json)));
+        variables.extend(federate.environment.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        variables
+    }
+
+    /// What follows a stock LF federate's command, since it reads no variables. The secret must come next.
+    pub fn lf_arguments(&self, kind: Kind) -> Option<Vec<&str>> {
+        match kind {
+            Kind::Native => None,
+            Kind::Lf => Some(vec!["--rti", &self.rti, "-i"]),
+            Kind::LfTypeScript => Some(vec!["-i"]),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Kubernetes objects: a job for the RTI behind a service, and a job for each federate or bank.
+
+use serde_json::{Value, json};
+use tagline_config::{Deployment, LoadError};
+
+use super::{DEPLOYMENT, OUTPUT, PROBE, Plan, SECRETS, Workload, literal, yaml};
+use crate::deploy::contact::{INDEX, SECRET};
+
+/// The user of the RTI's image.
+const RTI_USER: u32 = 10001;
+
+pub fn kubernetes(deployment: &Deployment) -> Result<String, LoadError> {
+    let plan = Plan::new(deployment)?;
+    let port = json!({"name": "rti", "port": plan.port});
+    let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let mut objects = vec![
+        object(&plan, "ConfigMap", "rti", ("data", json!({"federation.toml": plan.rti_file()}))),
+        object(&plan, "Service", "rti", ("spec", json!({"selector": labels(&plan, "rti"), "ports": [port]}))),
+    ];
+    objects.extend(plan.outputs().next().map(|_| object(&plan, "PersistentVolumeClaim", "rti", ("spec", claim))));
+    objects.push(rti(&plan));
+    objects.extend(plan.workloads.iter().map(|workload| federate(&plan, workload)));
+
+    let mut text = format!(
+        "# Create the secret, then apply this file:\n\
+         #   openssl rand -hex 24 | tr -d '\\n' | kubectl create secret generic {} --from-file=secret=/dev/stdin",
+        plan.slug
+    );
+    text.extend(plan.tls_files().iter().map(|(name, _)| format!(" --from-file={name}=FILE")));
+    text.push('\n');
+    text.extend(objects.iter().map(|object| format!("---\n{}", yaml::document(object))));
+    Ok(text)
+}
+
+fn labels(plan: &Plan<'_>, component: &str) -> Value {
+    json!({"app.kubernetes.io/instance": plan.slug, "app.kubernetes.io/component": component})
+}
+
+fn object(plan: &Plan<'_>, kind: &str, component: &str, (field, body): (&str, Value)) -> Value {
+    json!({
+        "apiVersion": if kind == "Job" { "batch/v1" } else { "v1" },
+        "kind": kind,
+        "metadata": {"name": format!("{}-{component}", plan.slug), "labels": labels(plan, component)},
+        field: body,
+    })
+}
+
+/// A federate cannot rejoin a run, so nothing is restarted.
+fn job(plan: &Plan<'_>, component: &str, count: Option<u16>, mut pod: Value) -> Value {
+    pod["restartPolicy"] = "Never".into();
+    pod["automountServiceAccountToken"] = false.into();
+    // A service called tagline-* would become a TAGLINE_* variable, which the RTI takes for a setting.
+    pod["enableServiceLinks"] = false.into();
+    let spec = json!({
+        "completionMode": count.map(|_| "Indexed"),
+        "completions": count,
+        "parallelism": count,
+        // With the plain limit, one member's failure would end the whole bank, whatever the failure policy.
+        if count.is_some() { "backoffLimitPerIndex" } else { "backoffLimit" }: 0,
+        "template": {"metadata": {"labels": labels(plan, component)}, "spec": pod},
+    });
+    object(plan, "Job", component, ("spec", spec))
+}
+
+fn rti(plan: &Plan<'_>) -> Value {
+    let mut mounts = vec![
+        json!({"name": "federation", "mountPath": DEPLOYMENT, "subPath": "federation.toml", "readOnly": true}),
+        json!({"name": "secrets", "mountPath": SECRETS, "readOnly": true}),
+    ];
+    let mut volumes = vec![
+        json!({"name": "federation", "configMap": {"name": plan.rti_host}}),
+        json!({"name": "secrets", "secret": {"secretName": plan.slug}}),
+    ];
+    if plan.outputs().next().is_some() {
+        mounts.push(json!({"name": "output", "mountPath": OUTPUT}));
+        volumes.push(json!({"name": "output", "persistentVolumeClaim": {"claimName": plan.rti_host}}));
+    }
+    let container = json!({
+        "name": "rti",
+        "image": plan.rti_image(),
+        "command": ["tagline", "run", DEPLOYMENT],
+        "ports": [{"name": "rti", "containerPort": plan.port}],
+        "readinessProbe": {"exec": {"command": PROBE}, "periodSeconds": 2, "timeoutSeconds": 5},
+        "volumeMounts": mounts,
+    });
+    let pod = json!({"containers": [container], "volumes": volumes, "securityContext": {"fsGroup": RTI_USER}});
+    job(plan, "rti", None, pod)
+}
+
+fn federate(plan: &Plan<'_>, Workload { federate, slug, image, command }: &Workload<'_>) -> Value {
+    let variables = plan.contact.variables(plan.deployment, federate).into_iter();
+    let mut environment = Vec::from_iter(variables.map(|(name, value)| json!({"name": name, "value": literal(value)})));
+    environment.push(json!({"name": SECRET, "valueFrom": {"secretKeyRef": {"name": plan.slug, "key": "secret"}}}));
+    let index = json!({"fieldRef": {"fieldPath": "metadata.annotations['batch.kubernetes.io/job-completion-index']"}});
+    environment.extend(federate.count.map(|_| json!({"name": INDEX, "valueFrom": index})));
+
+    let mut command = Vec::from_iter(command.iter().map(literal));
+    if let Some(arguments) = plan.contact.lf_arguments(federate.kind) {
+        command.extend(arguments.into_iter().map(literal).chain([format!("$({SECRET})")]));
+    }
+    let uses_tls = plan.contact.ca.is_some();
+    let container = json!({
+        "name": "federate",
+        "image": image,
+        "command": (!command.is_empty()).then_some(command),
+        "env": environment,
+        "volumeMounts": uses_tls.then(|| json!([{"name": "ca", "mountPath": SECRETS, "readOnly": true}])),
+    });
+    let ca = json!({"name": "ca", "secret": {"secretName": plan.slug, "items": [{"key": "ca.crt", "path": "ca.crt"}]}});
+    job(plan, slug, federate.count, json!({"containers": [container], "volumes": uses_tls.then_some([ca])}))
+}

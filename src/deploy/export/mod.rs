@@ -1,0 +1,128 @@
+//! Manifests for container engines. Neither holds the secret or a private key: both refer to them.
+
+mod compose;
+mod kubernetes;
+mod yaml;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+pub use compose::compose;
+pub use kubernetes::kubernetes;
+use tagline_config::{Deployment, Federate, Kind, LoadError, Settings};
+
+use super::contact::Contact;
+
+/// Where the files are within a container.
+const DEPLOYMENT: &str = "/etc/tagline/federation.toml";
+const SECRETS: &str = "/run/secrets/tagline";
+/// The working folder of the RTI's image.
+const OUTPUT: &str = "/home/rti";
+
+/// Stays on the container's loopback, where the readiness probe runs.
+const STATUS: &str = "127.0.0.1:15046";
+const PROBE: [&str; 3] = ["tagline", "why", STATUS];
+
+/// Leaves room for the endings of a bank's members and pods within a DNS label's 63 characters.
+const LONGEST_SLUG: usize = 20;
+
+/// What both engines need to know.
+struct Plan<'a> {
+    deployment: &'a Deployment,
+    /// The federation's name as a DNS label.
+    slug: String,
+    rti_host: String,
+    port: u16,
+    contact: Contact,
+    workloads: Vec<Workload<'a>>,
+}
+
+/// A federate or a bank that the engine starts.
+struct Workload<'a> {
+    federate: &'a Federate,
+    slug: String,
+    image: String,
+    /// Empty for the image's own entry point.
+    command: &'a [String],
+}
+
+impl<'a> Plan<'a> {
+    fn new(deployment: &'a Deployment) -> Result<Self, LoadError> {
+        let Deployment { settings, federates, .. } = deployment;
+        let slug = slug(&settings.federation);
+        let mut taken = HashSet::from(["rti".to_owned()]);
+        let mut workloads = Vec::new();
+        for (index, federate) in federates.iter().enumerate() {
+            let command = federate.image_command.as_ref().unwrap_or(&federate.command);
+            if command.is_empty() && federate.image.is_none() {
+                continue;
+            } else if federate.kind == Kind::LfTypeScript {
+                return Err(deployment.error(federate, "kind", "it cannot be told the RTI's host in a container"));
+            } else if command.is_empty() && federate.kind == Kind::Lf {
+                return Err(deployment.error(federate, "image_command", "is needed, to give an LF federate its id"));
+            }
+            // No slug has two hyphens in a row, so these endings make no new clash.
+            let own = self::slug(&federate.name);
+            let own = if taken.insert(own.clone()) { own } else { format!("{own}--n{index}") };
+            let image = federate.image.as_ref().or(deployment.image.as_ref()).unwrap_or(&slug).clone();
+            workloads.push(Workload { federate, slug: own, image, command });
+        }
+        let rti_host = format!("{slug}-rti");
+        let port = if settings.port == 0 { Settings::default().port } else { settings.port };
+        let ca = settings.tls.as_ref().map(|_| format!("{SECRETS}/ca.crt"));
+        let contact = Contact { rti: format!("{rti_host}:{port}"), ca };
+        Ok(Self { deployment, slug, rti_host, port, contact, workloads })
+    }
+
+    fn rti_image(&self) -> &str {
+        self.deployment.rti_image.as_deref().unwrap_or("tagline")
+    }
+
+    /// The files that the RTI writes, by key.
+    fn outputs(&self) -> impl Iterator<Item = (&'static str, &Path)> {
+        let Settings { trace, record, .. } = &self.deployment.settings;
+        [("trace", trace), ("record", record)].into_iter().filter_map(|(key, path)| Some((key, path.as_deref()?)))
+    }
+
+    /// The TLS files, each with its name under [`SECRETS`].
+    fn tls_files(&self) -> Vec<(&'static str, &Path)> {
+        match (&self.deployment.settings.tls, self.deployment.trusted_certificate()) {
+            (Some(tls), Some(ca)) => vec![("ca.crt", ca), ("tls.crt", &tls.certificate), ("tls.key", &tls.key)],
+            _ => Vec::new(),
+        }
+    }
+
+    /// The deployment file that the RTI's container runs.
+    fn rti_file(&self) -> String {
+        let mut replaced = vec![
+            ("address", "0.0.0.0".to_owned()),
+            ("port", self.port.to_string()),
+            ("host", self.rti_host.clone()),
+            ("status", STATUS.into()),
+            ("secret_file", format!("{SECRETS}/secret")),
+        ];
+        if self.deployment.settings.tls.is_some() {
+            replaced.push(("tls.certificate", format!("{SECRETS}/tls.crt")));
+            replaced.push(("tls.key", format!("{SECRETS}/tls.key")));
+        }
+        let inside = |path: &Path| Path::new(OUTPUT).join(path.file_name().unwrap_or_default()).display().to_string();
+        replaced.extend(self.outputs().map(|(key, path)| (key, inside(path))));
+        self.deployment.for_remote_rti(&replaced)
+    }
+}
+
+/// A DNS label that resembles `name`.
+pub fn slug(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let mut slug = Vec::from_iter(words).join("-").to_lowercase();
+    if !slug.starts_with(|c: char| c.is_ascii_lowercase()) {
+        slug.insert(0, 'f');
+    }
+    slug.truncate(LONGEST_SLUG);
+    slug.trim_end_matches('-').into()
+}
+
+/// Both engines expand variables after a `$`, and both read `$$` as the sign itself.
+fn literal(text: impl AsRef<str>) -> String {
+    text.as_ref().replace('$', "$$")
+}

@@ -1,0 +1,56 @@
+//! Writes a first project: the sensor example, under the folder's name.
+
+use std::error::Error;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use super::export::slug;
+
+const DEPLOYMENT: &str = include_str!("template.toml");
+const SOURCES: [(&str, &str); 2] = [
+    ("sensor", include_str!("../../config/examples/federates/src/sensor.rs")),
+    ("logger", include_str!("../../config/examples/federates/src/logger.rs")),
+];
+
+/// Returns what to tell the user. With `rust`, a copy of Tagline's source, the federates are a Cargo package.
+pub fn write(folder: &Path, rust: Option<&Path>) -> Result<String, Box<dyn Error>> {
+    let absolute = std::path::absolute(folder)?;
+    let name = slug(&absolute.file_name().unwrap_or_default().to_string_lossy());
+    let mut deployment = DEPLOYMENT.replace("NAME", &name);
+    let mut files = Vec::new();
+    if let Some(source) = rust {
+        deployment = deployment.replace(r#""tagline", "example""#, r#""cargo", "run", "--quiet", "--bin""#);
+        files.push((folder.join("Cargo.toml"), manifest(&name, source)?));
+        files.extend(SOURCES.map(|(name, code)| (folder.join(format!("src/bin/{name}.rs")), code.into())));
+    }
+    let file = folder.join("federation.toml");
+    files.push((file.clone(), deployment));
+
+    if let Some((path, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
+        return Err(format!("{} is already there; choose another folder", path.display()).into());
+    }
+    let mut report = String::new();
+    for (path, text) in &files {
+        let created = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| File::create_new(path));
+        let written = created.and_then(|mut file| file.write_all(text.as_bytes()));
+        written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        report += &format!("Wrote {}\n", path.display());
+    }
+    let needs = match rust {
+        Some(_) => "It needs cargo, and its first run builds the federates.",
+        None => "Its federates are built into tagline. For Rust ones to edit, add --rust with Tagline's source folder.",
+    };
+    Ok(format!("{report}{needs}\nRun it with: tagline run {}\n", file.display()))
+}
+
+fn manifest(name: &str, source: &Path) -> Result<String, Box<dyn Error>> {
+    let library = source.join("clients/rust").canonicalize();
+    let library =
+        library.map_err(|_| format!("{} is not Tagline's source: it has no clients/rust", source.display()))?;
+    let path = toml::Value::from(library.to_str().ok_or("Cargo needs a path to the source that is UTF-8")?);
+    Ok(format!(
+        "[package]\nname = \"{name}-federates\"\nedition = \"2024\"\n\n\
+         [dependencies]\ntagline-client = {{ path = {path} }}\n\n[workspace]\n"
+    ))
+}

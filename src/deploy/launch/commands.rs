@@ -1,0 +1,71 @@
+//! Tells each federate where to connect: by its command if we start it, by a notice if not.
+
+use std::env;
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use tagline_config::{Deployment, Federate, Secret};
+use tempfile::NamedTempFile;
+use tracing::info;
+
+use crate::deploy::contact::{Contact, INDEX, NAME, SECRET};
+use crate::deploy::list;
+use crate::lf_launcher::quote;
+
+pub struct Briefing<'a> {
+    deployment: &'a Deployment,
+    contact: Contact,
+    secret: &'a Secret,
+}
+
+impl<'a> Briefing<'a> {
+    pub fn new(deployment: &'a Deployment, mut address: SocketAddr, secret: &'a Secret) -> io::Result<Self> {
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        let rti = deployment.host.as_ref().map_or(address.to_string(), |host| format!("{host}:{}", address.port()));
+        let ca = deployment.trusted_certificate().map(std::path::absolute).transpose()?;
+        Ok(Self { deployment, contact: Contact { rti, ca: ca.map(|ca| ca.display().to_string()) }, secret })
+    }
+
+    pub fn command(&self, federate: &Federate, program: &Path, index: Option<u16>) -> Command {
+        let mut command = Command::new(program);
+        command.args(&federate.command[1..]).current_dir(&federate.folder).stdin(Stdio::null());
+        if let Some(arguments) = self.contact.lf_arguments(federate.kind) {
+            command.args(arguments).arg(self.secret.expose());
+        }
+        // Ours were meant for this RTI, or for a federate that this process is itself.
+        for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"TAGLINE_")) {
+            command.env_remove(name);
+        }
+        // Python would hold its output back, because that goes to a pipe.
+        command.env("PYTHONUNBUFFERED", "1");
+        command.envs(self.contact.variables(self.deployment, federate)).env(SECRET, self.secret.expose());
+        command.envs(index.map(|index| (INDEX, index.to_string())));
+        command
+    }
+
+    /// Says how the federates with no command can join. A secret that we made up reaches them through a
+    /// file that only this user can read, and that lasts as long as the result.
+    pub fn invite_outsiders(&self) -> io::Result<Option<NamedTempFile>> {
+        let awaited = self.deployment.federates.iter().filter(|federate| federate.command.is_empty());
+        let names = list(awaited.flat_map(Federate::member_names));
+        let mut variables = self.contact.common_variables(self.deployment);
+        if names.is_empty() {
+            return Ok(None);
+        } else if self.deployment.settings.id.is_some() {
+            let variables = Vec::from_iter(variables.iter().map(|(name, value)| format!("{name}={value}"))).join(" ");
+            info!("awaiting {names}; start each with its {NAME}, the {SECRET} and {variables}");
+            return Ok(None);
+        }
+        variables.insert(SECRET, self.secret.expose());
+        let mut file = tempfile::Builder::new().prefix("tagline-").suffix(".env").tempfile()?;
+        for (name, value) in variables {
+            file.write_all(&[format!("export {name}=").as_bytes(), &quote(value.as_bytes()), b"\n"].concat())?;
+        }
+        info!("awaiting {names}; start each with its {NAME} and the variables in {}", file.path().display());
+        Ok(Some(file))
+    }
+}

@@ -1,0 +1,185 @@
+//! One run of a deployment on this host, from the RTI's start until none of its processes is left.
+
+mod commands;
+mod crew;
+mod output;
+mod progress;
+mod summary;
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+use std::{io, thread};
+
+use commands::Briefing;
+use crew::Crew;
+use output::{Relay, Stream};
+pub use progress::ERASE_LINE;
+use progress::Progress;
+use rustix::process::Signal;
+pub use summary::Summary;
+use tagline_actors::status::{Attendance, Stage};
+use tagline_config::{Deployment, FailurePolicy, Federate, Secret, Settings};
+use tagline_protocol::SignalCounts;
+
+use crate::lf_launcher::{Ending, GRACE, POLL};
+use crate::server::{descriptors, reserve_descriptors};
+use crate::{Handle, Outcome, Rti, Verdict};
+
+/// For standard output and standard error.
+const PIPES_PER_FEDERATE: u64 = 2;
+/// Names are padded to the longest, up to this width.
+const WIDEST_PREFIX: usize = 24;
+
+/// Runs `deployment`, whose `programs` have been found, until it ends or `interrupted` is set.
+pub fn run(
+    deployment: &Deployment,
+    programs: &[Option<PathBuf>],
+    interrupted: &AtomicBool,
+) -> Result<Summary, Box<dyn Error>> {
+    let began = Instant::now();
+    let started = deployment.federates.iter().filter(|federate| !federate.command.is_empty());
+    let pipes = PIPES_PER_FEDERATE * started.flat_map(Federate::ids).count() as u64;
+    reserve_descriptors(deployment.settings.federates.into(), descriptors(&deployment.settings) + pipes)?;
+    let secret = deployment.settings.id.clone().map_or_else(fresh_secret, Ok)?;
+    let (crew, relay) = (Crew::new()?, Relay::start()?);
+    let rti = Rti::start(Settings { id: Some(secret.clone()), ..deployment.settings.clone() })?;
+    let briefing = Briefing::new(deployment, rti.address(), &secret)?;
+    let _invitation = briefing.invite_outsiders()?;
+
+    let (handle, progress) = (rti.handle(), Progress::new(rti.handle()));
+    let mut run =
+        Run { deployment, interrupted, crew, handle, progress, ids: Vec::new(), endings: Vec::new(), absentee: None };
+    let started = run.start_federates(&briefing, programs, &relay);
+    let (outcome, was_interrupted) = run.supervise(rti, started.is_ok());
+    let Run { crew, progress, endings, absentee, .. } = run;
+    drop((crew, progress));
+    relay.finish();
+    started?;
+    let named = |(id, ending): (usize, Ending)| (deployment.settings.names[id].clone(), ending);
+    Ok(Summary {
+        federation: deployment.settings.federation.clone(),
+        federates: deployment.settings.federates,
+        endings: endings.into_iter().map(named).collect(),
+        absentee: absentee.map(named),
+        outcome,
+        interrupted: was_interrupted,
+        elapsed: began.elapsed(),
+    })
+}
+
+fn fresh_secret() -> io::Result<Secret> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(Secret::new(format!("{:032x}", u128::from_le_bytes(bytes))))
+}
+
+struct Run<'a> {
+    deployment: &'a Deployment,
+    interrupted: &'a AtomicBool,
+    crew: Crew,
+    handle: Handle,
+    progress: Progress,
+    /// Each process's federate.
+    ids: Vec<usize>,
+    /// By federate id, in the order in which they were seen.
+    endings: Vec<(usize, Ending)>,
+    /// The federate whose process ended before it had joined.
+    absentee: Option<(usize, Ending)>,
+}
+
+impl Run<'_> {
+    fn start_federates(
+        &mut self,
+        briefing: &Briefing<'_>,
+        programs: &[Option<PathBuf>],
+        relay: &Relay,
+    ) -> Result<(), Box<dyn Error>> {
+        let Deployment { settings, federates, .. } = self.deployment;
+        let width = settings.names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(WIDEST_PREFIX);
+        for (federate, program) in federates.iter().zip(programs) {
+            let Some(program) = program else { continue };
+            for (id, index) in federate.ids().map(usize::from).zip(federate.indices()) {
+                if self.is_interrupted() {
+                    return Ok(());
+                }
+                let prefix = format!("{:width$} | ", settings.names[id]);
+                let mut command = briefing.command(federate, program, index);
+                command.stdout(relay.pipe(&prefix, Stream::Output)?).stderr(relay.pipe(&prefix, Stream::Errors)?);
+                let cannot_start = |error| format!("cannot start {}: {error}", program.display());
+                self.crew.start(command).map_err(|e| self.deployment.error(federate, "command", cannot_start(e)))?;
+                self.ids.push(id);
+                self.progress.show();
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns when the RTI and all federates have ended, and says whether that was by an interrupt.
+    fn supervise(&mut self, rti: Rti, all_started: bool) -> (Outcome, bool) {
+        let stops_at_failure = self.deployment.settings.on_failure == FailurePolicy::Stop;
+        let must_stop = |run: &Self| {
+            let has_failed = || run.endings.iter().any(|(_, ending)| ending.is_failure());
+            !all_started || run.is_interrupted() || stops_at_failure && has_failed()
+        };
+        self.wait(|run| rti.is_over() || must_stop(run));
+        if all_started {
+            // The RTI is holding a vote on where to stop, if it saw the failure.
+            self.wait_briefly(|run| rti.is_over() || run.is_interrupted());
+        }
+        if !rti.is_over() {
+            self.handle.interrupt();
+        }
+        let outcome = rti.wait();
+        // Federates that have done their part may take their time, for instance to save results.
+        let has_run = self.absentee.is_none() && outcome.signals != SignalCounts::default();
+        if outcome.verdict == Verdict::Completed || has_run && !stops_at_failure {
+            self.wait(|run| run.crew.running() == 0 || must_stop(run));
+        }
+        if all_started && self.absentee.is_none() {
+            self.wait_briefly(|run| run.crew.running() == 0 || run.is_interrupted());
+        }
+        let interrupted = self.is_interrupted();
+        for signal in [Signal::TERM, Signal::KILL] {
+            self.crew.signal(signal);
+            self.wait_briefly(|run| run.crew.running() == 0);
+        }
+        (outcome, interrupted)
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
+    }
+
+    fn note_endings(&mut self) {
+        let ended = Vec::from_iter(self.crew.poll().into_iter().map(|(process, ending)| (self.ids[process], ending)));
+        if !ended.is_empty()
+            && self.absentee.is_none()
+            && let Some(status) = self.handle.status().filter(|status| status.stage == Stage::Gathering)
+        {
+            let is_absent =
+                |id: usize| matches!(status.federates[id].attendance, Attendance::Missing | Attendance::Joining);
+            self.absentee = ended.iter().copied().find(|&(id, _)| is_absent(id));
+            // The RTI would wait for it forever.
+            self.absentee.inspect(|_| self.handle.abandon_start());
+        }
+        self.endings.extend(ended);
+    }
+
+    fn wait(&mut self, done: impl Fn(&Self) -> bool) {
+        loop {
+            self.note_endings();
+            if done(self) {
+                return;
+            }
+            self.progress.show();
+            thread::sleep(POLL);
+        }
+    }
+
+    fn wait_briefly(&mut self, done: impl Fn(&Self) -> bool) {
+        let deadline = Instant::now() + GRACE;
+        self.wait(|run| done(run) || Instant::now() > deadline);
+    }
+}

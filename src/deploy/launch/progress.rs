@@ -1,0 +1,56 @@
+//! A line at the foot of the terminal that says how far the run has come.
+
+use std::io::{self, IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+use tagline_actors::status::{Attendance, Stage};
+
+use crate::{Handle, Snapshot};
+
+/// The cursor waits at the start of the progress line, and whatever is printed next begins with this.
+pub const ERASE_LINE: &str = "\x1b[K";
+const PERIOD: Duration = Duration::from_millis(200);
+
+pub struct Progress {
+    /// `None` if there is no terminal to draw on.
+    rti: Option<Handle>,
+    drawn: Instant,
+}
+
+impl Progress {
+    pub fn new(rti: Handle) -> Self {
+        Self { rti: io::stderr().is_terminal().then_some(rti), drawn: Instant::now() }
+    }
+
+    pub fn show(&mut self) {
+        if let Some(rti) = self.rti.as_ref().filter(|_| self.drawn.elapsed() >= PERIOD) {
+            draw(&rti.status().map_or("waiting for the federates to exit".into(), |snapshot| describe(&snapshot)));
+            self.drawn = Instant::now();
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.rti.iter().for_each(|_| draw(""));
+    }
+}
+
+/// A line that wrapped could not be erased, so wrapping is off while it is written.
+fn draw(line: &str) {
+    _ = io::stderr().write_all(format!("{ERASE_LINE}\x1b[?7l{line}\x1b[?7h\r").as_bytes());
+}
+
+fn describe(snapshot: &Snapshot) -> String {
+    let is_present = |attendance| matches!(attendance, Attendance::Ready | Attendance::Running);
+    let present = snapshot.federates.iter().filter(|standing| is_present(standing.attendance)).count();
+    let all = snapshot.federates.len();
+    if snapshot.stage == Stage::Gathering {
+        return format!("{present} of {all} federates have joined");
+    }
+    let time = snapshot.logical_time().map(|time| match snapshot.settings.stop_after {
+        Some(stop) => format!("logical time {:.3?} of {stop:?}, ", time.min(stop)),
+        None => format!("logical time {time:.3?}, "),
+    });
+    format!("{}{present} of {all} federates running", time.unwrap_or_default())
+}

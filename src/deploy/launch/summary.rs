@@ -1,0 +1,57 @@
+//! How a run ended.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::deploy::{LISTED, count};
+use crate::lf_launcher::Ending;
+use crate::{Outcome, Verdict};
+
+pub struct Summary {
+    pub federation: String,
+    pub federates: u16,
+    /// Of the processes that we started, in the order in which they ended.
+    pub endings: Vec<(String, Ending)>,
+    /// The one whose process ended before it had joined, which dooms all the others.
+    pub absentee: Option<(String, Ending)>,
+    pub outcome: Outcome,
+    pub interrupted: bool,
+    pub elapsed: Duration,
+}
+
+impl Summary {
+    /// 0, or as the RTI's own: 1 for a failure and 2 for an interrupt.
+    pub fn exit_code(&self) -> u8 {
+        let failed = self.outcome.verdict != Verdict::Completed || self.endings.iter().any(|(_, e)| e.is_failure());
+        if self.interrupted { 2 } else { failed.into() }
+    }
+
+    fn write_failures(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((name, ending)) = &self.absentee {
+            return writeln!(f, "error: {name} {ending} before it joined");
+        }
+        let mut failures = self.endings.iter().filter(|(_, ending)| ending.is_failure() && *ending != Ending::Stopped);
+        failures.by_ref().take(LISTED).try_for_each(|(name, ending)| writeln!(f, "error: {name} {ending}"))?;
+        match failures.count() {
+            0 => Ok(()),
+            more => writeln!(f, "error: {more} more failed"),
+        }
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let result = match self.exit_code() {
+            0 => "completed",
+            1 => self.write_failures(f).map(|()| "failed")?,
+            _ => "was interrupted",
+        };
+        let (seconds, federates) = (self.elapsed.as_secs_f64(), count(self.federates.into(), "federate"));
+        write!(f, "{} {result} after {seconds:.2} s: {federates}", self.federation)?;
+        match self.endings.iter().filter(|(_, ending)| *ending == Ending::Stopped).count() {
+            0 => {}
+            stopped => write!(f, " ({stopped} stopped by the launcher)")?,
+        }
+        write!(f, ", {}", self.outcome.signals)
+    }
+}

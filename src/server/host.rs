@@ -1,0 +1,121 @@
+//! Many federations on one port, spread over an arbiter for each core.
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::sync::Arc;
+use std::{io, iter, thread};
+
+use actix::{Arbiter, System};
+use futures_util::future::{Either, select};
+use tagline_actors::shell::{Arrival, Router};
+use tagline_actors::switchboard::Switchboard;
+use tagline_config::Settings;
+use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::task::LocalSet;
+use tracing::{Instrument, error, error_span, info};
+
+use super::run::{self, Helpers, Run};
+use super::{Outcome, StartError, Verdict, sockets, tls};
+use crate::status::Watcher;
+
+/// Serves until `stop` ends, and then interrupts the runs in progress. The `switchboard` lists the
+/// `federations` in order. They agree on address, port and TLS.
+pub fn serve(federations: Vec<Settings>, switchboard: Switchboard, stop: impl Future) -> Result<(), StartError> {
+    let federates = federations.iter().map(|settings| u64::from(settings.federates)).sum();
+    sockets::reserve_descriptors(federates, federations.iter().map(sockets::descriptors).sum())?;
+    let tls = federations[0].tls.as_ref().map(tls::server_config).transpose()?.map(Into::into);
+    let listener = sockets::listen(&federations[0])?;
+    let address = listener.local_addr()?;
+    let limits = || federations.iter().map(|settings| settings.limits);
+    let patience = limits().map(|limits| limits.handshake_timeout).max().unwrap_or_default();
+    let most_pending =
+        federates as usize + limits().map(|limits| limits.pending_handshakes as usize).max().unwrap_or(0);
+
+    System::new().block_on(async {
+        let clock = federations.iter().any(run::syncs_clocks).then(|| Arbiter::new().handle());
+        let helpers = Helpers { graph: Arbiter::new().handle(), clock, watcher: Watcher::start()? };
+        let cores = thread::available_parallelism().map_or(1, NonZero::get).min(federations.len());
+        let mut arbiters = Vec::from_iter(iter::repeat_with(|| (0, Arbiter::new())).take(cores));
+        // Nothing is ever sent: the channel closes when the last federation has ended.
+        let (alive, mut all_ended) = mpsc::channel::<()>(1);
+        let mut doors = Vec::new();
+        for settings in federations {
+            let (load, arbiter) = arbiters.iter_mut().min_by_key(|(load, _)| *load).expect("there is a core");
+            *load += u64::from(settings.federates);
+            let (door, arrivals) = mpsc::unbounded_channel();
+            doors.push(door);
+            let span = error_span!("federation", name = settings.federation);
+            let tenant = Tenant { settings: Settings { address: Some(address.ip()), ..settings }, arrivals };
+            let (helpers, alive) = (helpers.clone(), alive.clone());
+            arbiter.spawn_fn(|| drop(actix_rt::spawn(tenant.host(helpers, alive).instrument(span))));
+        }
+        info!("listening on {address} for {} federations, on {cores} threads", doors.len());
+        let router = Router { switchboard, federations: doors, tls, patience, most_pending };
+        let listener = tokio::net::TcpListener::from_std(listener)?;
+        // Dropping the router's tasks closes every federation's door.
+        LocalSet::new().run_until(select(pin!(router.run(listener)), pin!(stop))).await;
+        drop(alive);
+        all_ended.recv().await;
+        Ok(())
+    })
+}
+
+/// One federation, through all of its runs.
+struct Tenant {
+    settings: Settings,
+    arrivals: UnboundedReceiver<Arrival>,
+}
+
+impl Tenant {
+    /// A run begins with its first connection, so an idle federation costs nothing and times nothing out.
+    async fn host(mut self, helpers: Helpers, _alive: mpsc::Sender<()>) {
+        let mut number = 0;
+        while let Some(first) = self.arrivals.recv().await {
+            number += 1;
+            // The run's actors are tasks of this set, and go with it.
+            match LocalSet::new().run_until(self.run(first, &helpers)).await {
+                Ok(Outcome { verdict: Verdict::Completed, signals }) => info!("run {number} completed: {signals}"),
+                Ok(Outcome { verdict: Verdict::Failed, signals }) => error!("run {number} failed: {signals}"),
+                Ok(Outcome { verdict: Verdict::Interrupted, .. }) => return info!("run {number} was interrupted"),
+                Err(reason) => error!("run {number} could not start: {reason}"),
+            }
+        }
+    }
+
+    async fn run(&mut self, first: Arrival, helpers: &Helpers) -> Result<Outcome, StartError> {
+        let unused = |path: &Option<PathBuf>| path.as_deref().map(unused_name).transpose();
+        let (trace, record) = (unused(&self.settings.trace)?, unused(&self.settings.record)?);
+        let settings = Arc::new(Settings { trace, record, ..self.settings.clone() });
+        let (scheduler, ip) = (run::built_in_scheduler(&settings)?, settings.address.expect("it is listening"));
+        let (handle, mut usher, outcome) = Run::prepare(settings, scheduler, ip)?.start(helpers);
+        let mut outcome = pin!(outcome);
+        let mut arrival = Some(first);
+        while let Some(next) = arrival {
+            usher.admit(next);
+            arrival = match select(&mut outcome, pin!(self.arrivals.recv())).await {
+                Either::Left((outcome, _)) => return Ok(outcome),
+                Either::Right((arrival, _)) => arrival,
+            };
+        }
+        handle.interrupt();
+        Ok(outcome.await)
+    }
+}
+
+/// Claims `plant-1.lft` for `plant.lft`, or the next number that is free, so that no run overwrites another's file.
+fn unused_name(path: &Path) -> io::Result<PathBuf> {
+    let mut number = 0u64;
+    loop {
+        number += 1;
+        let mut name = path.file_stem().unwrap_or_default().to_owned();
+        name.push(format!("-{number}"));
+        name.extend(path.extension().into_iter().flat_map(|extension| [".".as_ref(), extension]));
+        let numbered = path.with_file_name(name);
+        match std::fs::File::create_new(&numbered) {
+            Ok(_) => return Ok(numbered),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            Err(error) => return Err(io::Error::new(error.kind(), format!("{}: {error}", numbered.display()))),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! One run of one federation: the files and sockets that it opens, and its actors.
+
+use std::net::{IpAddr, SocketAddr, TcpListener, UdpSocket};
+use std::sync::Arc;
+use std::sync::mpsc::SyncSender;
+
+use actix::ArbiterHandle;
+use tagline_actors::federation::Directory;
+use tagline_actors::monitor::Block;
+use tagline_actors::scheduler::Matrix;
+use tagline_actors::shell::{self, Appointment, Resources, Usher};
+use tagline_config::{ClockSyncMode, SchedulerKind, Settings};
+use tracing::{error, info};
+
+use super::{Handle, Outcome, StartError, Verdict, sockets, trace};
+use crate::status::Watcher;
+
+/// The threads for what must not delay a grant. Any number of runs can share them.
+#[derive(Clone)]
+pub struct Helpers {
+    pub graph: ArbiterHandle,
+    /// Needed only by runs that keep clocks in step.
+    pub clock: Option<ArbiterHandle>,
+    pub watcher: Watcher,
+}
+
+/// A run for which all that can fail has been done.
+pub struct Run {
+    settings: Arc<Settings>,
+    directory: Directory,
+    scheduler: Appointment,
+    clock_socket: Option<UdpSocket>,
+    status_listener: Option<TcpListener>,
+    pub status_address: Option<SocketAddr>,
+    trace: Option<(SyncSender<Block>, trace::Writer)>,
+}
+
+/// Refuses what no run could do, and opens nothing.
+pub fn check(settings: &Settings) -> Result<(), StartError> {
+    settings.tls.as_ref().map(super::tls::server_config).transpose()?;
+    Ok(built_in_scheduler(settings).and(Directory::new(settings).map_err(StartError::from)).map(drop)?)
+}
+
+pub fn built_in_scheduler(settings: &Settings) -> Result<Appointment, StartError> {
+    if settings.scheduler == SchedulerKind::Matrix && settings.federates > Matrix::MAX_FEDERATES {
+        return Err(StartError::TooLargeForMatrix);
+    }
+    Ok(Appointment::built_in(settings.scheduler))
+}
+
+pub fn syncs_clocks(settings: &Settings) -> bool {
+    settings.clock.sync == ClockSyncMode::On
+}
+
+impl Run {
+    /// `ip` is where the federates connect.
+    pub fn prepare(settings: Arc<Settings>, scheduler: Appointment, ip: IpAddr) -> Result<Self, StartError> {
+        let directory = Directory::new(&settings)?;
+        let clock_socket = syncs_clocks(&settings).then(|| sockets::clock_socket(ip)).transpose()?;
+        let status_listener = settings.status.map(sockets::listen_for_status).transpose()?;
+        let status_address = status_listener.as_ref().map(TcpListener::local_addr).transpose()?;
+        let trace = trace::start(&settings)?;
+        Ok(Self { settings, directory, scheduler, clock_socket, status_listener, status_address, trace })
+    }
+
+    /// Starts the actors on this thread. The future ends when the run has, and its files are complete.
+    pub fn start(self, helpers: &Helpers) -> (Handle, Usher, impl Future<Output = Outcome> + use<>) {
+        let Self { settings, directory, scheduler, clock_socket, status_listener, status_address, trace } = self;
+        status_address.inspect(|address| info!("status page at http://{address}/"));
+        let (trace, trace_writer) = trace.unzip();
+        let (graph, clock) = (helpers.graph.clone(), clock_socket.zip(helpers.clock.clone()));
+        let resources = Resources { scheduler, graph, clock, trace };
+        let (interrupter, observer, usher, run) = shell::start(settings.clone(), directory, resources);
+        let mut watch = helpers.watcher.watch(observer.clone(), settings.stall_warning, status_listener);
+        let outcome = async move {
+            let (mut verdict, signals) = run.await;
+            watch.shutdown().await;
+            if let Some(writer) = trace_writer
+                && let Ok(Err(reason)) = tokio::task::spawn_blocking(|| writer.finish()).await
+            {
+                error!("{reason}");
+                verdict = Verdict::Failed;
+            }
+            Outcome { verdict, signals }
+        };
+        (Handle(interrupter, observer), usher, outcome)
+    }
+}
