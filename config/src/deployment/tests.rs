@@ -1,1 +1,228 @@
+use std::collections::HashMap;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
+use tempfile::TempDir;
+
+use super::*;
+use crate::{Connection, Flag, Pacing, Port, SchedulerKind, Secret, Suppression, Tls};
+
+const FULL: &str = include_str!("../../fixtures/format-1.toml");
+const PLAIN: &str = include_str!("../../fixtures/format-1-defaults.toml");
+const REFERENCE: &str = include_str!("../../../docs/deployment-file.md");
+
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn load_with(&self, text: &str, flags: Vec<Flag>) -> Result<Deployment, String> {
+        fs::write(self.path("plant.toml"), text).unwrap();
+        let overrides = Sources { environment: Some(HashMap::new()), flags, file: None };
+        Deployment::load(&self.path("plant.toml"), &overrides, 0).map_err(|error| self.shorten(error))
+    }
+
+    fn load(&self, text: &str) -> Result<Deployment, String> {
+        self.load_with(text, Vec::new())
+    }
+
+    fn shorten(&self, error: LoadError) -> String {
+        error.to_string().replace(&format!("{}/", self.0.path().display()), "")
+    }
+}
+
+/// Each as "sender.port receiver.port", with its delay and LF port.
+fn connections(Settings { names, connections, .. }: &Settings) -> Vec<String> {
+    let port = |Port { federate, name }: &Port| format!("{}.{name}", names[usize::from(*federate)]);
+    let describe = |c: &Connection| format!("{} {} {:?} {:?}", port(&c.from), port(&c.to), c.after, c.lf_port);
+    connections.iter().map(describe).collect()
+}
+
+#[test]
+fn a_file_of_format_1_keeps_its_defaults() {
+    let folder = Folder::new();
+    let Deployment { settings, federates, .. } = folder.load(PLAIN).unwrap();
+    assert_eq!(connections(&settings), ["sensor.reading planner.input Some(10ms) None"]);
+    assert_eq!((settings.address, settings.port, settings.id), (Some([127, 0, 0, 1].into()), 0, None));
+    assert_eq!((settings.on_failure, settings.pacing), (FailurePolicy::Stop, Pacing::RealTime));
+    assert_eq!((settings.stop_after, settings.start_delay), (None, Duration::from_millis(10)));
+    assert_eq!((federates[1].kind, federates[1].count, &*federates[1].folder), (Kind::Native, None, folder.0.path()));
+}
+
+#[test]
+fn a_file_of_format_1_keeps_its_meaning() {
+    let folder = Folder::new();
+    let Deployment { settings, federates, host, tls_ca, image, rti_image, .. } = folder.load(FULL).unwrap();
+    assert_eq!(
+        connections(&settings),
+        [
+            "clock.tick sensor[0].tick None Some(0)",
+            "clock.tick sensor[1].tick None Some(0)",
+            "sensor[0].reading filter[0].own Some(10ms) None",
+            "sensor[1].reading filter[1].own Some(10ms) None",
+            "sensor[0].reading filter[0].all Some(0ns) None",
+            "sensor[0].reading filter[1].all Some(0ns) None",
+            "sensor[1].reading filter[0].all Some(0ns) None",
+            "sensor[1].reading filter[1].all Some(0ns) None",
+            "filter[0].mean display.in None Some(4)",
+            "filter[1].mean display.in None Some(5)",
+            "filter[1].alarm sensor[0].reset Some(10ms) None",
+        ]
+    );
+    let mut expected = Settings {
+        federation: "plant".into(),
+        id: Some(Secret::new("hunter2")),
+        federates: 6,
+        names: ["clock", "sensor[0]", "sensor[1]", "filter[0]", "filter[1]", "display"].map(String::from).into(),
+        connections: settings.connections.clone(),
+        address: Some([0, 0, 0, 0].into()),
+        port: 15100,
+        scheduler: SchedulerKind::Matrix,
+        suppression: Suppression::Ndt,
+        stop_after: Some(Duration::from_millis(1500)),
+        pacing: Pacing::FlatOut,
+        on_failure: FailurePolicy::Continue,
+        trace: Some(folder.path("out/plant.lft")),
+        tls: Some(Tls { certificate: folder.path("rti.crt"), key: folder.path("rti.key") }),
+        ..Settings::default()
+    };
+    expected.limits.backlog = 4 << 20;
+    assert_eq!((settings, tls_ca), (expected, Some(folder.path("ca.crt"))));
+    assert_eq!([host, image, rti_image].map(Option::unwrap), ["rti.example", "plant:1", "tagline:1"]);
+
+    let kinds = Vec::from_iter(federates.iter().map(|federate| federate.kind));
+    assert_eq!(kinds, [Kind::Lf, Kind::Native, Kind::Native, Kind::LfTypeScript]);
+    let sensor = &federates[1];
+    assert_eq!((sensor.command.join(" "), &sensor.folder), ("./sensor --channel 3".into(), &folder.path("sensors")));
+    assert_eq!(format!("{:?}", sensor.environment), r#"{"RUST_LOG": "debug", "Retries": "2"}"#);
+    assert_eq!(sensor.parameters.as_deref(), Some(r#"{"Taps":[1,2],"gain":0.5,"model":{"name":"a.b"}}"#));
+    assert_eq!((sensor.image.as_deref(), &sensor.image_command), (Some("sensor:1"), &Some(vec!["/sensor".into()])));
+}
+
+#[test]
+fn a_file_as_people_save_it_reads_like_a_clean_one() {
+    let folder = Folder::new();
+    let changes = [
+        ("[federation]", "[Federation]"),
+        ("[limits]", "[federation.limits]"),
+        ("[[federate]]", "[[FEDERATE]]"),
+        ("lf_port", "LF-Port"),
+        ("\"lf\"", "\"LF\""),
+        ("\"broadcast\"", "\" Broadcast\""),
+        ("\"10ms\"", "\"0.01 S\""),
+        ("count = 2", "count = \"2\""),
+        ("\n", "\r\n"),
+    ];
+    let typed = changes.iter().fold(FULL.to_owned(), |text, (clean, typed)| text.replace(clean, typed));
+    assert_eq!(folder.load(&format!("\u{feff}{typed}")).unwrap(), folder.load(FULL).unwrap());
+    assert_eq!(folder.load(&FULL.replace("flat-out", "Flat_Out")).unwrap().settings.pacing, Pacing::FlatOut);
+}
+
+#[test]
+fn a_wrong_file_is_refused_with_the_place_and_the_cause() {
+    let folder = Folder::new();
+    for (right, wrong, expected) in [
+        ("format = 1", "format = 2\nnew = 1", "key format: is 2, and this release reads up to 1"),
+        ("format = 1", "pacing = 'flat-out'", "key pacing: belongs under [federation]"),
+        ("[[connection]]", "[[connections]]", "key connections: no such key; did you mean connection?"),
+        ("name = \"plant\"", "", "key federation.name: is missing"),
+        ("scheduler", "shceduler", "key federation.shceduler: no such key; did you mean scheduler?"),
+        ("port = 15100", "federates = 6", "key federation.federates: follows from the rest of the file"),
+        ("port = 15100", "id = 'hunter2'", "key federation.secret: is a second secret"),
+        ("port = 15100", "limits.backlog = 5000", "key limits.backlog: is set twice"),
+        ("\"1.5 s\"", "15", "key federation.stop_after: \"15\" has no unit"),
+        ("key = \"rti.key\"", "", "key tls: TLS needs both"),
+        ("\"matrix\"", "'lbts'", "key federation.scheduler: lbts has no connections"),
+        ("name = \"clock\"", "", "federate 1, key name: is missing"),
+        ("\"clock\"", "\"a\\nb\"", "federate 1, key name: \"a\\nb\" holds a control character"),
+        ("\"filter\"", "'sensor'", "federate \"sensor\", key name: an earlier federate is also called \"sensor\""),
+        ("\"display\"", "'filter[1]'", "federate \"filter[1]\", key name: an earlier federate is also called"),
+        ("folder", "foldr", "federate \"sensor\", key foldr: no such key; did you mean folder?"),
+        ("folder", "cwd", "federate \"sensor\", key cwd: no such key; the keys here are name, command,"),
+        ("count = 2", "count = 2.5", "federate \"sensor\", key count: must be a whole number from 1 to 65535"),
+        ("count = 2", "count = 65535", "federate \"sensor\", key count: takes the federation past the limit"),
+        ("kind = \"lf\"", "kind = 'lf'\ncount = 2", "federate \"clock\", key count: lfc compiles each member"),
+        ("[\"bin/federate__clock\"]", "'a b'", "federate \"clock\", key command: must be a list of words"),
+        ("[\"bin/federate__clock\"]", "[]", "federate \"clock\", key command: must begin with a program"),
+        ("Retries = 2", "V = 3.10", "federate \"sensor\", key environment: V: each value must be text in quotes"),
+        ("Retries", "TAGLINE_FEDERATE_RTI", "federate \"sensor\", key environment: TAGLINE_FEDERATE_RTI is set by"),
+        ("gain = 0.5", "gain = inf", "federate \"sensor\", key parameters: JSON cannot carry inf"),
+        ("sensor.tick", "sensr.tick", "connection 1, key to: no federate is called \"sensr\"; did you mean \"sensor\"?"),
+        ("sensor.tick", "sensor", "connection 1, key to: must be a federate and a port"),
+        ("lf_port = 0", "", "connection 1, key lf_port: is missing"),
+        ("\"10ms\"", "'10'", "connection 2, key after: \"10\" has no unit"),
+        ("after = \"10ms\"", "lf_port = 1", "connection 2, key lf_port: is only for joining an LF and a native"),
+        ("count = 2", "count = 3", "connection 2, key to: 3 senders and 2 receivers cannot pair one to one"),
+        ("filter.all", "filter.own", "connection 3, key to: an earlier connection joins the same two ports"),
+        ("lf_port = 4", "lf_port = 65535", "connection 4, key lf_port: leaves too few numbers for the bank"),
+        ("filter[1]", "filter[2]", "connection 5, key from: the members of \"filter\" are 0 to 1, not \"2\""),
+        ("display.tick\"", "filter[0].tick\"\nlf_port = 0\n[[connection]]\nfrom = 'clock.b'\nto = 'filter.b'\nlf_port = 0",
+            "connection 7, key lf_port: an earlier connection has taken the receiver's port 0"),
+    ] {
+        let error = folder.load(&FULL.replacen(right, wrong, 1)).unwrap_err();
+        assert!(error.starts_with(&format!("plant.toml, {expected}")) && !error.contains("hunter2"), "{error}");
+    }
+    let error = folder.load("[federation]\nname = 'a'\n[federate]\nname = 'b'").unwrap_err();
+    assert!(error.starts_with("plant.toml, key federate: must be written [[federate]]"), "{error}");
+}
+
+#[test]
+fn flags_override_settings_but_not_the_federates() {
+    let flag = |key: &str, value: &str| vec![Flag { spelling: "--set".into(), key: key.into(), value: value.into() }];
+    assert_eq!(Folder::new().load_with(FULL, flag("port", "7")).unwrap().settings.port, 7);
+    assert!(Folder::new().load_with(FULL, flag("federates", "7")).unwrap_err().contains("lists its federates"));
+}
+
+#[test]
+fn a_secret_file_is_read_without_its_line_break() {
+    let folder = Folder::new();
+    fs::write(folder.path("secret"), "\u{feff}hunter2\r\n").unwrap();
+    let deployment = folder.load(&FULL.replace("secret = \"hunter2\"", "secret_file = 'secret'")).unwrap();
+    assert_eq!(deployment.settings.id, Some(Secret::new("hunter2")));
+}
+
+#[test]
+fn programs_are_found_from_the_files_folder_or_named_as_missing() {
+    let folder = Folder::new();
+    let find = |text: &str| folder.load(text).unwrap().programs(Path::new("/me")).map_err(|e| folder.shorten(e));
+    let text = PLAIN.replace("python", "tagline");
+    let place = "plant.toml, federate \"sensor\", key command";
+    assert!(find(&text).unwrap_err().starts_with(&format!("{place}: there is no program \"./sensor\"")));
+    fs::write(folder.path("sensor"), "").unwrap();
+    assert_eq!(find(&text).unwrap_err(), format!("{place}: \"./sensor\" is not executable"));
+    fs::set_permissions(folder.path("sensor"), fs::Permissions::from_mode(0o755)).unwrap();
+    assert_eq!(find(&text).unwrap(), [Some(folder.path("sensor")), Some("/me".into())]);
+    let bare = text.replace("[\"./sensor\"]", "['sensor']\nenvironment.PATH = 'bin'");
+    assert!(find(&bare).unwrap_err().ends_with("on the PATH; did you mean \"./sensor\"?"));
+}
+
+#[test]
+fn a_remote_rti_gets_the_same_federation_and_nothing_private() {
+    let folder = Folder::new();
+    let original = folder.load(FULL).unwrap();
+    let text = original.for_remote_rti(&[("port", "7".into())]);
+    assert!(["hunter2", "RUST_LOG", "gain", "--channel"].iter().all(|private| !text.contains(private)), "{text}");
+    assert_eq!(folder.load(&text).unwrap().settings, Settings { id: None, port: 7, ..original.settings });
+}
+
+#[test]
+fn the_reference_lists_every_key() {
+    fn names<T>(keys: &[crate::keys::Key<T>]) -> Vec<&str> {
+        keys.iter().map(|key| key.name).collect()
+    }
+    for (heading, keys) in [
+        ("`[federation]`", names(federation::KEYS)),
+        ("`[[federate]]`", names(federate::KEYS)),
+        ("`[[connection]]`", names(connection::KEYS)),
+    ] {
+        let section = REFERENCE.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+        let documented = section.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
+        assert_eq!(Vec::from_iter(documented), keys);
+    }
+}

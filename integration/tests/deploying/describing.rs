@@ -1,0 +1,59 @@
+//! The commands that only read a file: `check`, `graph` and `export`, and the help.
+
+use std::fs;
+use std::path::Path;
+
+use super::{CONTROL, Project};
+use crate::harness::{Process, tagline};
+
+/// Has a bank, both kinds of cycle, an LF federate, an outsider, TLS and names that look like syntax.
+const AWKWARD: &str = include_str!("../fixtures/awkward.toml");
+
+#[test]
+fn check_reports_cycles_and_who_can_be_kept_quiet() {
+    let project = Project::new(AWKWARD);
+    crate::harness::write_credentials(project.folder(), "rti");
+    let expected = r#"No: $plant is valid: 6 federates, 7 connections
+Awaited from outside: RTI!
+Cycles: 1
+  "a" <b>\ & $x, rti (all 2), RTI!
+Zero-delay cycles: 1
+  "a" <b>\ & $x, rti[1]
+Can be kept quiet, by NDT: rti[0], RTI!
+Can be kept quiet, by DNET: clock
+LF federates bring their own connections. Only those in the file are counted here.
+"#;
+    assert_eq!(project.output("check plant.toml --no-programs"), expected);
+    let expected = "Cycles: 1\n  motor, controller\nZero-delay cycles: 1\n  motor, controller\nCan be kept quiet: none\n";
+    assert!(Project::new(CONTROL).output("check plant.toml").ends_with(expected));
+}
+
+/// The expected files have passed Graphviz, Mermaid, `docker-compose config` and Kubernetes' schemas.
+#[test]
+fn drawings_and_manifests_keep_names_as_text_and_hold_no_secret() {
+    let project = Project::new(AWKWARD);
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("integration/tests/fixtures");
+    let folder = project.folder().canonicalize().unwrap();
+    for (command, expected) in [
+        ("graph", "awkward.dot"),
+        ("graph --format Mermaid", "awkward.mmd"),
+        ("export compose", "awkward.compose.yaml"),
+        ("export kubernetes", "awkward.kubernetes.yaml"),
+    ] {
+        let output = project.output(&format!("{command} plant.toml")).replace(folder.to_str().unwrap(), "/plant");
+        assert_eq!(output, fs::read_to_string(fixtures.join(expected)).unwrap(), "{command}");
+        assert!(!output.contains("hunter2"));
+    }
+}
+
+#[test]
+fn every_command_and_argument_has_help_and_a_completion() {
+    let script = Process::spawn(tagline("completions bash")).exit().log;
+    for command in <tagline_rti::cli::Arguments as clap::CommandFactory>::command().get_subcommands() {
+        assert!(command.get_about().is_some() && script.contains(command.get_name()), "{command}");
+        for argument in command.get_arguments() {
+            assert!(argument.get_help().is_some(), "{command} {}", argument.get_id());
+            assert!(argument.get_long().is_none_or(|long| script.contains(&format!("--{long}"))), "{command}");
+        }
+    }
+}

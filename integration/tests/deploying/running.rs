@@ -1,0 +1,163 @@
+//! `tagline run`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use rustix::process::Signal;
+
+use super::{CONTROL, CONTROLLER_PARAMETERS, Project, SENSORS, motor_line};
+use crate::harness::{ID, Process, write_credentials};
+
+const TAGLINE: &str = env!("CARGO_BIN_EXE_tagline");
+
+/// The control loop with no end, where a shell script stands in for the controller. `$0` is tagline.
+fn control_with(script: &str) -> Project {
+    let command = format!("['sh', '-c', '''{script}''', '{TAGLINE}']");
+    Project::new(&CONTROL.replace(r#"["tagline", "example", "controller"]"#, &command).replace("stop_after", "#"))
+}
+
+/// Processes that ignore SIGTERM and hold the FIFO `alive` open, among them a group of their own.
+const STUBBORN: &str = r#"trap "" TERM; exec 3>alive; sleep 600 & echo ready; exec perl -e 'setpgrp; fork; sleep 600' "#;
+
+/// Does `end` to a run of [`STUBBORN`], and returns once none of its processes is left.
+fn outlive(end: impl FnOnce(&mut Process)) {
+    let project = control_with(STUBBORN);
+    assert!(Command::new("mkfifo").arg(project.folder().join("alive")).status().unwrap().success());
+    let mut reader = Command::new("cat");
+    reader.arg(project.folder().join("alive"));
+    let (mut reader, mut run) = (Process::spawn(reader), project.start("run plant.toml"));
+    run.await_log("controller | ready");
+    end(&mut run);
+    reader.exit().assert_calm();
+}
+
+#[test]
+fn an_interrupt_leaves_no_process() {
+    outlive(|run| {
+        run.signal(Signal::INT);
+        run.exit().assert_reports(2, &["control was interrupted"]);
+    });
+}
+
+#[test]
+fn sigkill_leaves_no_process() {
+    outlive(|run| run.signal(Signal::KILL));
+}
+
+#[test]
+fn a_federate_that_never_joins_is_named() {
+    for status in [0, 3] {
+        let exit = control_with(&format!("printf 'last words' >&2; exit {status}")).run("run plant.toml");
+        exit.assert_reports(1, &[&format!("error: controller exited with status {status} before it joined")]);
+        assert!(exit.log.contains("controller | last words\n") && !exit.log.contains("error: motor"), "{}", exit.log);
+    }
+}
+
+#[test]
+fn one_failure_stops_the_run_unless_the_file_says_otherwise() {
+    // The logger dies of SIGPIPE or its error at a reading, once `head` has gone.
+    let logger = format!(r#"['bash', '-o', 'pipefail', '-c', '"$0" example logger 2>/dev/null | true', '{TAGLINE}']"#);
+    let text = SENSORS.replace(r#"["tagline", "example", "logger"]"#, &logger).replace("flat-out", "real-time");
+    let project = Project::new(&text.replace("report_every = 1000", "report_every = 10"));
+    project.run("run plant.toml --set stop_after=1h").assert_reports(1, &["error: logger was killed by SIGABRT"]);
+
+    let exit = project.run("run plant.toml --set on_failure=continue --set pacing=flat-out --set stop_after=1000s");
+    exit.assert_reports(1, &["error: logger was killed by SIGABRT"]);
+    assert!(!exit.log.contains("stopping at") && !exit.log.contains("stopped by"), "{}", exit.log);
+}
+
+#[test]
+fn a_failure_after_the_federates_part_still_fails_the_run() {
+    let exit = control_with(r#""$0" example controller; exit 4"#).run("run plant.toml --set stop_after=5ms");
+    exit.assert_reports(1, &["error: controller exited with status 4"]);
+}
+
+#[test]
+fn a_federate_gets_its_own_words_folder_and_variables() {
+    let project = Project::new(
+        r#"federation = { name = "plant", secret = "s" }
+        [[federate]]
+        name = "a; b"
+        kind = "lf"
+        command = ["./show", "$HOME *"]
+        folder = "work"
+        environment = { COLOUR = "$red" }"#,
+    );
+    fs::create_dir(project.folder().join("work")).unwrap();
+    std::os::unix::fs::symlink("/bin/echo", project.folder().join("show")).unwrap();
+    let mut run = project.start("run plant.toml");
+    let address = super::address_of(&mut run);
+    assert_eq!(run.await_log("a; b | "), format!("$HOME * --rti {address} -i s"));
+
+    let text = fs::read_to_string(project.folder().join("plant.toml")).unwrap();
+    project.write("plant.toml", &text.replace(r#""./show", "$HOME *""#, r#""sh", "-c", "echo ${PWD##*/} $COLOUR""#));
+    assert_eq!(project.start("run plant.toml").await_log("a; b | "), "work $red");
+}
+
+#[test]
+fn a_federate_with_no_command_joins_from_outside_over_tls() {
+    let text = CONTROL.replace(r#"command = ["tagline", "example", "controller"]"#, "");
+    let project = Project::new(&format!("{text}\n[tls]\ncertificate = 'rti.crt'\nkey = 'rti.key'"));
+    write_credentials(project.folder(), "rti");
+    let mut run = project.start("run plant.toml --set stop_after=20ms");
+    let file = run.await_log("awaiting controller; start each with its TAGLINE_FEDERATE_NAME and the variables in ");
+    assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
+    let variables = fs::read_to_string(&file).unwrap();
+    let secret = variables.split_once("SECRET='").unwrap().1.split('\'').next().unwrap();
+
+    let mut outsider = Command::new("sh");
+    outsider.args(["-c", r#". "$1"; exec "$0" example controller"#, TAGLINE, &file]);
+    outsider.env("TAGLINE_FEDERATE_NAME", "controller").env("TAGLINE_FEDERATE_PARAMETERS", CONTROLLER_PARAMETERS);
+    Process::spawn(outsider).exit().assert_calm();
+    let exit = run.exit();
+    exit.assert_calm();
+    assert!(exit.log.contains(&motor_line(20)) && secret.len() == 32 && !exit.log.contains(secret), "{}", exit.log);
+    assert!(!fs::exists(file).unwrap());
+}
+
+#[test]
+fn a_wrong_file_starts_nothing() {
+    let project = control_with("touch started");
+    let text = fs::read_to_string(project.folder().join("plant.toml")).unwrap();
+    for (ending, place) in [
+        ("[[federate]]\nname = 'late'\ncommand = ['./missing']", "plant.toml, federate \"late\", key command"),
+        ("[tls]\ncertificate = 'missing'\nkey = 'missing'", "plant.toml, key tls.certificate"),
+    ] {
+        project.write("plant.toml", &format!("{text}\n{ending}"));
+        for command in ["check", "run"] {
+            project.run(&format!("{command} plant.toml")).assert_reports(255, &[place, "missing"]);
+        }
+    }
+    assert!(!project.folder().join("started").exists());
+}
+
+/// As near to containers as a test can come: the exported RTI's file, and a network for each federate.
+#[cfg(target_os = "linux")]
+#[test]
+fn an_exported_federation_runs_with_each_federate_in_a_network_of_its_own() {
+    use super::federate;
+    use crate::hosts::{NEAR, on_hosts};
+
+    let project = Project::new(&CONTROL.replace("1 s", "50 ms"));
+    let manifest = project.output("export kubernetes plant.toml");
+    let lines = manifest.split_once("federation.toml: |\n").unwrap().1.lines();
+    let file = Vec::from_iter(lines.take_while(|line| line.is_empty() || line.starts_with("    "))).join("\n");
+    project.write("rti.toml", &file.replace("/run/secrets/tagline/", ""));
+    let secret = project.write("secret", &format!("{ID}\n"));
+    on_hosts(|hosts: &[_; 2]| {
+        let mut rti = project.start("run rti.toml");
+        rti.await_log("awaiting motor, controller");
+        assert!(project.output("why 127.0.0.1:15046").contains("motor"), "the readiness probe");
+        let address = format!("{NEAR}:15045");
+        let variables = [("RTI", &*address), ("FEDERATION", "control"), ("SECRET_FILE", secret.to_str().unwrap())];
+        let start = |index: usize, name| {
+            let command = federate(name, &variables);
+            hosts[index].run(|| Process::spawn(command))
+        };
+        let (mut motor, mut controller) = (start(0, "motor"), start(1, "controller"));
+        assert_eq!(motor.exit().log, motor_line(50) + "\n");
+        controller.exit().assert_calm();
+        rti.exit().assert_calm();
+    });
+}
