@@ -10,7 +10,7 @@ use tagline_protocol::lf::FromFederate;
 
 use crate::harness::{Federate, ID, Rti, ms, settle, tagline};
 
-const NEAR: Ipv4Addr = Ipv4Addr::new(10, 77, 0, 1);
+pub const NEAR: Ipv4Addr = Ipv4Addr::new(10, 77, 0, 1);
 const FAR: Ipv4Addr = Ipv4Addr::new(10, 77, 0, 2);
 
 /// Moves the calling thread, and whatever it starts later, to a network with no interfaces.
@@ -24,10 +24,25 @@ fn ip(arguments: &str) -> bool {
 }
 
 /// A thread on the far host, which runs what it is sent.
-struct FarHost(Sender<Box<dyn FnOnce() + Send>>);
+pub struct FarHost(Sender<Box<dyn FnOnce() + Send>>);
 
 impl FarHost {
-    fn run<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+    /// Wires a new host to that of the calling thread. The first has the address [`FAR`].
+    fn new(number: usize) -> Self {
+        let (sender, jobs) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
+        thread::spawn(move || jobs.into_iter().for_each(|job| job()));
+        let far = Self(sender);
+        assert!(far.run(leave_this_network));
+        let (near, subnet) = (format!("near{number}"), format!("10.77.{number}"));
+        assert!(ip(&format!("link add {near} type veth peer name far netns {}", far.run(gettid).as_raw_nonzero())));
+        assert!(ip(&format!("address add {subnet}.1/24 dev {near}")) && ip(&format!("link set {near} up")));
+        let (address, route) =
+            (format!("address add {subnet}.2/24 dev far"), format!("route add default via {subnet}.1"));
+        assert!(far.run(move || ip(&address) && ip("link set far up") && ip(&route)));
+        far
+    }
+
+    pub fn run<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
         let (sender, result) = mpsc::channel();
         self.0.send(Box::new(move || _ = sender.send(job()))).unwrap();
         result.recv().unwrap()
@@ -47,20 +62,14 @@ impl FarHost {
     }
 }
 
-/// Runs `test` on the near host, which reaches the far one and nothing else.
-fn on_two_hosts(test: impl FnOnce(&FarHost) + Send) {
+/// Runs `test` on the near host, which reaches the far ones and nothing else.
+pub fn on_hosts<const N: usize>(test: impl FnOnce(&[FarHost; N]) + Send) {
     let near_host = || {
-        if !leave_this_network() || !ip("link add near type veth peer name far") {
+        if !leave_this_network() || !ip("link add trial type veth") {
             return eprintln!("skipped: this needs `ip` and the right to make network namespaces");
         }
-        let (sender, jobs) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
-        thread::spawn(move || jobs.into_iter().for_each(|job| job()));
-        let far = FarHost(sender);
-        assert!(far.run(leave_this_network));
-        assert!(ip(&format!("link set far netns {}", far.run(gettid).as_raw_nonzero())));
-        assert!(ip("link set lo up") && ip(&format!("address add {NEAR}/24 dev near")) && ip("link set near up"));
-        assert!(far.run(|| ip(&format!("address add {FAR}/24 dev far")) && ip("link set far up")));
-        test(&far);
+        assert!(ip("link set lo up"));
+        test(&std::array::from_fn(FarHost::new));
     };
     thread::scope(|scope| _ = scope.spawn(near_host));
 }
@@ -81,7 +90,7 @@ fn after_the_cut(far: &FarHost, policy: &str) -> (Rti, [Federate; 3]) {
 
 #[test]
 fn an_idle_host_that_is_cut_off_is_found_and_the_others_continue() {
-    on_two_hosts(|far| {
+    on_hosts(|[far]| {
         let (mut rti, [source, _remote, mut sink]) = after_the_cut(far, "continue");
         sink.await_tag(ms(100));
         rti.finish([source, sink]).assert_reports(1, &["federate 1 (remote)"]);
@@ -90,7 +99,7 @@ fn an_idle_host_that_is_cut_off_is_found_and_the_others_continue() {
 
 #[test]
 fn a_host_that_is_cut_off_with_messages_on_their_way_is_found_and_the_others_stop() {
-    on_two_hosts(|far| {
+    on_hosts(|[far]| {
         let (mut rti, [mut source, remote, mut sink]) = after_the_cut(far, "stop");
         source.send(remote.id, ms(50), "never acknowledged");
         source.vote(ms(60));
@@ -102,7 +111,7 @@ fn a_host_that_is_cut_off_with_messages_on_their_way_is_found_and_the_others_sto
 
 #[test]
 fn a_federate_on_the_rtis_host_is_not_advertised_to_others_as_loopback() {
-    on_two_hosts(|far| {
+    on_hosts(|[far]| {
         let plan = "local; remote";
         // With an id and no address the RTI listens on all interfaces, as launch scripts expect.
         let rti = Rti::spawn(plan, tagline(&format!("-i {ID} -n 2 -p 0")));

@@ -5,6 +5,7 @@
 mod clock_sync;
 mod command_line;
 mod cycles;
+mod deploying;
 mod dnet;
 mod failures;
 mod harness;

@@ -1,7 +1,6 @@
 //! HMAC authentication and TLS.
 
 use std::fs;
-use std::path::Path;
 use std::sync::Arc;
 
 use rustls::pki_types::CertificateDer;
@@ -10,7 +9,7 @@ use tagline_protocol::FederateId;
 use tagline_protocol::lf::auth::{Nonce, federate_mac, rti_mac};
 use tagline_protocol::lf::{FromFederate, Rejection, ToFederate};
 
-use crate::harness::{Federate, ID, Process, Rti, START, ms};
+use crate::harness::{Federate, ID, Process, Rti, START, ms, write_credentials};
 
 /// Checks the RTI's proof, and returns its nonce.
 fn challenge(federate: &mut Federate) -> Nonce {
@@ -74,14 +73,6 @@ fn only_those_who_prove_the_id_get_in() {
     let mut federates = [rti.connect("a"), rti.connect("b")];
     federates.iter_mut().for_each(|federate| _ = authenticate(federate, ID));
     rti.finish(run_pair(federates)).assert_reports(0, &["MAC"]);
-}
-
-/// Writes `NAME.crt` and `NAME.key`.
-fn write_credentials(folder: &Path, name: &str) -> CertificateDer<'static> {
-    let credentials = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
-    fs::write(folder.join(name).with_extension("crt"), credentials.cert.pem()).unwrap();
-    fs::write(folder.join(name).with_extension("key"), credentials.signing_key.serialize_pem()).unwrap();
-    credentials.cert.into()
 }
 
 fn encrypt(

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use tagline_actors::graph::Topology;
-use tagline_config::{Deployment, Federate, Kind, Suppression, Wire};
+use tagline_config::{Deployment, Federate, Kind, SchedulerKind, Suppression, Wire};
 use tagline_protocol::lf::Neighbours;
 use tagline_protocol::{Delay, FederateId};
 
@@ -106,6 +106,9 @@ impl fmt::Display for Survey<'_> {
         let awaited = Vec::from_iter(awaited.flat_map(Federate::ids).map(FederateId));
         if !awaited.is_empty() {
             writeln!(f, "Awaited from outside: {}", self.names(awaited))?;
+        }
+        if settings.scheduler == SchedulerKind::Lbts {
+            return writeln!(f, "HLA federates subscribe as they run, so the file implies no cycles.");
         }
         self.write_groups(f, "Cycles", self.cycles())?;
         self.write_groups(f, "Zero-delay cycles", self.topology.zero_delay_cycles().to_vec())?;

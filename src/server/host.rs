@@ -46,7 +46,7 @@ pub fn serve(federations: Vec<Settings>, switchboard: Switchboard, stop: impl Fu
             let (door, arrivals) = mpsc::unbounded_channel();
             doors.push(door);
             let span = error_span!("federation", name = settings.federation);
-            let tenant = Tenant { settings: Settings { address: Some(address.ip()), ..settings }, arrivals };
+            let tenant = Tenant { settings: Settings { address: Some(address.ip()), ..settings }, arrivals, early: None };
             let (helpers, alive) = (helpers.clone(), alive.clone());
             arbiter.spawn_fn(|| drop(actix_rt::spawn(tenant.host(helpers, alive).instrument(span))));
         }
@@ -65,13 +65,15 @@ pub fn serve(federations: Vec<Settings>, switchboard: Switchboard, stop: impl Fu
 struct Tenant {
     settings: Settings,
     arrivals: UnboundedReceiver<Arrival>,
+    /// One that came for the next run while the last was closing.
+    early: Option<Arrival>,
 }
 
 impl Tenant {
     /// A run begins with its first connection, so an idle federation costs nothing and times nothing out.
     async fn host(mut self, helpers: Helpers, _alive: mpsc::Sender<()>) {
         let mut number = 0;
-        while let Some(first) = self.arrivals.recv().await {
+        while let Some(first) = self.next_arrival().await {
             number += 1;
             // The run's actors are tasks of this set, and go with it.
             match LocalSet::new().run_until(self.run(first, &helpers)).await {
@@ -83,6 +85,10 @@ impl Tenant {
         }
     }
 
+    async fn next_arrival(&mut self) -> Option<Arrival> {
+        if self.early.is_some() { self.early.take() } else { self.arrivals.recv().await }
+    }
+
     async fn run(&mut self, first: Arrival, helpers: &Helpers) -> Result<Outcome, StartError> {
         let unused = |path: &Option<PathBuf>| path.as_deref().map(unused_name).transpose();
         let (trace, record) = (unused(&self.settings.trace)?, unused(&self.settings.record)?);
@@ -92,6 +98,10 @@ impl Tenant {
         let mut outcome = pin!(outcome);
         let mut arrival = Some(first);
         while let Some(next) = arrival {
+            if usher.is_closing() {
+                self.early = Some(next);
+                return Ok(outcome.await);
+            }
             usher.admit(next);
             arrival = match select(&mut outcome, pin!(self.arrivals.recv())).await {
                 Either::Left((outcome, _)) => return Ok(outcome),

@@ -38,7 +38,9 @@ pub struct Run {
 /// Refuses what no run could do, and opens nothing.
 pub fn check(settings: &Settings) -> Result<(), StartError> {
     settings.tls.as_ref().map(super::tls::server_config).transpose()?;
-    Ok(built_in_scheduler(settings).and(Directory::new(settings).map_err(StartError::from)).map(drop)?)
+    built_in_scheduler(settings)?;
+    Directory::new(settings)?;
+    Ok(())
 }
 
 pub fn built_in_scheduler(settings: &Settings) -> Result<Appointment, StartError> {

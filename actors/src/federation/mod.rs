@@ -203,6 +203,7 @@ impl Federation {
             return;
         }
         self.stage = Stage::Closing(verdict);
+        post.send(Mail::Closing);
         for link in self.guests.keys().copied().collect::<Vec<_>>() {
             self.dismiss(link, Some((ToFederate::Failed, reason)), post);
         }

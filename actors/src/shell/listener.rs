@@ -59,6 +59,11 @@ impl Usher {
         }
     }
 
+    /// Whether the run is only waiting for its sockets to close, so that a newcomer belongs to the next.
+    pub fn is_closing(&self) -> bool {
+        self.post.closing.get()
+    }
+
     pub fn admit(&mut self, Arrival { mut stream, greeting }: Arrival) {
         note_loss(adopt(stream.tcp_mut()).and_then(|()| self.open(stream.tcp())).map(|(mut session, watch)| {
             session.receive(&greeting, true, &mut self.post);

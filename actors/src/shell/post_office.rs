@@ -52,6 +52,7 @@ pub struct PostOffice {
     scheduler: OnceCell<Recipient<Letter<ToScheduler>>>,
     pub connections: RefCell<HashMap<Link, Addr<Connection>>>,
     pub traffic: Traffic,
+    pub closing: Cell<bool>,
     /// By federate id.
     pub lines: RefCell<Vec<Line>>,
     describer: OnceCell<Recipient<Describe>>,
@@ -67,6 +68,7 @@ impl PostOffice {
             scheduler: OnceCell::new(),
             connections: RefCell::default(),
             traffic: Traffic::new(clocks.epoch),
+            closing: Cell::new(false),
             lines: RefCell::default(),
             describer: OnceCell::new(),
             signals: RefCell::default(),
@@ -106,6 +108,7 @@ impl Post for Rc<PostOffice> {
             Mail::Ndt(input) => ndt.do_send(Letter(input)),
             Mail::Clock(input) => clock.iter().for_each(|clock| clock.do_send(Letter(input))),
             Mail::Monitor(input) => monitor.do_send(Letter(input)),
+            Mail::Closing => self.closing.set(true),
             Mail::End(verdict) => drop(self.verdict.take().map(|ended| ended.send(verdict))),
         }
     }

@@ -10,7 +10,7 @@ use super::table::{Place, Table, unknown_key};
 use crate::entry::{Entry, Problem};
 use crate::keys::{self, Key, keys};
 use crate::load::{SET_TWICE, flatten};
-use crate::{LoadError, Secret};
+use crate::{LoadError, SchedulerKind, Secret};
 
 pub const KEYS: &[Key<Deployment>] = keys! { d, entry;
     "name": d.settings.federation = entry.name()?,
@@ -60,6 +60,20 @@ pub fn check(deployment: &Deployment, place: &Place<'_>) -> Result<(), LoadError
         LoadError::HalfOfTls => place.error("tls", error),
         _ => place.error("federation", error),
     })?;
+    if deployment.settings.scheduler == SchedulerKind::Lbts {
+        let unfit = [
+            ("scheduler", !deployment.wires.is_empty(), "lbts has no connections; its federates publish and subscribe"),
+            ("scheduler", deployment.has_lf_federates(), "lbts cannot serve LF federates"),
+            (
+                "stop_after",
+                deployment.settings.stop_after.is_some(),
+                "under lbts, each federate decides when to resign",
+            ),
+        ];
+        if let Some((key, _, problem)) = unfit.into_iter().find(|&(_, applies, _)| applies) {
+            return Err(place.error(&format!("federation.{key}"), problem));
+        }
+    }
     if deployment.tls_ca.is_some() && deployment.settings.tls.is_none() {
         return Err(place.error("tls.ca", "needs tls.certificate and tls.key"));
     }

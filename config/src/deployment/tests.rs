@@ -110,7 +110,7 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
     let folder = Folder::new();
     let changes = [
         ("[federation]", "[Federation]"),
-        ("[limits]", "[federation.limits]"),
+        ("[limits]", "[Federation.Limits]"),
         ("[[federate]]", "[[FEDERATE]]"),
         ("lf_port", "LF-Port"),
         ("\"lf\"", "\"LF\""),
@@ -153,7 +153,11 @@ fn a_wrong_file_is_refused_with_the_place_and_the_cause() {
         ("Retries = 2", "V = 3.10", "federate \"sensor\", key environment: V: each value must be text in quotes"),
         ("Retries", "TAGLINE_FEDERATE_RTI", "federate \"sensor\", key environment: TAGLINE_FEDERATE_RTI is set by"),
         ("gain = 0.5", "gain = inf", "federate \"sensor\", key parameters: JSON cannot carry inf"),
-        ("sensor.tick", "sensr.tick", "connection 1, key to: no federate is called \"sensr\"; did you mean \"sensor\"?"),
+        (
+            "sensor.tick",
+            "sensr.tick",
+            "connection 1, key to: no federate is called \"sensr\"; did you mean \"sensor\"?",
+        ),
         ("sensor.tick", "sensor", "connection 1, key to: must be a federate and a port"),
         ("lf_port = 0", "", "connection 1, key lf_port: is missing"),
         ("\"10ms\"", "'10'", "connection 2, key after: \"10\" has no unit"),
@@ -162,8 +166,11 @@ fn a_wrong_file_is_refused_with_the_place_and_the_cause() {
         ("filter.all", "filter.own", "connection 3, key to: an earlier connection joins the same two ports"),
         ("lf_port = 4", "lf_port = 65535", "connection 4, key lf_port: leaves too few numbers for the bank"),
         ("filter[1]", "filter[2]", "connection 5, key from: the members of \"filter\" are 0 to 1, not \"2\""),
-        ("display.tick\"", "filter[0].tick\"\nlf_port = 0\n[[connection]]\nfrom = 'clock.b'\nto = 'filter.b'\nlf_port = 0",
-            "connection 7, key lf_port: an earlier connection has taken the receiver's port 0"),
+        (
+            "display.tick\"",
+            "filter[0].tick\"\nlf_port = 0\n[[connection]]\nfrom = 'clock.b'\nto = 'filter.b'\nlf_port = 0",
+            "connection 7, key lf_port: an earlier connection has taken the receiver's port 0",
+        ),
     ] {
         let error = folder.load(&FULL.replacen(right, wrong, 1)).unwrap_err();
         assert!(error.starts_with(&format!("plant.toml, {expected}")) && !error.contains("hunter2"), "{error}");

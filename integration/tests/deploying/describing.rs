@@ -14,7 +14,7 @@ fn check_reports_cycles_and_who_can_be_kept_quiet() {
     let project = Project::new(AWKWARD);
     crate::harness::write_credentials(project.folder(), "rti");
     let expected = r#"No: $plant is valid: 6 federates, 7 connections
-Awaited from outside: RTI!
+Awaited from outside: rti (all 2), RTI!
 Cycles: 1
   "a" <b>\ & $x, rti (all 2), RTI!
 Zero-delay cycles: 1
@@ -24,7 +24,8 @@ Can be kept quiet, by DNET: clock
 LF federates bring their own connections. Only those in the file are counted here.
 "#;
     assert_eq!(project.output("check plant.toml --no-programs"), expected);
-    let expected = "Cycles: 1\n  motor, controller\nZero-delay cycles: 1\n  motor, controller\nCan be kept quiet: none\n";
+    let expected =
+        "Cycles: 1\n  motor, controller\nZero-delay cycles: 1\n  motor, controller\nCan be kept quiet: none\n";
     assert!(Project::new(CONTROL).output("check plant.toml").ends_with(expected));
 }
 

@@ -18,7 +18,8 @@ fn control_with(script: &str) -> Project {
 }
 
 /// Processes that ignore SIGTERM and hold the FIFO `alive` open, among them a group of their own.
-const STUBBORN: &str = r#"trap "" TERM; exec 3>alive; sleep 600 & echo ready; exec perl -e 'setpgrp; fork; sleep 600' "#;
+const STUBBORN: &str =
+    r#"trap "" TERM; exec 3>alive; sleep 600 & exec perl -e 'setpgrp; fork or warn "ready\n"; sleep 600' "#;
 
 /// Does `end` to a run of [`STUBBORN`], and returns once none of its processes is left.
 fn outlive(end: impl FnOnce(&mut Process)) {
@@ -56,14 +57,13 @@ fn a_federate_that_never_joins_is_named() {
 
 #[test]
 fn one_failure_stops_the_run_unless_the_file_says_otherwise() {
-    // The logger dies of SIGPIPE or its error at a reading, once `head` has gone.
-    let logger = format!(r#"['bash', '-o', 'pipefail', '-c', '"$0" example logger 2>/dev/null | true', '{TAGLINE}']"#);
-    let text = SENSORS.replace(r#"["tagline", "example", "logger"]"#, &logger).replace("flat-out", "real-time");
+    // The collector takes only whole numbers, so it fails at the first reading.
+    let text = SENSORS.replace(r#""example", "logger""#, r#""example", "collector""#).replace("flat-out", "real-time");
     let project = Project::new(&text.replace("report_every = 1000", "report_every = 10"));
-    project.run("run plant.toml --set stop_after=1h").assert_reports(1, &["error: logger was killed by SIGABRT"]);
+    project.run("run plant.toml --set stop_after=1h").assert_reports(1, &["error: logger exited with status 1"]);
 
-    let exit = project.run("run plant.toml --set on_failure=continue --set pacing=flat-out --set stop_after=1000s");
-    exit.assert_reports(1, &["error: logger was killed by SIGABRT"]);
+    let exit = project.run("run plant.toml --set on_failure=continue --set pacing=flat-out --set stop_after=10s");
+    exit.assert_reports(1, &["error: logger exited with status 1"]);
     assert!(!exit.log.contains("stopping at") && !exit.log.contains("stopped by"), "{}", exit.log);
 }
 

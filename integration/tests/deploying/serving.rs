@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use rustix::process::Signal;
 use tagline_client::{Event, Federate, Options};
 use tagline_protocol::FederateId;
-use tagline_protocol::lf::{Neighbours, Rejection};
+use tagline_protocol::lf::{FromFederate, Neighbours, Rejection, ToFederate};
 
 use super::{CONTROL, Project, address_of, federate, motor_line};
 use crate::harness::{self, ID, Process, write_credentials};
@@ -94,10 +94,16 @@ fn lf_federates_are_routed_by_their_id_and_each_run_keeps_its_trace() {
     stranger.write(b"GET / HTTP/1.1\r\n\r\n");
     stranger.expect_rejection(Rejection::UNEXPECTED_MESSAGE);
     let _silent = TcpStream::connect(address).unwrap();
-    for run in [1, 2] {
+    // The first run's socket is still open when the second's federate comes.
+    let _resigned = [1, 2].map(|_| {
         let mut federate = connect();
         federate.introduce();
-        harness::Federate::start_together([federate]).map(harness::Federate::resign);
+        let [mut federate] = harness::Federate::start_together([federate]);
+        federate.say(FromFederate::Resign);
+        federate.await_close();
+        federate
+    });
+    for run in [1, 2] {
         server.await_log(&format!("\"mine\"}}: run {run} completed"));
         assert!(fs::metadata(project.folder().join(format!("mine-{run}.lft"))).unwrap().len() > 0);
     }
@@ -105,7 +111,7 @@ fn lf_federates_are_routed_by_their_id_and_each_run_keeps_its_trace() {
     let mut federate = connect();
     federate.introduce();
     server.signal(Signal::TERM);
-    assert_eq!(federate.await_close(), [tagline_protocol::lf::ToFederate::Failed]);
+    assert_eq!(federate.await_close(), [ToFederate::Failed]);
     server.exit().assert_reports(0, &["refused the connection", "its id (-i) is that of no federation"]);
 }
 
@@ -114,10 +120,12 @@ fn native_federates_are_routed_within_tls_and_need_their_own_secret() {
     let project = Project::new(&control("plant", &format!("secret = '{ID}'")));
     project.write("other.toml", &control("other", "secret = 'other'"));
     write_credentials(project.folder(), "rti");
-    let mut server = project.start("serve other.toml plant.toml -p 0 --set tls.certificate=rti.crt --set tls.key=rti.key");
+    let mut server =
+        project.start("serve other.toml plant.toml -p 0 --set tls.certificate=rti.crt --set tls.key=rti.key");
     let (address, ca) = (address_of(&mut server), project.folder().join("rti.crt"));
     let start = |name, federation, secret| {
-        let variables = [("RTI", &*address), ("CA", ca.to_str().unwrap()), ("FEDERATION", federation), ("SECRET", secret)];
+        let variables =
+            [("RTI", &*address), ("CA", ca.to_str().unwrap()), ("FEDERATION", federation), ("SECRET", secret)];
         Process::spawn(federate(name, &variables))
     };
     start("motor", "plnt", ID).exit().assert_reports(1, &["this RTI has no federation \"plnt\""]);

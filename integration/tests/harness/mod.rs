@@ -8,12 +8,15 @@ mod process;
 mod rti;
 mod status;
 
+use std::fs;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 pub use federate::{Federate, Message};
 pub use plan::Plan;
 pub use process::{Exit, Process, tagline};
 pub use rti::Rti;
+use rustls::pki_types::CertificateDer;
 use tagline_protocol::Tag;
 
 /// The federation id of every test. No log may show it.
@@ -30,6 +33,14 @@ pub const fn ms(milliseconds: i64) -> Tag {
 
 pub fn wall_clock_ns() -> i64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos().try_into().unwrap()
+}
+
+/// Writes `NAME.crt` and `NAME.key`.
+pub fn write_credentials(folder: &Path, name: &str) -> CertificateDer<'static> {
+    let credentials = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+    fs::write(folder.join(name).with_extension("crt"), credentials.cert.pem()).unwrap();
+    fs::write(folder.join(name).with_extension("key"), credentials.signing_key.serialize_pem()).unwrap();
+    credentials.cert.into()
 }
 
 /// Returns when the RTI has acted on all that these federates sent, and they have read its answers.

@@ -61,8 +61,13 @@ impl Process {
 
     /// The most memory that it has held so far, where the system tells.
     pub fn peak_memory_bytes(&self) -> Option<u64> {
+        Some(self.status_field("VmHWM")? << 10)
+    }
+
+    /// A number from Linux's account of the process.
+    pub fn status_field(&self, name: &str) -> Option<u64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
-        Some(status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<u64>().ok()? << 10)
+        status.split_once(&format!("{name}:"))?.1.split_whitespace().next()?.parse().ok()
     }
 
     /// Waits for the end of the output, which also shows that no process that it started is left.

@@ -9,7 +9,9 @@ mod dispatcher;
 mod filter;
 mod logger;
 mod motor;
+mod room;
 mod sensor;
+mod thermostat;
 mod worker;
 
 pub type Program = fn() -> tagline_client::Result<()>;
@@ -21,6 +23,8 @@ pub const PROGRAMS: &[(&str, Program)] = &[
     ("filter", filter::main),
     ("logger", logger::main),
     ("motor", motor::main),
+    ("room", room::main),
     ("sensor", sensor::main),
+    ("thermostat", thermostat::main),
     ("worker", worker::main),
 ];
