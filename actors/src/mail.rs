@@ -38,6 +38,8 @@ pub enum Mail {
     Ndt(News),
     Clock(ToClock),
     Monitor(ToMonitor),
+    /// The verdict is fixed, and nobody else can join.
+    Closing,
     /// The run is over and every connection is closed.
     End(Verdict),
 }

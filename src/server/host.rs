@@ -46,7 +46,8 @@ pub fn serve(federations: Vec<Settings>, switchboard: Switchboard, stop: impl Fu
             let (door, arrivals) = mpsc::unbounded_channel();
             doors.push(door);
             let span = error_span!("federation", name = settings.federation);
-            let tenant = Tenant { settings: Settings { address: Some(address.ip()), ..settings }, arrivals, early: None };
+            let tenant =
+                Tenant { settings: Settings { address: Some(address.ip()), ..settings }, arrivals, early: None };
             let (helpers, alive) = (helpers.clone(), alive.clone());
             arbiter.spawn_fn(|| drop(actix_rt::spawn(tenant.host(helpers, alive).instrument(span))));
         }

@@ -146,7 +146,7 @@ fn a_wrong_value_is_refused_with_its_file_and_key() {
         ("port = 70000", "port: must be a whole number from 0 to 65535, not \"70000\""),
         ("port = [1]", "port: must be a single value"),
         ("auth = 7", "auth: must be true or false, not \"7\""),
-        ("scheduler = 'fast'", "scheduler: must be one of incremental, matrix, not \"fast\""),
+        ("scheduler = 'fast'", "scheduler: must be one of incremental, matrix, lbts, not \"fast\""),
         ("lf_version = 0.10", "lf_version: must be text in quotes"),
         ("start_timeout = 5", "start_timeout: \"5\" has no unit; write, for example, \"5 ms\" or \"5 s\""),
         ("clock.period = '0 s'", "clock.period: must be at least 1ns"),

@@ -71,7 +71,7 @@ impl Post for Office {
             Mail::Graph(input) => self.graph.push_back(input),
             Mail::Dnet(input) => self.dnet.push_back(input),
             // These serve native federates, clock synchronisation and traces, none of which is simulated.
-            Mail::Ndt(_) | Mail::Clock(_) | Mail::Monitor(_) => {}
+            Mail::Ndt(_) | Mail::Clock(_) | Mail::Monitor(_) | Mail::Closing => {}
             Mail::End(verdict) => self.verdict = Some(verdict),
         }
     }
