@@ -1,16 +1,27 @@
 //! The frames of a native client that joined as an HLA federate.
 
 use std::mem;
+use std::sync::Arc;
 
+use bytes::Bytes;
 use tagline_config::SchedulerKind;
 use tagline_protocol::Record;
-use tagline_protocol::native::hla::{Callback, Request};
-use tagline_protocol::native::{FromClient, ToClient};
+use tagline_protocol::native::hla::{Callback, Message, Order, Request};
+use tagline_protocol::native::{self, FromClient, ToClient};
 
 use super::{Fault, Session};
 use crate::lbts::ToLbts;
+use crate::rope::COPY_LIMIT;
 use crate::scheduler::ToScheduler;
 use crate::{Mail, Post};
+
+struct Payload(Arc<Message>);
+
+impl AsRef<[u8]> for Payload {
+    fn as_ref(&self) -> &[u8] {
+        &self.0.payload
+    }
+}
 
 impl Session {
     /// A federation keeps time by tags or by HLA's rules, never by both.
@@ -49,7 +60,23 @@ impl Session {
     pub(super) fn call_back(&mut self, callbacks: Vec<Callback>) {
         for callback in callbacks {
             self.journal.note(Record::called_back(&callback, self.federate));
-            self.write_native(&ToClient::Hla(callback));
+            match callback {
+                Callback::Message { order, message } if message.payload.len() > COPY_LIMIT => {
+                    self.share_message(order, message)
+                }
+                callback => self.write_native(&ToClient::Hla(callback)),
+            }
         }
+    }
+
+    /// All subscribers are written one copy of a large payload.
+    fn share_message(&mut self, order: Order, message: Arc<Message>) {
+        let Message { sender, serial, topic, time, payload } = &*message;
+        let head =
+            Message { sender: sender.clone(), serial: *serial, topic: topic.clone(), time: *time, payload: Vec::new() };
+        let head = ToClient::Hla(Callback::Message { order, message: Arc::new(head) });
+        let rope = self.output.rope();
+        native::encode_head(&head, payload.len() as u32, rope.tail_with_room(0));
+        rope.share(Bytes::from_owner(Payload(message)));
     }
 }

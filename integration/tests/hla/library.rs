@@ -122,8 +122,11 @@ fn a_slow_receiver_slows_its_sender_and_loses_nothing() -> Result<()> {
     const MESSAGES: u64 = 2000;
     let (mut rti, mut sender, mut receiver) = sender_and_receiver("--set limits.backlog=256KiB")?;
     // All of them would be eight times what the RTI may hold.
+    fn payload(time: u64) -> Vec<u8> {
+        time.to_le_bytes().repeat(8 << 10)
+    }
     let send = |sender: &mut Federate, time| {
-        sender.request(Request::Send { topic: "data".into(), time: Some(time), payload: vec![0; 64 << 10] })?;
+        sender.request(Request::Send { topic: "data".into(), time: Some(time), payload: payload(time) })?;
         sender.request(Request::Advance { kind: Advance::Time, time })
     };
     let held_up = (1..MESSAGES).find(|&time| {
@@ -139,6 +142,7 @@ fn a_slow_receiver_slows_its_sender_and_loses_nothing() -> Result<()> {
     for time in 1..=MESSAGES {
         let step = receiver.next_messages(FOREVER)?;
         assert_eq!((step.time, step.messages.len()), (time, 1));
+        assert!(step.messages[0].bytes == payload(time));
     }
     sending.join().unwrap().and(receiver.resign())?;
     rti.exit().assert_calm();
