@@ -85,6 +85,25 @@ impl AsyncFederate {
         Ok(event)
     }
 
+    /// As [`next_event`](Self::next_event), but it does not resign after the shutdown, so it can still
+    /// [`fail`](Self::fail). Its receivers go on to their ends meanwhile.
+    pub async fn next_event_or_stay(&mut self) -> Result<Option<Event>> {
+        if !self.core.is_ending() || self.ready.is_some() {
+            return self.next_event().await;
+        }
+        self.core.write_completion();
+        poll_fn(|task| {
+            while !self.core.output().is_empty() {
+                while self.link.next_frame()?.is_some() {}
+                if self.link.poll_input(self.core.output(), task)?.is_pending() && !self.core.output().is_empty() {
+                    return Poll::Pending;
+                }
+            }
+            Poll::Ready(Ok(None))
+        })
+        .await
+    }
+
     /// Opens the federate to external events. Call it before or at the start.
     ///
     /// The federate then keeps to real time, and holds its downstreams to the present.

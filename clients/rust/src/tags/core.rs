@@ -174,6 +174,17 @@ impl Core {
         matches!(self.phase, Phase::Inside { .. }) || !self.grants.may_enter(self.next_tag())
     }
 
+    /// Ends the shutdown with a promise to write nothing more, and does not resign.
+    pub fn write_completion(&mut self) {
+        if self.phase == (Phase::Ending { may_write: true }) {
+            if self.ports.has_inputs() {
+                self.write(&FromClient::Ltc(self.current));
+            }
+            self.write(&FromClient::Net(Tag::FOREVER));
+            self.phase = Phase::Ending { may_write: false };
+        }
+    }
+
     pub fn write_resignation(&mut self) {
         self.leave(&FromClient::Resign);
     }

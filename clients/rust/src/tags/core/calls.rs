@@ -49,7 +49,8 @@ impl Core {
     /// Writes raw bytes, as a stock LF federate expects them. A port takes one write per tag.
     pub fn send_bytes(&mut self, port: &str, payload: &[u8]) -> Result<()> {
         if self.phase == (Phase::Ending { may_write: false }) {
-            return Err(Error::Misuse("this run has no stop tag, so its receivers may have ended already"));
+            let reason = "the shutdown is over, or the run has no stop tag, so its receivers may have ended already";
+            return Err(Error::Misuse(reason));
         }
         self.require_event()?;
         self.ports.claim(port, self.current, payload.len())?;
