@@ -8,4 +8,5 @@ mod server;
 mod status;
 mod trace;
 
+pub use deploy::contact::{Contact, fresh_secret};
 pub use server::{Explanation, Handle, Outcome, Rti, Snapshot, StartError, Verdict};

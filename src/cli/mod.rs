@@ -17,6 +17,7 @@ use std::process::ExitCode;
 
 pub use arguments::{Arguments, Command, UsageError};
 use clap::CommandFactory;
+pub use process::end_on_panic;
 use tagline_config::{LoadError, LogLevel};
 
 /// The C RTI's status for bad arguments. Clap's own, 2, already means "interrupted".

@@ -1,8 +1,10 @@
 //! How a federate is told who it is and where its RTI is.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
 
-use tagline_config::{Deployment, Federate, Kind};
+use tagline_config::{Deployment, Federate, Kind, Secret};
 
 pub const NAME: &str = "TAGLINE_FEDERATE_NAME";
 pub const INDEX: &str = "TAGLINE_FEDERATE_INDEX";
@@ -17,7 +19,41 @@ pub struct Contact {
     pub ca: Option<String>,
 }
 
+/// For a run whose deployment names none.
+pub fn fresh_secret() -> io::Result<Secret> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(Secret::new(format!("{:032x}", u128::from_le_bytes(bytes))))
+}
+
 impl Contact {
+    /// For federates on the host of an RTI that listens on `address`.
+    pub fn local(deployment: &Deployment, mut address: SocketAddr) -> io::Result<Self> {
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        let rti = deployment.host.as_ref().map_or(address.to_string(), |host| format!("{host}:{}", address.port()));
+        let ca = deployment.trusted_certificate().map(std::path::absolute).transpose()?;
+        Ok(Self { rti, ca: ca.map(|ca| ca.display().to_string()) })
+    }
+
+    /// Every variable of one process.
+    pub fn environment(
+        &self,
+        deployment: &Deployment,
+        federate: &Federate,
+        index: Option<u16>,
+        secret: &Secret,
+    ) -> BTreeMap<String, String> {
+        let index = index.map(|index| index.to_string());
+        let own = index.as_deref().map(|index| (INDEX, index)).into_iter().chain([(SECRET, secret.expose())]);
+        self.variables(deployment, federate)
+            .into_iter()
+            .chain(own)
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect()
+    }
+
     /// The variables that all federates share, but for the secret.
     pub fn common_variables<'a>(&'a self, deployment: &'a Deployment) -> BTreeMap<&'a str, &'a str> {
         let mut variables = BTreeMap::from([

@@ -1,6 +1,6 @@
 //! What the command does with a deployment file: explain it, run it, or hand it to a container engine.
 
-mod contact;
+pub mod contact;
 pub mod drawing;
 pub mod export;
 pub mod init;

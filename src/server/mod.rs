@@ -144,6 +144,11 @@ impl Rti {
         self.handle.clone()
     }
 
+    /// The thread on which it logs what becomes of the run, for a process with several.
+    pub fn thread_id(&self) -> thread::ThreadId {
+        self.thread.thread().id()
+    }
+
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn is_over(&self) -> bool {
         self.thread.is_finished()

@@ -52,7 +52,16 @@ pub struct Deployment {
 impl Deployment {
     /// Reads `file`, and then the variables and flags of `overrides`. `port` applies if none of them sets one.
     pub fn load(file: &Path, overrides: &Sources, port: u16) -> Result<Self, LoadError> {
-        let mut root = read_toml(file).map_err(|problem| at(file.display(), problem))?;
+        Self::from_table(file, read_toml(file).map_err(|problem| at(file.display(), problem))?, overrides, port)
+    }
+
+    /// As [`load`](Self::load), had `file` held `root`.
+    pub fn from_table(
+        file: &Path,
+        mut root: Map<String, Value>,
+        overrides: &Sources,
+        port: u16,
+    ) -> Result<Self, LoadError> {
         let absolute = std::path::absolute(file).map_err(|error| at(file.display(), error))?;
         let place = Place::new(file, absolute.parent().unwrap_or(&absolute));
         check_format(&mut root, &place)?;

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::io::{self, Write};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -10,7 +10,7 @@ use tagline_config::{Deployment, Federate, Secret};
 use tempfile::NamedTempFile;
 use tracing::info;
 
-use crate::deploy::contact::{Contact, INDEX, NAME, SECRET};
+use crate::deploy::contact::{Contact, NAME, SECRET};
 use crate::deploy::list;
 use crate::lf_launcher::quote;
 
@@ -21,13 +21,8 @@ pub struct Briefing<'a> {
 }
 
 impl<'a> Briefing<'a> {
-    pub fn new(deployment: &'a Deployment, mut address: SocketAddr, secret: &'a Secret) -> io::Result<Self> {
-        if address.ip().is_unspecified() {
-            address.set_ip(Ipv4Addr::LOCALHOST.into());
-        }
-        let rti = deployment.host.as_ref().map_or(address.to_string(), |host| format!("{host}:{}", address.port()));
-        let ca = deployment.trusted_certificate().map(std::path::absolute).transpose()?;
-        Ok(Self { deployment, contact: Contact { rti, ca: ca.map(|ca| ca.display().to_string()) }, secret })
+    pub fn new(deployment: &'a Deployment, address: SocketAddr, secret: &'a Secret) -> io::Result<Self> {
+        Ok(Self { deployment, contact: Contact::local(deployment, address)?, secret })
     }
 
     pub fn command(&self, federate: &Federate, program: &Path, index: Option<u16>) -> Command {
@@ -42,8 +37,7 @@ impl<'a> Briefing<'a> {
         }
         // Python would hold its output back, because that goes to a pipe.
         command.env("PYTHONUNBUFFERED", "1");
-        command.envs(self.contact.variables(self.deployment, federate)).env(SECRET, self.secret.expose());
-        command.envs(index.map(|index| (INDEX, index.to_string())));
+        command.envs(self.contact.environment(self.deployment, federate, index, self.secret));
         command
     }
 

@@ -9,8 +9,8 @@ mod summary;
 use std::error::Error;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::Instant;
-use std::{io, thread};
 
 use commands::Briefing;
 use crew::Crew;
@@ -20,9 +20,10 @@ use progress::Progress;
 use rustix::process::Signal;
 pub use summary::Summary;
 use tagline_actors::status::{Attendance, Stage};
-use tagline_config::{Deployment, FailurePolicy, Federate, Secret, Settings};
+use tagline_config::{Deployment, FailurePolicy, Federate, Settings};
 use tagline_protocol::SignalCounts;
 
+use super::contact::fresh_secret;
 use crate::lf_launcher::{Ending, GRACE, POLL};
 use crate::server::{descriptors, reserve_descriptors};
 use crate::{Handle, Outcome, Rti, Verdict};
@@ -67,12 +68,6 @@ pub fn run(
         interrupted: was_interrupted,
         elapsed: began.elapsed(),
     })
-}
-
-fn fresh_secret() -> io::Result<Secret> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
-    Ok(Secret::new(format!("{:032x}", u128::from_le_bytes(bytes))))
 }
 
 struct Run<'a> {
