@@ -10,6 +10,7 @@ mod filter;
 mod logger;
 mod motor;
 mod room;
+mod rover;
 mod sensor;
 mod thermostat;
 mod worker;
@@ -24,6 +25,7 @@ pub const PROGRAMS: &[(&str, Program)] = &[
     ("logger", logger::main),
     ("motor", motor::main),
     ("room", room::main),
+    ("rover", rover::main),
     ("sensor", sensor::main),
     ("thermostat", thermostat::main),
     ("worker", worker::main),

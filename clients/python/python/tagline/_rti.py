@@ -1,0 +1,173 @@
+"""An RTI on threads of the calling process."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from concurrent import futures
+from datetime import timedelta
+from pathlib import Path
+from typing import Self, TypeAlias, TypeVar
+
+from tagline import _log, _native
+from tagline._native import Options
+from tagline.errors import RtiError, RunError
+
+T = TypeVar("T")
+Time: TypeAlias = timedelta | int
+Table: TypeAlias = Mapping[str, object]
+Connection: TypeAlias = tuple[str, str] | tuple[str, str, Time | str] | Table
+
+# A run ends a moment after its last federate has left.
+_GRACE_SECONDS = 0.5
+_DURATION_KEYS = {"after", "stop_after", "start_delay", "start_multiple", "start_timeout", "stall_warning"}
+
+
+class Rti:
+    """An RTI for one run, on a free loopback port and with a fresh secret.
+
+        with tagline.Rti(["sensor", "logger"], [("sensor.reading", "logger.input")]) as rti:
+            rti.run({"sensor": sensor, "logger": logger})
+
+    The arguments are a deployment file's parts. A federate is a name, or a dict with the keys of
+    `[[federate]]`. A connection is `(from, to)`, `(from, to, after)`, or a dict with the keys of
+    `[[connection]]`. `settings` are the keys of `[federation]`, such as `stop_after`,
+    `pacing="flat-out"` and `scheduler="lbts"`.
+
+    The end of the `with` block interrupts a run that is still going, and raises `RunError` for a
+    failure that nothing has reported yet. The log goes to the logger `tagline`.
+    """
+
+    def __init__(
+        self, federates: Iterable[str | Table], connections: Iterable[Connection] = (), **settings: object
+    ) -> None:
+        if isinstance(federates, str):
+            raise TypeError(f"federates must be a list, such as [{federates!r}]")
+        deployment = {
+            "federation": _as_in_file({"name": "default", **settings}),
+            "federate": [{"name": each} if isinstance(each, str) else _as_in_file(each) for each in federates],
+            "connection": [_as_in_file(_connection_table(each)) for each in connections],
+        }
+        self._watch(_native.Server.from_table(deployment))
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], **settings: object) -> Self:
+        """Serves a deployment file, with `settings` in place of its own. It starts none of the file's commands."""
+        rti = cls.__new__(cls)
+        rti._watch(_native.Server.from_file(path, {key: str(value) for key, value in _as_in_file(settings).items()}))
+        return rti
+
+    def _watch(self, server: _native.Server) -> None:
+        _log.keep_flushing()
+        self._server = server
+        self._reported = False
+        self._outcome = _in_thread("tagline rti", server.wait)
+        weakref.finalize(self, server.interrupt)
+
+    @property
+    def address(self) -> str:
+        """Where it listens, as `host:port`."""
+        return self._server.address
+
+    def options(self, name: str) -> Options:
+        """What the federate `name` or `bank[index]` joins with. `multiprocessing` can pass it on."""
+        return self._server.options(name)
+
+    def environment(self, name: str) -> dict[str, str]:
+        """The same as variables, secret included, for a federate in any language that reads its environment."""
+        return self._server.environment(name)
+
+    def run(self, federates: Mapping[str, Callable[[Options], T]]) -> dict[str, T]:
+        """Calls each function with its federate's options, on a thread of its own, and waits for the run's end.
+
+        A bank's name stands for all its members. Returns each federate's result by its name, or
+        raises the exception that a function raised. Ctrl-C interrupts the run.
+        """
+        members = {
+            member: (function, self.options(member))
+            for name, function in federates.items()
+            for member in self._server.members(name)
+        }
+        calls = {member: _in_thread(member, *call) for member, call in members.items()}
+        failures: list[BaseException] = []
+        try:
+            for call in futures.as_completed(calls.values()):
+                if failure := call.exception():
+                    failures.append(failure)
+                    self._server.abandon_start()
+            if failures:
+                # An RtiError is most often the echo of another federate's failure.
+                raise min(failures, key=lambda failure: isinstance(failure, RtiError))
+            self.wait()
+        finally:
+            self._reported = True
+            self.close()
+        return {member: call.result() for member, call in calls.items()}
+
+    def wait(self, timeout: Time | None = None) -> None:
+        """Waits for the run's end, and raises `RunError` unless it completed.
+
+        Raises `TimeoutError` after `timeout` of real time. The run then goes on.
+        """
+        seconds = None if timeout is None else _native.nanoseconds(timeout) / 1e9
+        if not futures.wait([self._outcome], seconds).done:
+            raise TimeoutError(f"the run has not ended within {seconds} s")
+        _log.flush()
+        self._reported = True
+        verdict, reason = self._outcome.result()
+        if verdict != "completed":
+            raise RunError(reason)
+
+    def close(self) -> None:
+        """Interrupts the run if it is still going, and frees the port."""
+        if not futures.wait([self._outcome], _GRACE_SECONDS).done:
+            self._server.interrupt()
+        self._outcome.result()
+        _log.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.close()
+        verdict, reason = self._outcome.result()
+        if verdict == "failed" and kind is None and not self._reported:
+            raise RunError(reason)
+
+    def __repr__(self) -> str:
+        return f"<Rti at {self.address}>"
+
+
+def _in_thread(name: str, function: Callable[..., T], *arguments: object) -> futures.Future[T]:
+    """Unlike an executor's threads, this one cannot keep the interpreter from exiting."""
+    future: futures.Future[T] = futures.Future()
+
+    def call() -> None:
+        try:
+            future.set_result(function(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=call, name=name, daemon=True).start()
+    return future
+
+
+def _connection_table(connection: Connection) -> Table:
+    if isinstance(connection, Mapping):
+        return connection
+    if isinstance(connection, str) or len(connection) not in (2, 3):
+        raise TypeError(f"a connection must be (from, to), (from, to, after) or a dict, not {connection!r}")
+    return dict(zip(("from", "to", "after"), connection, strict=False))
+
+
+def _as_in_file(table: Table) -> dict[str, object]:
+    """Writes durations and paths as a file has them. None leaves a key out."""
+
+    def written(key: str, value: object) -> object:
+        if isinstance(value, timedelta) or (key in _DURATION_KEYS and not isinstance(value, str)):
+            return f"{_native.nanoseconds(value)} ns"
+        if isinstance(value, Mapping) and key != "parameters":
+            return _as_in_file(value)
+        return str(value) if isinstance(value, Path) else value
+
+    return {key: written(key, value) for key, value in table.items() if value is not None}

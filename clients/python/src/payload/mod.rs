@@ -1,0 +1,44 @@
+//! A payload is bytes. `send` and `value` put MessagePack in them; `send_bytes` and `data` leave them as they are.
+
+mod buffer;
+mod decode;
+mod encode;
+
+use std::sync::Arc;
+
+pub use buffer::with_bytes;
+pub use decode::decode;
+pub use encode::encode;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyMemoryView;
+
+use crate::errors::PayloadError;
+
+/// The deepest nesting of a value. Far beyond real data, and shallow enough for any thread's stack.
+const MAX_DEPTH: usize = 128;
+
+/// A received payload, which is decoded when its value is first asked for.
+pub struct Payload {
+    bytes: Arc<Vec<u8>>,
+    value: PyOnceLock<Py<PyAny>>,
+}
+
+impl Payload {
+    pub fn new(bytes: Vec<u8>) -> Self {
+        Self { bytes: Arc::new(bytes), value: PyOnceLock::new() }
+    }
+
+    /// `name` is the port or topic, for the error.
+    pub fn value(&self, py: Python<'_>, name: &str) -> PyResult<&Py<PyAny>> {
+        self.value.get_or_try_init(py, || {
+            decode(py, &self.bytes).map(Bound::unbind).map_err(|problem| {
+                PayloadError::new_err(format!("cannot decode the value of {name:?}: {problem}; raw bytes are in .data"))
+            })
+        })
+    }
+
+    pub fn data<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyMemoryView>> {
+        buffer::view(py, self.bytes.clone())
+    }
+}

@@ -1,0 +1,130 @@
+//! The in-process RTI, under the class `tagline.Rti`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, Once};
+
+use pyo3::prelude::*;
+use tagline_config::{Deployment, Federate, Flag, LoadError, Secret, Settings, Sources};
+use tagline_rti::cli::end_on_panic;
+use tagline_rti::{Contact, Handle, Rti, Verdict, fresh_secret};
+
+use crate::errors::{ConfigError, UsageError};
+use crate::options::Options;
+use crate::{log, payload};
+
+const FREE_PORT: u16 = 0;
+
+/// The Rust side of `tagline.Rti`.
+#[pyclass(frozen, module = "tagline")]
+pub struct Server {
+    deployment: Deployment,
+    contact: Contact,
+    secret: Secret,
+    handle: Handle,
+    /// Until `wait` takes it.
+    rti: Mutex<Option<Rti>>,
+}
+
+fn config_error(error: impl ToString) -> PyErr {
+    ConfigError::new_err(error.to_string())
+}
+
+impl Server {
+    fn start(py: Python<'_>, deployment: Result<Deployment, LoadError>) -> PyResult<Self> {
+        let deployment = deployment.map_err(config_error)?;
+        let secret = deployment.settings.id.clone().map_or_else(fresh_secret, Ok)?;
+        static FIRST_START: Once = Once::new();
+        FIRST_START.call_once(|| {
+            end_on_panic();
+            log::capture();
+        });
+        let settings = Settings { id: Some(secret.clone()), ..deployment.settings.clone() };
+        let rti = py.detach(|| Rti::start(settings)).map_err(config_error)?;
+        let handle = rti.handle();
+        let contact = Contact::local(&deployment, rti.address()).inspect_err(|_| handle.interrupt())?;
+        Ok(Self { deployment, contact, secret, handle, rti: Mutex::new(Some(rti)) })
+    }
+
+    fn find(&self, name: &str) -> PyResult<(&Federate, Option<u16>)> {
+        let Deployment { settings, federates, .. } = &self.deployment;
+        let id = settings.names.iter().position(|known| known == name);
+        id.and_then(|id| federates.iter().flat_map(|each| each.indices().map(move |i| (each, i))).nth(id)).ok_or_else(
+            || {
+                config_error(format!(
+                    "no federate is called {name:?}; the members of a bank are called name[0] and so on"
+                ))
+            },
+        )
+    }
+}
+
+#[pymethods]
+impl Server {
+    /// Takes what a deployment file would hold.
+    #[staticmethod]
+    fn from_table(py: Python<'_>, deployment: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let table = rmp_serde::from_slice(&payload::encode(deployment)?).map_err(config_error)?;
+        Self::start(py, Deployment::from_table("Rti()".as_ref(), table, &only(Vec::new()), FREE_PORT))
+    }
+
+    #[staticmethod]
+    fn from_file(py: Python<'_>, path: PathBuf, settings: BTreeMap<String, String>) -> PyResult<Self> {
+        let flags = settings.into_iter().map(|(key, value)| Flag { spelling: format!("argument {key}"), key, value });
+        Self::start(py, Deployment::load(&path, &only(flags.collect()), FREE_PORT))
+    }
+
+    #[getter]
+    fn address(&self) -> &str {
+        &self.contact.rti
+    }
+
+    /// The names of a bank's members, or else `name` itself.
+    fn members(&self, name: &str) -> Vec<String> {
+        let listed = self.deployment.federates.iter().find(|federate| federate.name == name);
+        listed.map_or_else(|| vec![name.into()], |federate| federate.member_names().collect())
+    }
+
+    fn options(&self, name: &str) -> PyResult<Options> {
+        let (federate, index) = self.find(name)?;
+        let mut options = tagline_client::Options::new(&self.contact.rti, &federate.name);
+        options.federation.clone_from(&self.deployment.settings.federation);
+        (options.secret, options.index) = (self.secret.expose().into(), index);
+        options.ca = self.contact.ca.as_ref().map(PathBuf::from);
+        options.parameters =
+            serde_json::from_str(federate.parameters.as_deref().unwrap_or("{}")).map_err(config_error)?;
+        Ok(Options(options))
+    }
+
+    fn environment(&self, name: &str) -> PyResult<BTreeMap<String, String>> {
+        let (federate, index) = self.find(name)?;
+        Ok(self.contact.environment(&self.deployment, federate, index, &self.secret))
+    }
+
+    fn abandon_start(&self) {
+        self.handle.abandon_start();
+    }
+
+    fn interrupt(&self) {
+        self.handle.interrupt();
+    }
+
+    /// Blocks until the run is over, deaf to Ctrl-C. Returns the verdict, and a sentence about it.
+    fn wait(&self, py: Python<'_>) -> PyResult<(&'static str, String)> {
+        let rti = self.rti.lock().ok().and_then(|mut rti| rti.take());
+        let rti = rti.ok_or_else(|| UsageError::new_err("only one thread can wait for a server"))?;
+        let thread = rti.thread_id();
+        let verdict = py.detach(|| rti.wait()).verdict;
+        let cause = log::take_first_error(thread).map(|cause| format!(": {cause}")).unwrap_or_default();
+        Ok(match verdict {
+            Verdict::Completed => ("completed", "the run completed".into()),
+            Verdict::Interrupted if cause.is_empty() => ("interrupted", "the run was interrupted".into()),
+            Verdict::Failed | Verdict::Interrupted => ("failed", format!("the run failed{cause}")),
+        })
+    }
+}
+
+/// The process's `TAGLINE_*` variables were not meant for an RTI inside it.
+fn only(flags: Vec<Flag>) -> Sources {
+    Sources { file: None, environment: Some(Default::default()), flags }
+}

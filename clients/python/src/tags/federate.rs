@@ -1,0 +1,254 @@
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use pyo3::exceptions::PyBaseException;
+use pyo3::prelude::*;
+use tagline_client::{AsyncFederate, External, Result, Tag};
+
+use super::events;
+use crate::errors::exception;
+use crate::options::Options;
+use crate::payload::{encode, with_bytes};
+use crate::session::{Client, Session};
+use crate::time::Nanoseconds;
+use crate::waiter::within;
+
+impl Client for AsyncFederate {
+    type Clock = Tag;
+
+    fn clock(&self) -> Tag {
+        self.tag()
+    }
+
+    async fn leave(self, failure: Option<&str>) -> Result<()> {
+        match failure {
+            Some(reason) => self.fail(reason).await,
+            None => self.resign().await,
+        }
+    }
+}
+
+/// A federate that takes its events in tag order and writes to named ports.
+///
+///     with tagline.Federate() as federate:
+///         for event in federate:
+///             match event:
+///                 case tagline.Input("reading", value):
+///                     federate.send("doubled", 2 * value)
+///
+/// Making one joins the federation, and waits until everyone else has. Without `options` it reads
+/// the environment that `tagline run` sets. It resigns at the end of the `with` block, or fails if
+/// an exception ends the block.
+///
+/// `depends_on` lists, for an output, the only inputs that can cause a write to it at the same
+/// tag. A zero-delay cycle needs one output that does not depend on the cycle's input.
+#[pyclass(frozen, module = "tagline")]
+pub struct Federate {
+    session: Session<AsyncFederate>,
+    /// The options that it joined with, which hold its name, index and parameters.
+    #[pyo3(get)]
+    options: Py<Options>,
+    /// Whether `__exit__` will say how the federate ended, and not its last event.
+    in_block: AtomicBool,
+}
+
+#[pymethods]
+impl Federate {
+    #[new]
+    #[pyo3(signature = (options=None, *, depends_on=None))]
+    fn new(
+        py: Python<'_>,
+        options: Option<Py<Options>>,
+        depends_on: Option<BTreeMap<String, Vec<String>>>,
+    ) -> PyResult<Self> {
+        let options = Options::or_from_env(py, options)?;
+        let declared = depends_on.iter().flatten().fold(options.get().0.clone(), |declared, (output, inputs)| {
+            declared.output_depends_on(output, &Vec::from_iter(inputs.iter().map(String::as_str)))
+        });
+        Ok(Self { session: Session::join(py, AsyncFederate::join(declared))?, options, in_block: false.into() })
+    }
+
+    /// The logical time of the event in hand, rounded down to a microsecond.
+    #[getter]
+    fn time(&self) -> PyResult<Duration> {
+        Ok(Duration::from_nanos(self.time_ns()?.unsigned_abs()))
+    }
+
+    /// The logical time of the event in hand, exactly.
+    #[getter]
+    fn time_ns(&self) -> PyResult<i64> {
+        Ok(self.session.clock()?.time_ns())
+    }
+
+    /// The microstep of the event in hand.
+    #[getter]
+    fn microstep(&self) -> PyResult<u32> {
+        Ok(self.session.clock()?.microstep())
+    }
+
+    /// Whether the run stops at this tag, as opposed to going on or running out of events.
+    #[getter]
+    fn at_stop_tag(&self) -> PyResult<bool> {
+        self.session.call(|client| Ok(client.is_stop_tag()))
+    }
+
+    /// Ends the event in hand and waits for the next, as iterating does. None follows `Shutdown`.
+    ///
+    /// Raises `TimeoutError` after `timeout` of real time. Neither that nor Ctrl-C loses an event.
+    #[pyo3(signature = (timeout=None))]
+    fn next_event<'py>(&self, py: Python<'py>, timeout: Option<Nanoseconds>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        if self.session.has_left()? {
+            return Ok(None);
+        }
+        let (event, tag) = self.session.with(|client, waiter| {
+            Ok((waiter.wait(py, within(timeout, client.next_event_or_stay()))?, client.tag()))
+        })?;
+        if event.is_none() && !self.in_block.load(Relaxed) {
+            self.resign(py)?;
+        }
+        event.map(|event| events::to_python(py, event, tag)).transpose()
+    }
+
+    /// Writes a plain value, as MessagePack, to an output port. A port takes one write per tag.
+    fn send(&self, port: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        let payload = encode(value)?;
+        self.session.call(|client| client.send_bytes(port, &payload))
+    }
+
+    /// Writes the bytes of any buffer, such as a NumPy array, with nothing added.
+    ///
+    /// Stock LF federates expect this. Python receivers find the bytes in `event.data`.
+    fn send_bytes(&self, port: &str, data: &Bound<'_, PyAny>) -> PyResult<()> {
+        with_bytes(data, |bytes| self.session.call(|client| client.send_bytes(port, bytes)))?
+    }
+
+    /// Starts a timer that brings a `Timer` event once per `period`, the first after `offset`.
+    ///
+    /// With no `offset` it first rings at time 0, or one period on if the run has started.
+    #[pyo3(signature = (period, name="timer", *, offset=None))]
+    fn every(&self, period: Nanoseconds, name: &str, offset: Option<Nanoseconds>) -> PyResult<()> {
+        self.session.call(|client| match offset {
+            Some(offset) => client.timer(offset.into(), period.into(), name),
+            None => client.every(period.into(), name),
+        })
+    }
+
+    /// Plans a `Scheduled` event for this federate. A delay of 0 means the next microstep.
+    #[pyo3(signature = (delay, name, value=None))]
+    fn schedule(
+        &self,
+        py: Python<'_>,
+        delay: Nanoseconds,
+        name: &str,
+        value: Option<Bound<'_, PyAny>>,
+    ) -> PyResult<()> {
+        let payload = encode_or_nil(py, value)?;
+        self.session.call(|client| {
+            let tag = client.after(delay.into());
+            client.schedule_at(tag, name, payload)
+        })
+    }
+
+    /// Plans a `Scheduled` event at a logical time since the start.
+    #[pyo3(signature = (time, name, value=None, *, microstep=0))]
+    fn schedule_at(
+        &self,
+        py: Python<'_>,
+        time: Nanoseconds,
+        name: &str,
+        value: Option<Bound<'_, PyAny>>,
+        microstep: u32,
+    ) -> PyResult<()> {
+        let (tag, payload) = (Tag::new(time.0.try_into().unwrap_or(i64::MAX), microstep), encode_or_nil(py, value)?);
+        self.session.call(|client| client.schedule_at(tag, name, payload))
+    }
+
+    /// Asks for one `Deferred` event behind this tag's inputs, so that one write can answer them all.
+    ///
+    /// If `name` is an output into a zero-delay cycle, it waits only for the inputs which that depends on.
+    fn defer(&self, name: &str) -> PyResult<()> {
+        self.session.call(|client| client.defer(name))
+    }
+
+    /// Opens the federate to events from other threads. Call it before or at `Start`.
+    ///
+    /// The federate then keeps to real time, and holds its downstreams to the present.
+    fn external(&self) -> PyResult<ExternalSender> {
+        self.session.call(AsyncFederate::external).map(ExternalSender)
+    }
+
+    /// Asks the whole federation to stop at the earliest tag that everyone can.
+    fn request_stop(&self) -> PyResult<()> {
+        self.session.call(|client| client.request_stop())
+    }
+
+    /// Leaves now. What it has sent is still delivered, and the others go on without it.
+    fn resign(&self, py: Python<'_>) -> PyResult<()> {
+        self.session.leave(py, None)
+    }
+
+    /// Leaves as failed, with a reason for the RTI's log.
+    fn fail(&self, py: Python<'_>, reason: &str) -> PyResult<()> {
+        self.session.leave(py, Some(reason))
+    }
+
+    fn __iter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        self.next_event(py, None)
+    }
+
+    fn __enter__(this: Py<Self>) -> Py<Self> {
+        this.get().in_block.store(true, Relaxed);
+        this
+    }
+
+    #[pyo3(signature = (_kind, raised, _traceback, /))]
+    fn __exit__(
+        &self,
+        py: Python<'_>,
+        _kind: &Bound<'_, PyAny>,
+        raised: Option<&Bound<'_, PyBaseException>>,
+        _traceback: &Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        self.session.exit(py, raised)
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<Federate {:?}>", self.options.get().0.full_name())
+    }
+}
+
+impl Drop for Federate {
+    /// A Rust federate that is dropped at its shutdown resigns. Here an exception may be why it is dropped.
+    fn drop(&mut self) {
+        if let Some(client) = self.session.client() {
+            client.write_failure("it was dropped without resigning");
+        }
+    }
+}
+
+/// Brings `External` events into a federate from any thread or signal handler.
+#[pyclass(frozen, module = "tagline")]
+pub struct ExternalSender(External);
+
+#[pymethods]
+impl ExternalSender {
+    /// Sends a plain value.
+    #[pyo3(signature = (name, value=None))]
+    fn send(&self, py: Python<'_>, name: &str, value: Option<Bound<'_, PyAny>>) -> PyResult<()> {
+        self.0.send_bytes(name, encode_or_nil(py, value)?).map_err(exception)
+    }
+
+    /// Sends the bytes of any buffer, for `event.data`.
+    fn send_bytes(&self, name: &str, data: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.0.send_bytes(name, with_bytes(data, <[u8]>::to_vec)?).map_err(exception)
+    }
+}
+
+fn encode_or_nil(py: Python<'_>, value: Option<Bound<'_, PyAny>>) -> PyResult<Vec<u8>> {
+    encode(&value.unwrap_or_else(|| py.None().into_bound(py)))
+}

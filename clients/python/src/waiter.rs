@@ -1,0 +1,70 @@
+//! Waits for the async client without the GIL, and lets Ctrl-C end the wait.
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::task::Poll;
+use std::time::Duration;
+
+use pyo3::exceptions::PyTimeoutError;
+use pyo3::prelude::*;
+use tokio::runtime::{Builder, Runtime};
+use tokio::time::{Instant, Sleep, sleep};
+
+use crate::errors::exception;
+use crate::time::Nanoseconds;
+
+/// The longest that Ctrl-C goes unnoticed.
+const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
+
+pub struct Waiter {
+    /// One timer serves every wait, since setting a new one costs a system call.
+    signal_check: Pin<Box<Sleep>>,
+    runtime: Runtime,
+}
+
+impl Waiter {
+    pub fn new() -> PyResult<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let signal_check = {
+            let _context = runtime.enter();
+            Box::pin(sleep(SIGNAL_PERIOD))
+        };
+        Ok(Self { signal_check, runtime })
+    }
+
+    /// Runs `work` to its end, or drops it if a signal's handler raises.
+    pub fn wait<T: Send>(&mut self, py: Python<'_>, work: impl Future<Output = PyResult<T>> + Send) -> PyResult<T> {
+        let Self { signal_check, runtime } = self;
+        let mut work = pin!(work);
+        loop {
+            let turn = poll_fn(|task| match work.as_mut().poll(task) {
+                Poll::Ready(result) => Poll::Ready(Some(result)),
+                Poll::Pending => signal_check.as_mut().poll(task).map(|()| None),
+            });
+            if let Some(result) = py.detach(|| runtime.block_on(turn)) {
+                return result;
+            }
+            signal_check.as_mut().reset(Instant::now() + SIGNAL_PERIOD);
+            py.check_signals()?;
+        }
+    }
+
+    /// Dropping it would wait for a name lookup that is under way.
+    pub fn abandon(self) {
+        self.runtime.shutdown_background();
+    }
+}
+
+/// The client's `work`, with its errors as exceptions and an optional limit in real time.
+pub async fn within<T>(
+    timeout: Option<Nanoseconds>,
+    work: impl Future<Output = tagline_client::Result<T>>,
+) -> PyResult<T> {
+    let result = match timeout.map(Duration::from) {
+        None => work.await,
+        Some(limit) => tokio::time::timeout(limit, work)
+            .await
+            .map_err(|_| PyTimeoutError::new_err(format!("nothing came within {limit:?}")))?,
+    };
+    result.map_err(exception)
+}

@@ -1,0 +1,92 @@
+import copy
+import logging
+from pathlib import Path
+
+import pytest
+from support import MS, all_events, at_start, inputs, pipe
+
+from tagline import ConfigError, Options, Rti
+
+DEPLOYMENT = """
+[federation]
+name = "plant"
+stop_after = "1 h"
+pacing = "flat-out"
+
+[[federate]]
+name = "source"
+command = ["./never-started"]
+parameters = { gains = [1, 2.5] }
+
+[[federate]]
+name = "sink"
+
+[[connection]]
+from = "source.out"
+to = "sink.in"
+after = "10 msec"
+"""
+
+
+def test_a_deployment_file_is_served_with_overrides(tmp_path: Path) -> None:
+    file = tmp_path / "plant.toml"
+    file.write_text(DEPLOYMENT)
+    source = at_start(lambda federate: federate.send("out", federate.options.parameters))
+    with Rti.from_file(file, stop_after=20 * MS) as rti:
+        events = rti.run({"source": source, "sink": all_events})["sink"]
+    assert [(event.time, event.value) for event in inputs(events)] == [(10 * MS, {"gains": [1, 2.5]})]
+    assert events[-1].time == 20 * MS
+    with pytest.raises(ConfigError, match=r"missing\.toml"):
+        Rti.from_file(tmp_path / "missing.toml")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "error", "cause"),
+    [
+        ((["a"],), {"pacin": "flat-out"}, ConfigError, "did you mean pacing"),
+        ((["a", "a"],), {}, ConfigError, "also called"),
+        (([],), {}, ConfigError, "federate.*missing"),
+        ((["sensor"], [("sensor.out", "sensr.in")]), {}, ConfigError, 'did you mean "sensor"'),
+        ((["a"], [("a.out", "a.in", "10")]), {}, ConfigError, "has no unit"),
+        ((["a"], [("a.out", "a.in", 0.01)]), {}, TypeError, "timedelta or integer nanoseconds"),
+        ((["a"],), {"stop_after": 1.5}, TypeError, "timedelta or integer nanoseconds"),
+        ((["a"], ("a.out", "a.in")), {}, TypeError, "a connection must be"),
+        (("ab",), {}, TypeError, "must be a list"),
+    ],
+)
+def test_bad_arguments_are_refused_as_in_a_file(
+    arguments: tuple[object, ...], settings: dict[str, object], error: type[Exception], cause: str
+) -> None:
+    with pytest.raises(error, match=cause):
+        Rti(*arguments, **settings)
+
+
+def test_a_port_in_use_and_an_unknown_name_are_named() -> None:
+    with pipe() as rti:
+        with pytest.raises(ConfigError, match=f"cannot listen on {rti.address}"):
+            pipe(port=int(rti.address.rpartition(":")[2]))
+        with pytest.raises(ConfigError, match='no federate is called "sauce"'):
+            rti.options("sauce")
+        with pytest.raises(TimeoutError):
+            rti.wait(timeout=MS)
+
+
+def test_each_rti_is_on_loopback_with_a_secret_of_its_own_that_is_never_shown(caplog: pytest.LogCaptureFixture) -> None:
+    caplog.set_level(logging.DEBUG, "tagline")
+    secrets = set()
+    for _ in range(2):
+        with pipe() as rti:
+            assert rti.address.startswith("127.0.0.1:")
+            secret = rti.environment("sink")["TAGLINE_FEDERATE_SECRET"]
+            rti.run({"source": all_events, "sink": all_events})
+        assert f"listening on {rti.address}" in caplog.text
+        assert secret not in caplog.text + repr(rti) + repr(rti.options("sink"))
+        secrets.add(secret)
+    assert len(secrets) == 2
+    assert {record.levelname for record in caplog.records} == {"DEBUG", "INFO"}
+
+
+def test_options_survive_the_way_to_another_process() -> None:
+    keywords = {"secret": "s", "federation": "f", "index": 2, "parameters": {"x": [1]}, "connect_timeout": 5}
+    options = copy.copy(Options("host:1", "bank", ca="ca.pem", **keywords))
+    assert options.__getnewargs_ex__() == (("host:1", "bank"), {"ca": Path("ca.pem"), **keywords})
