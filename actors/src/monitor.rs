@@ -43,8 +43,10 @@ impl Monitor {
     fn flush(&mut self) {
         self.due = None;
         let block = mem::take(&mut self.block);
-        // A writer that has failed has said why.
-        self.writer.take_if(|writer| writer.send(block).is_err());
+        if !block.records.is_empty() || !block.names.is_empty() {
+            // A writer that has failed has said why.
+            self.writer.take_if(|writer| writer.send(block).is_err());
+        }
     }
 }
 
@@ -53,6 +55,12 @@ impl Machine for Monitor {
 
     fn handle(&mut self, input: ToMonitor, post: &mut impl Post) {
         match input {
+            // A large batch changes hands without a copy.
+            ToMonitor::Records(records) if records.len() >= BLOCK_RECORDS / 4 => {
+                self.flush();
+                self.block.records = records;
+                return self.flush();
+            }
             ToMonitor::Records(mut records) => self.block.records.append(&mut records),
             ToMonitor::Name(federate, name) => self.block.names.push((federate, name)),
             ToMonitor::Finish => {
@@ -62,10 +70,13 @@ impl Machine for Monitor {
             }
         }
         self.due.get_or_insert_with(|| post.now().uptime + LONGEST_WAIT);
+        if self.block.records.len() >= BLOCK_RECORDS {
+            self.flush();
+        }
     }
 
     fn settle(&mut self, post: &mut impl Post) {
-        if self.block.records.len() >= BLOCK_RECORDS || self.due.is_some_and(|due| due <= post.now().uptime) {
+        if self.due.is_some_and(|due| due <= post.now().uptime) {
             self.flush();
         }
     }

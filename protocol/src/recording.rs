@@ -91,8 +91,15 @@ impl Encoder {
             None if tag == Tag::NEVER => 3,
             None => 5,
         };
-        let Ok(_) = encode::write_array_len(&mut self.out, length);
-        elements[..length as usize].iter().for_each(|&element| self.put(element));
+        self.bytes().push(Marker::FixArray(length).to_u8());
+        // Constant bounds let the compiler give each element a branch of its own.
+        elements[..3].iter().for_each(|&element| self.put(element));
+        if length > 3 {
+            elements[3..5].iter().for_each(|&element| self.put(element));
+        }
+        if length > 5 {
+            elements[5..].iter().for_each(|&element| self.put(element));
+        }
     }
 
     /// For a federate that brings its own name.
@@ -108,6 +115,7 @@ impl Encoder {
     }
 
     /// What has been encoded. Clear it once it is written.
+    #[inline]
     pub fn bytes(&mut self) -> &mut Vec<u8> {
         self.out.as_mut_vec()
     }
@@ -117,12 +125,20 @@ impl Encoder {
         let Ok(()) = encode::write_str(&mut self.out, &text[..cut.unwrap_or(0)]);
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, element: Option<i64>) {
-        if let Some(number) = element {
-            let Ok(_) = encode::write_sint(&mut self.out, number);
-        } else {
-            let Ok(()) = encode::write_nil(&mut self.out);
+        // Nearly every element is tiny or a time. The library's search for the shortest form took half the writer's time.
+        match element {
+            Some(tiny @ 0..128) => self.bytes().push(tiny as u8),
+            Some(time @ 0x1_0000_0000..) => {
+                let mut bytes = [Marker::U64.to_u8(); 9];
+                bytes[1..].copy_from_slice(&time.to_be_bytes());
+                self.bytes().extend_from_slice(&bytes);
+            }
+            Some(number) => {
+                let Ok(_) = encode::write_sint(&mut self.out, number);
+            }
+            None => self.bytes().push(Marker::Null.to_u8()),
         }
     }
 }

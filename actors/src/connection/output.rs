@@ -56,12 +56,14 @@ pub struct Journal {
     counts: SignalCounts,
     /// They are given their time when they are flushed, so that a turn reads the clock once.
     records: Option<Vec<Record>>,
+    /// How many a turn has lately had, so that their list need not grow by copying.
+    usual_records: usize,
     pub talk: Talk,
 }
 
 impl Journal {
     pub fn new(tracing: bool) -> Self {
-        Self { counts: SignalCounts::default(), records: tracing.then(Vec::new), talk: Talk::default() }
+        Self { records: tracing.then(Vec::new), ..Self::default() }
     }
 
     #[inline]
@@ -74,9 +76,7 @@ impl Journal {
             _ => {}
         }
         self.talk.hear(frame);
-        if let Some(records) = &mut self.records {
-            records.extend(Record::received(frame, federate));
-        }
+        self.keep(|| Record::received(frame, federate));
     }
 
     pub fn sent(&mut self, frame: &ToFederate, federate: Option<FederateId>) {
@@ -87,29 +87,38 @@ impl Journal {
             _ => {}
         }
         self.talk.note_sent(frame);
-        if let Some(records) = &mut self.records {
-            records.extend(Record::sent(frame, federate));
-        }
+        self.keep(|| Record::sent(frame, federate));
     }
 
     /// For a signal that has no LF frame.
     pub fn note(&mut self, record: Record) {
         record.kind.signal().inspect(|&signal| self.counts[signal] += 1);
         self.talk.note(&record);
-        if let Some(records) = &mut self.records {
-            records.push(record);
-        }
+        self.keep(|| Some(record));
     }
 
     pub fn relayed(&mut self, parcels: &Rope, federate: Option<FederateId>) {
-        if let Some(records) = &mut self.records {
-            parcels.for_each_frame(|frame| records.extend(Record::sent(&frame, federate)));
+        if self.records.is_some() {
+            parcels.for_each_frame(|frame| self.keep(|| Record::sent(&frame, federate)));
+        }
+    }
+
+    #[inline]
+    fn keep(&mut self, record: impl FnOnce() -> Option<Record>) {
+        if let Some(records) = &mut self.records
+            && let Some(record) = record()
+        {
+            if records.is_empty() {
+                records.reserve(self.usual_records);
+            }
+            records.push(record);
         }
     }
 
     pub fn flush(&mut self, post: &mut impl Post) {
         post.count(mem::take(&mut self.counts));
         if let Some(records) = self.records.as_mut().filter(|records| !records.is_empty()) {
+            self.usual_records = records.len().max(self.usual_records / 2);
             let wall_ns = post.now().wall_ns;
             records.iter_mut().for_each(|record| record.wall_ns = wall_ns);
             post.send(Mail::Monitor(ToMonitor::Records(mem::take(records))));
