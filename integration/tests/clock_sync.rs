@@ -4,7 +4,7 @@ use std::net::UdpSocket;
 
 use tagline_protocol::lf::{ClockSync, FromFederate, ToFederate};
 
-use crate::harness::{Federate, PATIENCE, Rti, wall_clock_ns};
+use crate::harness::{Federate, PATIENCE, Rti, uninterrupted, wall_clock_ns};
 
 /// Plays the rounds at joining. `padding` follows each T3.
 pub fn synchronise(federate: &mut Federate, rounds: usize, padding: &[u8]) {
@@ -31,7 +31,7 @@ fn join_with_udp(rti: &Rti, name: &str) -> (Federate, UdpSocket) {
 fn play_udp_round(federate: &Federate, socket: &UdpSocket, padding: &[u8]) {
     let receive = || {
         let mut datagram = [0; 64];
-        let (length, source) = socket.recv_from(&mut datagram).unwrap();
+        let (length, source) = uninterrupted(|| socket.recv_from(&mut datagram)).unwrap();
         socket.connect(source).unwrap();
         let (frame, size) = ToFederate::decode(&datagram[..length], false).unwrap().unwrap();
         assert_eq!(size, length);

@@ -74,7 +74,7 @@ fn silent_clients_hold_up_neither_grants_nor_other_clients() {
     assert_eq!(status.get("/healthz"), "ok\n");
     // The oldest has made way already, and so does not need to be waited for.
     silent[0].set_nonblocking(true).unwrap();
-    assert_eq!(silent[0].read(&mut [0]).unwrap(), 0);
+    assert_eq!(silent[0].read_to_end(&mut Vec::new()).unwrap(), 0);
     rti.finish([a, b]).assert_calm();
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tagline_protocol::lf::{Absent, ClockSync, FromFederate, MessageHeader, Neighbours, Rejection, ToFederate};
 use tagline_protocol::{FederateId, Tag};
 
-use super::{ID, PATIENCE, START, wall_clock_ns};
+use super::{ID, PATIENCE, START, uninterrupted, wall_clock_ns};
 
 pub trait Stream: Read + Write + Send {}
 impl<T: Read + Write + Send> Stream for T {}
@@ -317,7 +317,7 @@ impl Federate {
                 return true;
             }
             let mut chunk = [0; 1024];
-            match self.stream.read(&mut chunk) {
+            match uninterrupted(|| self.stream.read(&mut chunk)) {
                 Ok(0) => return false,
                 Ok(length) => self.unread.extend(&chunk[..length]),
                 Err(error) if error.kind() == ErrorKind::ConnectionReset => return false,

@@ -10,6 +10,7 @@ mod status;
 
 use std::fs;
 use std::path::Path;
+use std::io;
 use std::time::{Duration, SystemTime};
 
 pub use federate::{Federate, Message};
@@ -41,6 +42,16 @@ pub fn write_credentials(folder: &Path, name: &str) -> CertificateDer<'static> {
     fs::write(folder.join(name).with_extension("crt"), credentials.cert.pem()).unwrap();
     fs::write(folder.join(name).with_extension("key"), credentials.signing_key.serialize_pem()).unwrap();
     credentials.cert.into()
+}
+
+/// A read with a timeout is not restarted after a signal, such as that of another test's child ending.
+pub fn uninterrupted<T>(mut read: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    loop {
+        match read() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            outcome => return outcome,
+        }
+    }
 }
 
 /// Returns when the RTI has acted on all that these federates sent, and they have read its answers.
