@@ -82,7 +82,10 @@ impl Federation {
         let closed = topology.cycle_of(federate).into_iter().flat_map(|cycle| &topology.zero_delay_cycles()[cycle]);
         let undelayed = topology.downstream(federate).iter().filter(|edge| edge.delay == Delay::NONE);
         let fed = undelayed.map(|edge| &edge.peer).filter(|&&peer| topology.cycle_of(peer).is_some());
-        let cycle = closed.chain(fed).copied().collect();
+        // Through its new inputs, these would pull its bound below grants that rest on its first tag.
+        let reached = topology.least_delays_from(federate);
+        let looping = reached.iter().map(|edge| &edge.peer).filter(|&&peer| topology.delay(peer, federate).is_some());
+        let cycle = closed.chain(fed).chain(looping).copied().collect();
         self.admissions[0].reserving = true;
         post.send(Mail::Scheduler(ToScheduler::Reserve { federate, proposal, cycle }));
     }

@@ -102,11 +102,11 @@ impl CyclePorts {
     }
 
     /// Calls `close` for each port that is open at `tag` although its sender `is_past` it.
-    pub fn close_at(&mut self, tag: Tag, is_past: impl Fn(FederateId) -> bool, mut close: impl FnMut(u16)) {
+    pub fn close_at(&mut self, tag: Tag, is_past: impl Fn(FederateId) -> bool, mut close: impl FnMut(u16, FederateId)) {
         for (&port, (sender, latest)) in &mut self.known {
             if *latest < tag && is_past(*sender) {
                 *latest = tag;
-                close(port);
+                close(port, *sender);
             }
         }
     }

@@ -92,7 +92,7 @@ impl<F: Frontier> Scheduler<F> {
             if bound < self.cycles.floor(cycle) && self.stop != Some(bound) {
                 return (member.wanted(self.stop) == Some(bound)).then_some(Grant::Final(bound));
             }
-            return Some(Grant::Provisional(bound));
+            return (!self.awaits_newcomer(federate, bound)).then_some(Grant::Provisional(bound));
         }
         // A native federate ends when it has no events and none can come.
         if bound.is_forever() && member.speaks(Dialect::Native) {
@@ -115,14 +115,20 @@ impl<F: Frontier> Scheduler<F> {
     }
 
     fn close_silent_ports(&mut self, destination: FederateId, tag: Tag) {
-        let member = &mut self.members[destination.index()];
+        let mut ports = std::mem::take(&mut self.members[destination.index()].ports);
         let is_past = |sender| {
             self.topology.delay(sender, destination) == Some(Delay::NONE)
                 && !self.topology.share_a_cycle(sender, destination)
                 && self.frontier.bound(sender) > tag
         };
-        let close = |port| member.parcels.frame(&ToFederate::Absent(Absent { port, destination, tag }), 0);
-        member.ports.close_at(tag, is_past, close);
+        let hears_of_departures = self.hears_of_departures(destination);
+        ports.close_at(tag, is_past, |port, sender| {
+            // It has closed such a port itself, and would take an ABS as news of the next microstep.
+            if !hears_of_departures || self.members[sender.index()].traits().is_some() {
+                self.members[destination.index()].pass_absent(Absent { port, destination, tag });
+            }
+        });
+        self.members[destination.index()].ports = ports;
     }
 
     /// A federate that already holds a grant for the stop tag would run it at once, without what its

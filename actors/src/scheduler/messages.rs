@@ -27,8 +27,8 @@ pub enum ToScheduler {
     },
     /// Follows the federate's last batch. Answered by `Left`.
     Leave(FederateId),
-    /// A transient wants to start, at `proposal` or later. Answered by `Reserved` once the members
-    /// of the zero-delay `cycle` that it will close, and of any that it feeds, have finished all earlier tags.
+    /// A transient wants to start, at `proposal` or later. Answered by `Reserved` once `cycle`, the
+    /// federates on cycles that it closes or on zero-delay ones that it feeds, have finished all earlier tags.
     Reserve {
         federate: FederateId,
         proposal: Tag,

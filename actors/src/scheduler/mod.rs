@@ -127,16 +127,18 @@ impl<F: Frontier> Scheduler<F> {
         let member = &self.members[federate.index()];
         // Its cycle's survivors can be spared the wait for its ports only if we know their numbers.
         let in_first_tag = member.progress.promise() <= member.progress.first;
-        if in_first_tag && member.traits().is_some() {
-            self.transients.note_early_departure(federate);
-        }
+
         let waits_blindly = |peer: FederateId| {
             let receiver = &self.members[peer.index()];
             let among_others = |other| other != federate && self.topology.share_a_cycle(other, peer);
             let stays_on_cycle = self.topology.upstream(peer).iter().any(|edge| among_others(edge.peer));
             let has_unknown_port = in_first_tag || !receiver.ports.has_heard_from(federate);
-            let can_be_told = self.transients.are_possible() && receiver.speaks(Dialect::C);
-            peer != federate && receiver.traits().is_some() && stays_on_cycle && has_unknown_port && !can_be_told
+
+            peer != federate
+                && receiver.traits().is_some()
+                && stays_on_cycle
+                && has_unknown_port
+                && !self.hears_of_departures(peer)
         };
         let undelayed = self.topology.downstream(federate).iter().filter(|edge| edge.delay == Delay::NONE);
         let remains = Remains {
@@ -248,7 +250,7 @@ impl<F: Frontier> Machine for Scheduler<F> {
         }
         self.report_activity(post);
         if let Some(now) = clock {
-            self.disown_early_leavers(post);
+            self.announce_departures(post);
             self.await_clock(now);
             self.confirm_reservation(post);
         }

@@ -150,7 +150,7 @@ impl<F: Frontier> Scheduler<F> {
         let useful =
             tag > receiver.progress.granted && tag >= receiver.progress.first.max(receiver.progress.provisional);
         let mut passed = false;
-        if receiver.traits().is_some() && useful && tag < receiver.inbox.first_held() {
+        if receiver.presence != Presence::Away && useful && tag < receiver.inbox.first_held() {
             if !receiver.must_not_be_woken() {
                 receiver.pass_absent(absent);
                 passed = true;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tagline_protocol::lf::ToFederate;
 use tagline_protocol::{Delay, FederateId, Tag};
 
-use super::member::Presence;
+use super::member::{Member, Presence};
 use super::{Dialect, Frontier, Scheduler};
 use crate::connection::ToConnection;
 use crate::federation::ToFederation;
@@ -27,23 +27,15 @@ pub struct Transients {
     wake: Option<Duration>,
     /// A newcomer, and the cycle members that may wait for it and have yet to reach its first tag.
     reservation: Option<(FederateId, Vec<FederateId>)>,
-    /// Those that left in this turn before they had finished their first tag.
-    early_leavers: Vec<FederateId>,
 }
 
 impl Transients {
     pub fn new(ids: Vec<FederateId>, start: Tag) -> Self {
-        Self { ids, present: start, awaited_ns: None, wake: None, reservation: None, early_leavers: Vec::new() }
+        Self { ids, present: start, awaited_ns: None, wake: None, reservation: None }
     }
 
     pub fn are_possible(&self) -> bool {
         !self.ids.is_empty()
-    }
-
-    pub fn note_early_departure(&mut self, federate: FederateId) {
-        if self.are_possible() {
-            self.early_leavers.push(federate);
-        }
     }
 
     pub fn present(&self) -> Tag {
@@ -97,12 +89,24 @@ impl<F: Frontier> Scheduler<F> {
         });
     }
 
-    /// No ABS can be made up for a port that was never used, but LF 0.13 stops waiting for a federate
-    /// that it is told has gone. It looks at that news when a PTAG comes, so an open one is repeated.
-    pub(super) fn disown_early_leavers(&mut self, post: &mut impl Post) {
-        for leaver in self.transients.early_leavers.drain(..) {
+    /// Whether a sender that `federate` still takes for absent is about to start at `tag` or before.
+    pub(super) fn awaits_newcomer(&self, federate: FederateId, tag: Tag) -> bool {
+        let mut senders = self.topology.upstream(federate).iter().filter(|edge| edge.delay == Delay::NONE);
+        let is_starting = |sender: &Member| sender.presence == Presence::Reserved && sender.progress.first <= tag;
+        self.transients.are_possible() && senders.any(|edge| is_starting(&self.members[edge.peer.index()]))
+    }
+
+    /// LF 0.13 stops waiting for a federate that it is told has gone, even on ports that we never saw used.
+    pub(super) fn hears_of_departures(&self, federate: FederateId) -> bool {
+        self.transients.are_possible() && self.members[federate.index()].speaks(Dialect::C)
+    }
+
+    /// A federate looks at this news when a PTAG comes, so an open one is repeated.
+    pub(super) fn announce_departures(&self, post: &mut impl Post) {
+        for &(leaver, _) in &self.leavers {
             let undelayed = self.topology.downstream(leaver).iter().filter(|edge| edge.delay == Delay::NONE);
-            for receiver in undelayed.map(|edge| &self.members[edge.peer.index()]).filter(|r| r.speaks(Dialect::C)) {
+            for edge in undelayed.filter(|edge| self.hears_of_departures(edge.peer)) {
+                let receiver = &self.members[edge.peer.index()];
                 receiver.tell(ToConnection::Signal(ToFederate::UpstreamDisconnected(leaver)), post);
                 let progress = &receiver.progress;
                 if progress.provisional > progress.granted.max(progress.completed) {

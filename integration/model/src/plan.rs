@@ -154,7 +154,7 @@ impl Role {
     pub(crate) fn first_tick(&self, first: Tag) -> Tag {
         match self.member.timer {
             Some(timer) if timer.offset_ns == 0 => first,
-            Some(timer) => self.tick_at(first.time_ns() + timer.offset_ns),
+            Some(timer) => self.tick_at(first.time_ns().saturating_add(timer.offset_ns)),
             None => Tag::FOREVER,
         }
     }

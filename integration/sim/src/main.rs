@@ -1,23 +1,31 @@
 //! Runs the state machines that Tagline ships against model federates, with no sockets and no clock.
 
 #[cfg(test)]
+mod corners;
+#[cfg(test)]
 mod exploration;
 mod office;
 mod peer;
 mod promptness;
 mod scenario;
 mod simulation;
+#[cfg(test)]
+mod sketch;
 mod trace;
 mod verdict;
 mod world;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::panic;
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use clap::Parser;
 
 use crate::simulation::Simulation;
+
+static SEED: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Parser)]
 #[command(about)]
@@ -41,7 +49,7 @@ fn main() -> ExitCode {
     let passed = match Command::parse() {
         Command::Run { seeds, from, max_failures } => run(from..from.saturating_add(seeds), max_failures),
         Command::Replay { seed } => {
-            let result = Simulation::new(seed, true).run();
+            let result = Simulation::new(seed).run(true);
             println!("{}", result.as_ref().map_or_else(ToString::to_string, |outcome| format!("{outcome:?}")));
             result.is_ok()
         }
@@ -49,11 +57,17 @@ fn main() -> ExitCode {
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn run(seeds: std::ops::Range<u64>, max_failures: usize) -> bool {
-    simulation::name_seed_on_panic(panic::take_hook());
+fn run(seeds: Range<u64>, max_failures: usize) -> bool {
+    // Release builds abort on a panic, so the seed has to be named from the hook.
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        println!("seed {}: panic", SEED.load(Ordering::Relaxed));
+        report(info);
+    }));
     let (mut outcomes, mut failures) = (BTreeMap::new(), 0);
     for seed in seeds {
-        match Simulation::new(seed, false).run() {
+        SEED.store(seed, Ordering::Relaxed);
+        match Simulation::new(seed).run(false) {
             Ok(outcome) => *outcomes.entry(outcome).or_insert(0u64) += 1,
             Err(failure) => {
                 println!("seed {seed}: {failure}");

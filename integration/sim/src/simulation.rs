@@ -1,8 +1,5 @@
 //! One seed picks the scenario, and then every move.
 
-use std::cell::Cell;
-use std::panic::{self, PanicHookInfo};
-
 use fastrand::Rng;
 use tagline_model::MILLISECOND;
 
@@ -14,37 +11,26 @@ use crate::world::{Move, World};
 const MOST_MOVES: u32 = 5_000_000;
 const SLOTS: usize = 64;
 
-thread_local! {
-    static SEED: Cell<u64> = const { Cell::new(0) };
-}
-
-/// Release builds abort on a panic, so the seed has to be named from the hook.
-pub fn name_seed_on_panic(report: Box<dyn Fn(&PanicHookInfo<'_>) + Send + Sync>) {
-    panic::set_hook(Box::new(move |info| {
-        println!("seed {}: panic", SEED.get());
-        report(info);
-    }));
-}
-
 pub struct Simulation {
     rng: Rng,
     scenario: Scenario,
     world: World,
     /// How likely each kind of move is. They differ widely, so that some parties fall far behind.
     weights: [u32; SLOTS],
-    is_traced: bool,
 }
 
 impl Simulation {
-    pub fn new(seed: u64, is_traced: bool) -> Self {
-        SEED.set(seed);
+    pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let scenario = Scenario::random(&mut rng);
-        Self { world: World::new(&scenario), rng, scenario, weights: [1; SLOTS], is_traced }
+        Self::of(Scenario::random(&mut rng), rng)
     }
 
-    pub fn run(mut self) -> Result<Outcome, Failure> {
-        if self.is_traced {
+    pub fn of(scenario: Scenario, rng: Rng) -> Self {
+        Self { world: World::new(&scenario), rng, scenario, weights: [1; SLOTS] }
+    }
+
+    pub fn run(mut self, is_traced: bool) -> Result<Outcome, Failure> {
+        if is_traced {
             trace::print_scenario(&self.scenario);
         }
         let (mood_length, moves_per_delay) = (1 << self.rng.u8(5..12), 1 << self.rng.u8(4..12));
@@ -57,7 +43,7 @@ impl Simulation {
                 self.world.pass_time(self.rng.i64(0..2 * MILLISECOND));
             }
             let outcome = match self.pick(&mut offers) {
-                Some(next) if self.is_traced => trace::make(&mut self.world, &self.scenario, next)?,
+                Some(next) if is_traced => trace::make(&mut self.world, &self.scenario, next)?,
                 Some(next) => self.world.make(&self.scenario, next)?,
                 None => self.world.idle(&self.scenario)?,
             };
@@ -97,7 +83,7 @@ mod tests {
 
     #[test]
     fn seeded_runs_are_safe_deterministic_and_prompt() {
-        let run = |seed| Simulation::new(seed, false).run().unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
+        let run = |seed| Simulation::new(seed).run(false).unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
         let outcomes: BTreeSet<_> = (0..10_000).map(run).collect();
         assert!(outcomes.contains(&Outcome::Completed) && outcomes.contains(&Outcome::CompletedAfterCrash));
     }
