@@ -20,28 +20,32 @@ time "$tagline" run "$examples/bank.toml" --set log_level=warn
 TIMEFORMAT='check on 10,000: %R s'
 time "$tagline" check ring.toml
 
-# Each federation is the control loop in real time, at a step of 1 ms, for 5 s.
-for i in $(seq 100); do sed "s/^name = \"control\"/name = \"c$i\"/" "$examples/control.toml" >"c$i.toml"; done
-"$tagline" serve c*.toml --port 0 --set stop_after=5s 2>log &
+# Each federation is the sensor pipeline, for 10 s of real time. Ten sensors are killed once all are running.
+sed 's/period_ms = 1, report_every = 1000/period_ms = 20, report_every = 5/' "$examples/sensors.toml" >sensors.toml
+"$tagline" run sensors.toml 2>/dev/null | sed 's/^logger | //' >expected
+for i in $(seq 100); do sed "s/^name = \"sensors\"/name = \"s$i\"/" sensors.toml >"$i.toml"; done
+"$tagline" serve [0-9]*.toml --port 0 --set pacing=real-time 2>log &
 server=$!
 await_lines() { until [ "$(grep -c "$2" log)" -ge "$1" ]; do sleep 0.05; done; }
 await_lines 1 'listening on'
 TAGLINE_FEDERATE_RTI=$(grep -o '127.0.0.1:[0-9]*' log)
-export TAGLINE_FEDERATE_RTI TAGLINE_FEDERATE_PARAMETERS='{"target": 100, "proportional": 20, "integral": 40}'
+export TAGLINE_FEDERATE_RTI TAGLINE_FEDERATE_PARAMETERS='{"period_ms": 20, "report_every": 5, "weight": 0.5}'
 TIMEFORMAT='100 federations: %R s'
 time {
-    motors=()
-    for i in $(seq 100); do
-        for name in controller motor; do
-            TAGLINE_FEDERATE_FEDERATION=c$i TAGLINE_FEDERATE_NAME=$name "$tagline" example $name >"$name$i.out" 2>&1 &
+    sensors=()
+    for name in logger filter sensor; do
+        for i in $(seq 100); do
+            TAGLINE_FEDERATE_FEDERATION=s$i TAGLINE_FEDERATE_NAME=$name "$tagline" example $name >"$name$i" 2>&1 &
+            sensors[i]=$!
+            disown
         done
-        motors+=($!)
-        disown
     done
-    await_lines 100 'starting 2 federates'
-    kill -KILL "${motors[@]: -10}"
+    await_lines 100 'starting 3 federates'
+    echo "running at once: $((100 - $(grep -c 'run 1 ' log || true)))"
+    kill -KILL "${sensors[@]: -10}"
     await_lines 100 'run 1 '
 }
-echo "completed: $(grep -c 'run 1 completed' log), failed: $(grep -c 'run 1 failed' log)"
-cat motor*.out | sort | uniq -c
+correct=$(for i in $(seq 90); do cmp -s expected "logger$i" && echo; done | wc -l)
+echo "completed: $(grep -c 'run 1 completed' log), failed: $(grep -c 'run 1 failed' log)," \
+    "with the $(wc -l <expected) expected lines: $correct"
 grep 'Threads\|VmHWM' "/proc/$server/status" || true

@@ -9,6 +9,7 @@ use std::path::Path;
 
 pub use compose::compose;
 pub use kubernetes::kubernetes;
+use sha2::{Digest, Sha256};
 use tagline_config::{Deployment, Federate, Kind, LoadError, Settings};
 
 use super::contact::Contact;
@@ -49,7 +50,7 @@ struct Workload<'a> {
 impl<'a> Plan<'a> {
     fn new(deployment: &'a Deployment) -> Result<Self, LoadError> {
         let Deployment { settings, federates, .. } = deployment;
-        let slug = slug(&settings.federation);
+        let (usual_image, slug) = (slug(&settings.federation), distinct_slug(&settings.federation));
         let mut taken = HashSet::from(["rti".to_owned()]);
         let mut workloads = Vec::new();
         for (index, federate) in federates.iter().enumerate() {
@@ -64,7 +65,7 @@ impl<'a> Plan<'a> {
             // No slug has two hyphens in a row, so these endings make no new clash.
             let own = self::slug(&federate.name);
             let own = if taken.insert(own.clone()) { own } else { format!("{own}--n{index}") };
-            let image = federate.image.as_ref().or(deployment.image.as_ref()).unwrap_or(&slug).clone();
+            let image = federate.image.as_ref().or(deployment.image.as_ref()).unwrap_or(&usual_image).clone();
             workloads.push(Workload { federate, slug: own, image, command });
         }
         let rti_host = format!("{slug}-rti");
@@ -120,6 +121,12 @@ pub fn slug(name: &str) -> String {
     }
     slug.truncate(LONGEST_SLUG);
     slug.trim_end_matches('-').into()
+}
+
+/// Two federations with one slug would replace each other's objects, so what it drops is made up for by a hash.
+fn distinct_slug(name: &str) -> String {
+    let (slug, hash) = (slug(name), Sha256::digest(name));
+    if slug == name { slug } else { format!("{slug}-{:02x}{:02x}{:02x}", hash[0], hash[1], hash[2]) }
 }
 
 /// Both engines expand variables after a `$`, and both read `$$` as the sign itself.

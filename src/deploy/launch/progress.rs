@@ -49,8 +49,8 @@ fn describe(snapshot: &Snapshot) -> String {
         return format!("{present} of {all} federates have joined");
     }
     let time = snapshot.logical_time().map(|time| match snapshot.settings.stop_after {
-        Some(stop) => format!("logical time {:.3?} of {stop:?}, ", time.min(stop)),
-        None => format!("logical time {time:.3?}, "),
+        Some(stop) => format!("logical time {:.3} s of {} s, ", time.min(stop).as_secs_f64(), stop.as_secs_f64()),
+        None => format!("logical time {:.3} s, ", time.as_secs_f64()),
     });
     format!("{}{present} of {all} federates running", time.unwrap_or_default())
 }
