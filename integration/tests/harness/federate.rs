@@ -321,8 +321,6 @@ impl Federate {
                 Ok(0) => return false,
                 Ok(length) => self.unread.extend(&chunk[..length]),
                 Err(error) if error.kind() == ErrorKind::ConnectionReset => return false,
-                // The SIGCHLD of another test's process can end a read that has a timeout.
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => panic!(
                     "federate {} waited in vain ({error}) with TAG {}, PTAG {} and {:?}",
                     self.id, self.granted, self.provisional, self.signals

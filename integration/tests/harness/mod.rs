@@ -9,8 +9,8 @@ mod rti;
 mod status;
 
 use std::fs;
-use std::path::Path;
 use std::io;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 pub use federate::{Federate, Message};
