@@ -1,8 +1,9 @@
 //! One run of a script, from its start until none of its processes is left.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -60,7 +61,9 @@ impl<'a> Launch<'a> {
     }
 
     pub fn run(&self) -> io::Result<Report> {
-        let folder = tempfile::Builder::new().prefix("tagline-lf-").tempdir()?;
+        // Private, because it holds the RTI's arguments and the script.
+        let folder =
+            tempfile::Builder::new().prefix("tagline-lf-").permissions(Permissions::from_mode(0o700)).tempdir()?;
         let mut watched = Watched::new(folder.path())?;
         let mut shell = self.spawn(folder.path())?;
         let cause = self.supervise(&mut shell, &mut watched);

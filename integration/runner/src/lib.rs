@@ -75,7 +75,9 @@ impl Suite {
         let output = Launch::output(folder.path())?;
         match (report.rti, report.rti_cpu, report.failures()) {
             _ if report.interrupted => Err(io::Error::other("interrupted")),
-            (Ending::Unseen, ..) => Err(io::Error::other(format!("{} did not start: {}", program.name, output.trim()))),
+            (Ending::Unseen, ..) if !report.timed_out => {
+                Err(io::Error::other(format!("{} did not start: {}", program.name, output.trim())))
+            }
             (_, Some(rti_cpu), failures) if failures.is_empty() => Ok(Verdict::Passed { output, rti_cpu }),
             (_, _, failures) => Ok(Verdict::Failed { reason: failures.join("; "), folder: folder.keep() }),
         }
