@@ -115,7 +115,7 @@ impl Rti {
                 Some(Mail::Graph(input)) => Graph.handle(input, post),
                 Some(Mail::Scheduler(input)) => self.scheduler.handle(input, post),
                 Some(Mail::Dnet(input)) => self.dnet.handle(input, post),
-                Some(Mail::Ndt(_) | Mail::Clock(_) | Mail::Monitor(_)) => {}
+                Some(Mail::Closing | Mail::Ndt(_) | Mail::Clock(_) | Mail::Monitor(_)) => {}
                 Some(Mail::End(_)) => self.ended = true,
             }
         }

@@ -1,5 +1,5 @@
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BinaryHeap, btree_map};
 use std::sync::Arc;
 
 use petgraph::algo::kosaraju_scc;
@@ -105,8 +105,8 @@ impl Topology {
         let mut least = BTreeMap::new();
         let mut frontier = BinaryHeap::from([Reverse((Delay::NONE, source))]);
         while let Some(Reverse((delay, federate))) = frontier.pop() {
-            if !least.contains_key(&federate) {
-                least.insert(federate, delay);
+            if let btree_map::Entry::Vacant(unreached) = least.entry(federate) {
+                unreached.insert(delay);
                 frontier.extend(self.downstream(federate).iter().map(|e| Reverse((delay.then(e.delay), e.peer))));
             }
         }
