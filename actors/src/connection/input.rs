@@ -26,6 +26,12 @@ pub struct Unfinished {
     payload: Rope,
 }
 
+impl Unfinished {
+    pub fn missing(&self) -> usize {
+        self.header.length as usize - self.payload.len()
+    }
+}
+
 impl Session {
     /// Handles as much of `bytes` as can be handled now, and returns the rest.
     pub(super) fn parse<'a>(&mut self, mut bytes: &'a [u8], post: &mut impl Post) -> &'a [u8] {
@@ -199,7 +205,7 @@ impl Session {
 
     fn continue_payload(&mut self, bytes: &mut &[u8], batch: &mut Batch) {
         let Some(mut message) = self.unfinished.take() else { return };
-        let missing = message.header.length as usize - message.payload.len();
+        let missing = message.missing();
         let (arrived, rest) = bytes.split_at(missing.min(bytes.len()));
         message.payload.extend(arrived);
         *bytes = rest;

@@ -37,6 +37,8 @@ use crate::{Link, Machine, Mail, Post};
 
 /// The most to read from one socket in one turn.
 pub const MAX_READ: usize = 256 << 10;
+/// Outside a large payload, so that the reports of one read stay in the cache.
+const USUAL_READ: usize = 32 << 10;
 const MIN_READ: usize = 1 << 10;
 
 #[derive(Clone, Debug)]
@@ -181,8 +183,10 @@ impl Session {
 
     /// How much to read in one turn, so that all federates together stay within the backlog limit.
     pub fn read_limit(&self) -> usize {
+        let missing = self.unfinished.as_ref().map_or(self.unparsed.len(), |message| message.missing());
         let share = self.settings.limits.backlog / 2 / u64::from(self.settings.federates.max(1));
-        usize::try_from(share).unwrap_or(MAX_READ).clamp(MIN_READ, MAX_READ)
+        // A message must be stored whole anyway, so a large one is read at full speed.
+        (usize::try_from(share).unwrap_or(USUAL_READ).clamp(MIN_READ, USUAL_READ) + missing).min(MAX_READ)
     }
 
     /// Takes one turn's input, which may be empty. `more_waiting` says that the socket may hold more.

@@ -32,10 +32,14 @@ pub struct Flow {
 }
 
 impl Flow {
+    pub fn needs_receipt(&self, more_bytes: usize) -> bool {
+        self.unwritten + more_bytes > self.budget / 2
+    }
+
     /// Returns whether to ask for a receipt.
     pub fn note_sent(&mut self, bytes: usize) -> bool {
+        let ask = self.needs_receipt(bytes) && self.awaiting_receipt.is_none();
         self.unwritten += bytes;
-        let ask = self.awaiting_receipt.is_none() && self.unwritten > self.budget / 2;
         if ask {
             self.awaiting_receipt = Some(self.unwritten);
         }

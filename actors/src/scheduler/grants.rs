@@ -30,7 +30,12 @@ impl<F: Frontier> Scheduler<F> {
                 member.inbox.refill(post.now().uptime, &mut member.parcels);
             }
             let grant = self.due_grant(federate);
-            self.members[federate.index()].deliver(grant, post);
+            let member = &mut self.members[federate.index()];
+            if grant.is_none() && member.parcels_can_wait() {
+                self.cork.add(federate, post);
+            } else {
+                member.deliver(grant, post);
+            }
             if grant.is_some() && self.topology.cycle_of(federate).is_none() {
                 self.offer_lease(federate, post);
             }

@@ -18,6 +18,9 @@ use crate::{Mail, Post, Rope};
 /// Node reads 64 KiB at a time, and a TypeScript federate misreads a grant that is cut in two.
 const TYPESCRIPT_BYTE_WINDOW: usize = 24 << 10;
 
+/// More than this takes long enough to send that it should not wait for a grant.
+const SMALL_PARCELS: usize = 8 << 10;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
     /// Gone, or a transient that may yet come.
@@ -42,6 +45,8 @@ pub struct Member {
     pub ports: CyclePorts,
     /// What goes out at the end of this turn.
     pub parcels: Rope,
+    /// The federate can use its parcels once it may enter this tag.
+    pub parcels_from: Tag,
     /// ABS for the first tag, kept until the first grant.
     pub early_absents: Vec<Absent>,
     /// The latest message addressed to this id, dropped ones included.
@@ -65,6 +70,7 @@ impl Member {
             tenancy: Tenancy::default(),
             ports: CyclePorts::default(),
             parcels: Rope::default(),
+            parcels_from: Tag::FOREVER,
             early_absents: Vec::new(),
             latest_addressed: Tag::NEVER,
             latest_since_net: Tag::NEVER,
@@ -143,13 +149,22 @@ impl Member {
     }
 
     pub fn pass_absent(&mut self, absent: Absent) {
+        self.parcels_from = self.parcels_from.min(absent.tag);
         self.parcels.frame(&ToFederate::Absent(absent), 0);
+    }
+
+    /// Whether it has parcels, all of which may as well wait for its next grant.
+    pub fn parcels_can_wait(&self) -> bool {
+        // TypeScript runs a tag without a grant once it knows all its ports.
+        let useless = self.parcels_from > self.progress.covered() && !self.speaks(Dialect::TypeScript);
+        useless && (1..=SMALL_PARCELS).contains(&self.parcels.len()) && !self.flow.needs_receipt(self.parcels.len())
     }
 
     /// Sends this turn's parcels, and `grant` behind them.
     pub fn deliver(&mut self, grant: Option<Grant>, post: &mut impl Post) {
         let Some(traits) = self.traits() else { return };
         grant.inspect(|&grant| self.progress.record(grant));
+        self.parcels_from = Tag::FOREVER;
         let wants_receipt = self.flow.note_sent(self.parcels.len());
         if grant.is_some() || wants_receipt || !self.parcels.is_empty() {
             let delivery = Delivery { parcels: mem::take(&mut self.parcels), grant, wants_receipt };

@@ -3,6 +3,7 @@
 //! Reports are only recorded as they come. [`Machine::settle`] then repairs the bounds once, and
 //! gives each federate that was touched one delivery: its messages, then the grant that covers them.
 
+mod cork;
 mod cycles;
 mod flow;
 mod frontier;
@@ -24,6 +25,7 @@ mod transients;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cork::Cork;
 use cycles::Cycles;
 pub use frontier::{Frontier, Touched};
 pub use incremental::Incremental;
@@ -53,6 +55,7 @@ pub struct Scheduler<F> {
     members: Vec<Member>,
     transients: Transients,
     touched: Touched,
+    cork: Cork,
     /// Senders whose receiver is over its budget.
     pressing: Vec<FederateId>,
     /// Departures to confirm, once this turn's deliveries are on their way.
@@ -80,6 +83,7 @@ impl<F: Frontier> Scheduler<F> {
             members: Vec::new(),
             transients: Transients::new(Vec::new(), Tag::NEVER),
             touched: Touched::default(),
+            cork: Cork::default(),
             pressing: Vec::new(),
             leavers: Vec::new(),
             subscribers: Subscribers::default(),
@@ -94,6 +98,7 @@ impl<F: Frontier> Scheduler<F> {
     fn begin(&mut self, start: Tag, roster: &[Entry]) {
         self.start = start;
         self.touched = Touched::new(roster.len());
+        self.cork = Cork::new(roster.len());
         self.probed = Touched::new(roster.len());
         self.leases_allowed =
             self.settings.suppression != Suppression::None && !roster.iter().any(|entry| entry.transient);
@@ -248,6 +253,7 @@ impl<F: Frontier> Machine for Scheduler<F> {
         for index in 0..self.touched.listed().len() {
             self.serve(self.touched.listed()[index], post);
         }
+        self.pull_cork(post);
         self.report_activity(post);
         if let Some(now) = clock {
             self.announce_departures(post);
@@ -261,7 +267,7 @@ impl<F: Frontier> Machine for Scheduler<F> {
     }
 
     fn deadline(&self) -> Option<Duration> {
-        self.transients.wake()
+        self.transients.wake().into_iter().chain(self.cork.due).min()
     }
 
     fn describe(&self, snapshot: &mut Snapshot) {

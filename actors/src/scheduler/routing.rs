@@ -114,6 +114,7 @@ impl<F: Frontier> Scheduler<F> {
                 receiver.inbox.note_forwarded(tag, size);
                 receiver.latest_since_net = receiver.latest_since_net.max(tag);
             }
+            receiver.parcels_from = receiver.parcels_from.min(if ordered { tag } else { Tag::NEVER });
             &mut receiver.parcels
         };
         match payload {
