@@ -143,6 +143,8 @@ impl<F: Frontier> Scheduler<F> {
         let Some(stop) = self.stop.filter(|_| member.owed_stop && !member.must_not_be_woken()) else { return };
         if member.progress.covered() < stop || self.frontier.earliest_input(federate) > stop {
             member.owed_stop = false;
+            // Parcels that wait for a grant may lie beyond the stop tag, and would be fatal behind it.
+            member.deliver(None, post);
             member.tell(ToConnection::Signal(ToFederate::StopGranted(stop)), post);
         }
     }

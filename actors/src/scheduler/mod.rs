@@ -20,6 +20,8 @@ mod progress;
 mod promises;
 mod routing;
 mod status;
+#[cfg(test)]
+mod tests;
 mod transients;
 
 use std::sync::Arc;

@@ -1,0 +1,104 @@
+//! The incremental scheduler against the matrix, which states the same rules plainly.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use tagline_protocol::lf::{MessageHeader, Neighbours};
+use tagline_protocol::{Delay, FederateId, SignalCounts, Tag};
+
+use super::*;
+use crate::connection::ToConnection;
+use crate::{Link, Now};
+
+const FEDERATES: u16 = 9;
+
+/// Keeps the grants, by federate.
+#[derive(Default)]
+struct Grants(Vec<(Link, Grant)>);
+
+impl Post for Grants {
+    fn send(&mut self, mail: Mail) {
+        if let Mail::Connection(link, ToConnection::Deliver(Delivery { grant: Some(grant), .. })) = mail {
+            self.0.push((link, grant));
+            self.0.sort_by_key(|&(link, _)| link);
+        }
+    }
+
+    fn now(&self) -> Now {
+        Now { wall_ns: 0, uptime: Duration::ZERO }
+    }
+
+    fn count(&mut self, _: SignalCounts) {}
+}
+
+fn federate() -> impl Strategy<Value = FederateId> {
+    (0..FEDERATES).prop_map(FederateId)
+}
+
+fn topology() -> impl Strategy<Value = Arc<Topology>> {
+    let delay = (-2..4i64).prop_map(Delay::from_after_ns);
+    vec((federate(), federate(), delay), 0..20).prop_map(|edges| {
+        let mut declared = vec![Neighbours::default(); FEDERATES.into()];
+        for (from, to, delay) in edges {
+            declared[from.index()].downstream.push(to);
+            declared[to.index()].upstream.push((from, delay));
+        }
+        let declarations: Vec<_> = declared.into_iter().map(|neighbours| Some(Arc::new(neighbours))).collect();
+        Arc::new(Topology::new(&declarations).expect("both ends declare each edge"))
+    })
+}
+
+/// Turns of reports whose tags wander upward, with no regard for what a real federate would say.
+fn turns() -> impl Strategy<Value = Vec<Vec<(FederateId, Report)>>> {
+    let report = (federate(), 0..8u8, federate(), 0..5i64, 0..2u32);
+    vec(vec(report, 1..8), 1..40).prop_map(|turns| {
+        let turn = |(time_ns, reports): (i64, Vec<_>)| {
+            let report = |(from, kind, destination, ahead_ns, microstep)| {
+                let tag = Tag::new(time_ns + ahead_ns - 1, microstep).max(Tag::at(0));
+                let message = Report::Message(MessageHeader { port: 0, destination, length: 0, tag });
+                let rare = [Report::Ltc(tag), Report::Ltc(tag), message, Report::Net(Tag::FOREVER)];
+                (from, rare.into_iter().nth(usize::from(kind)).unwrap_or(Report::Net(tag)))
+            };
+            reports.into_iter().map(report).collect()
+        };
+        (0..).zip(turns).map(turn).collect()
+    })
+}
+
+fn begun<F: Frontier>(topology: Arc<Topology>) -> (Scheduler<F>, Grants) {
+    let (mut scheduler, mut grants) = (Scheduler::new(Arc::default()), Grants::default());
+    let traits = |id: FederateId| Traits { link: Link(id.0.into()), dialect: Dialect::C, round_trip: Duration::ZERO };
+    let roster = topology.federates().map(|id| Entry { transient: false, present: Some(traits(id)) }).collect();
+    scheduler.handle(ToScheduler::Begin { start: Tag::at(0), topology, roster, wires: Vec::new() }, &mut grants);
+    (scheduler, grants)
+}
+
+/// Plays one turn. Returns every federate's bounds.
+fn play<F: Frontier>(
+    (scheduler, grants): &mut (Scheduler<F>, Grants),
+    turn: &[(FederateId, Report)],
+) -> Vec<(Tag, Tag)> {
+    for (from, report) in turn.iter().cloned() {
+        let batch = Batch { from, link: Link(from.0.into()), reports: vec![report], payloads: Vec::new() };
+        scheduler.handle(ToScheduler::Reports(batch), grants);
+    }
+    scheduler.settle(grants);
+    let frontier = &scheduler.frontier;
+    scheduler.topology.federates().map(|id| (frontier.bound(id), frontier.earliest_input(id))).collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn both_schedulers_find_the_same_bounds_and_grants(topology in topology(), turns in turns()) {
+        let (mut incremental, mut matrix) = (begun::<Incremental>(topology.clone()), begun::<Matrix>(topology));
+        for turn in &turns {
+            prop_assert_eq!(play(&mut incremental, turn), play(&mut matrix, turn));
+            prop_assert_eq!(&incremental.1.0, &matrix.1.0);
+        }
+    }
+}
