@@ -15,6 +15,7 @@ mod hosts;
 mod joining;
 mod launcher;
 mod load;
+mod native;
 mod ordering;
 mod own_scheduler;
 mod page;

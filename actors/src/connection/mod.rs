@@ -11,6 +11,8 @@ mod native_input;
 mod native_outlets;
 mod native_output;
 mod output;
+#[cfg(test)]
+mod tests;
 
 use std::io::ErrorKind;
 use std::mem;

@@ -14,6 +14,8 @@ pub enum Kind {
     Lf013,
     /// As [`Kind::C`], but sends every NET.
     IgnoresDnet,
+    /// Tagline's own client, which a [`Script`](crate::Script) runs on.
+    Native,
 }
 
 impl Kind {

@@ -7,6 +7,7 @@
 pub mod driver;
 mod federate;
 mod kind;
+mod native;
 mod payload;
 mod plan;
 mod program;
@@ -17,6 +18,7 @@ mod shapes;
 
 pub use federate::{Fault, Federate, Outbox, Progress};
 pub use kind::Kind;
+pub use native::{Script, ScriptError};
 pub use plan::{Plan, Role};
 pub use program::{Action, Connection, MILLISECOND, Member, Program, Rule, Timer, Triggers};
 pub use random::Variety;

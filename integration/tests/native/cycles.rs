@@ -1,0 +1,69 @@
+//! Native members of zero-delay cycles.
+
+use std::thread;
+
+use tagline_client::{Event, Federate};
+use tagline_protocol::Signal;
+use tagline_rti::{Rti, Verdict};
+
+use super::{TICK, assert_fails, join_with, options, play, settings, start};
+
+fn add_one_for(port: &'static str) -> impl FnMut(&mut Federate, &Event) -> tagline_client::Result<()> {
+    move |federate, event| match event {
+        Event::Input(message) => federate.send(port, &(message.value::<u64>()? + 1)),
+        _ => Ok(()),
+    }
+}
+
+#[test]
+fn a_causality_loop_is_refused_by_name() {
+    let rti = start("a -> b -> a", Some(10));
+    let joining = ["a", "b"].map(|name| options(rti.address(), name)).map(|o| thread::spawn(|| Federate::join(o)));
+    for federate in joining {
+        assert_fails(federate.join().unwrap(), "output \"b\" of federate 0 (a) depends on itself");
+    }
+    assert_eq!(rti.wait().verdict, Verdict::Failed);
+}
+
+#[test]
+fn one_deferred_write_answers_inputs_that_may_be_absent() {
+    let rti = start("a -> b -> d -> a; a -> c -> d", Some(20));
+    let [a, b, c, d] = ["a", "b", "c", "d"].map(|name| options(rti.address(), name));
+    let [mut a, b, c, d] = join_with([a.output_depends_on("b", &[]).output_depends_on("c", &[]), b, c, d]);
+    a.every(TICK, "tick").unwrap();
+    let a = play(a, |a, event| match (event, a.time().as_millis()) {
+        (Event::Timer(_), 0) => a.send("b", &10).and_then(|()| a.send("c", &20)),
+        (Event::Timer(_), 10) => a.send("b", &30),
+        (Event::Input(_), 10) => {
+            assert_fails(a.send("c", &0), "\"c\" has been declared absent at (10ms, 0)");
+            Ok(())
+        }
+        _ => Ok(()),
+    });
+    let mut sum = 0;
+    let d = play(d, move |d, event| match event {
+        Event::Input(message) => {
+            sum += message.value::<u64>()?;
+            d.defer("a")
+        }
+        Event::Deferred(port) => d.send(port, &std::mem::take(&mut sum)),
+        _ => Ok(()),
+    });
+    let others = [play(b, add_one_for("d")), play(c, add_one_for("d")), d];
+    let expected = ["0.0 start", "0.0 tick", "0.0 d=32", "10.0 tick", "10.0 d=31", "20.0 tick", "20.0 shutdown"];
+    assert_eq!(a.join().unwrap(), expected);
+    assert!(others.into_iter().all(|other| other.join().is_ok()));
+}
+
+#[test]
+fn a_cycle_that_is_open_to_external_events_meets_once_a_millisecond_at_most() {
+    let rti = Rti::start(settings("a -> b -> a", Some(40))).unwrap();
+    let [mut a, b] = join_with([options(rti.address(), "a").output_depends_on("b", &[]), options(rti.address(), "b")]);
+    a.external().unwrap().send("key", &1).unwrap();
+    let b = play(b, add_one_for("a"));
+    let a = play(a, |a, event| if let Event::External(key) = event { a.send_bytes("b", &key.bytes) } else { Ok(()) });
+    let (lines, _) = (a.join().unwrap(), b.join().unwrap());
+    // On a stalled machine the run can be over before the event is noticed.
+    assert_eq!(lines.iter().any(|line| line.ends_with("key=1")), lines.iter().any(|line| line.ends_with("b=2")));
+    assert!(rti.wait().signals[Signal::Ptag] <= 2 * 42);
+}

@@ -1,0 +1,81 @@
+//! The bytes of every frame, as clients in other languages must write and read them.
+
+use tagline_protocol::native::{self, FromClient, Input, Join, Role, Start, ToClient, Welcome, auth};
+use tagline_protocol::{Delay, Tag};
+
+use super::wire::framed;
+
+const TAG: Tag = Tag::new(1000, 2);
+
+/// `@` stands for the bytes of `TAG`, `#` for those of a nonce, and `%` for those of a proof.
+fn expand(pattern: &[u8]) -> Vec<u8> {
+    let part = |&byte: &u8| match byte {
+        b'@' => b"\x92\xcd\x03\xe8\x02".to_vec(),
+        b'#' => [&b"\xc4\x10"[..], &[0xee; 16]].concat(),
+        b'%' => [&b"\xc4\x20"[..], &[0xff; 32]].concat(),
+        _ => vec![byte],
+    };
+    framed(&pattern.iter().flat_map(part).collect::<Vec<_>>())
+}
+
+/// A macro, since a frame borrows from the bytes that it is decoded from.
+macro_rules! check {
+    ($($frame:expr => $pattern:expr,)*) => {$({
+        let (mut encoded, bytes) = (Vec::new(), expand($pattern));
+        native::encode(&$frame, &mut encoded);
+        assert_eq!(encoded.escape_ascii().to_string(), bytes.escape_ascii().to_string());
+        assert_eq!(native::decode(&bytes, 1000).unwrap(), Some(($frame, bytes.len())));
+        assert!(native::decode::<ToClient<'_>>(&bytes[..bytes.len() - 1], 1000).unwrap().is_none());
+    })*};
+}
+
+#[test]
+fn a_clients_frames_have_the_documented_bytes() {
+    let role = || Role::Tags([("o".into(), vec!["i".into()])].into());
+    let join = || Box::new(Join { name: "a".into(), nonce: [0xee; 16], proof: [0xff; 32], role: role() });
+    check! {
+        FromClient::Hello { version: 1, federation: "f" } => b"\x81\xa5hello\x82\xa7version\x01\xaafederation\xa1f",
+        FromClient::Join(join()) => b"\x81\xa4join\x84\xa4name\xa1a\xa5nonce#\xa5proof%\xa4role\x81\xa4tags\x81\xa1o\x91\xa1i",
+        FromClient::Net(Tag::at(1000)) => b"\x81\xa3net\x92\xcd\x03\xe8\x00",
+        FromClient::Net(Tag::FOREVER) => b"\x81\xa3net\x92\xcf\x7f\xff\xff\xff\xff\xff\xff\xff\xce\xff\xff\xff\xff",
+        FromClient::Ltc(TAG) => b"\x81\xa3ltc@",
+        FromClient::Send("o", TAG, b"hi") => b"\x81\xa4send\x93\xa1o@\xc4\x02hi",
+        FromClient::Absent("o", TAG) => b"\x81\xa6absent\x92\xa1o@",
+        FromClient::StopRequest(TAG) => b"\x81\xacstop_request@",
+        FromClient::StopReply(TAG) => b"\x81\xaastop_reply@",
+        FromClient::Resign => b"\xa6resign",
+        FromClient::Fail("why") => b"\x81\xa4fail\xa3why",
+    }
+}
+
+#[test]
+fn the_rtis_frames_have_the_documented_bytes() {
+    let inputs = || vec![Input { port: "i".into(), from: "a".into() }];
+    let welcome = || Welcome { proof: [0xff; 32], inputs: inputs(), outputs: vec!["o".into()], max_payload: 9 };
+    let start = || Start { starts_in_ns: -1, real_time: true, cycle_inputs: vec![0], ..Start::default() };
+    check! {
+        ToClient::Challenge([0xee; 16]) => b"\x81\xa9challenge#",
+        ToClient::Welcome(Box::new(welcome())) => b"\x81\xa7welcome\x84\xa5proof%\xa6inputs\x91\x82\xa4port\xa1i\
+            \xa4from\xa1a\xa7outputs\x91\xa1o\xabmax_payload\x09",
+        ToClient::Start(Box::new(start())) => b"\x81\xa5start\x85\xacstarts_in_ns\xff\xa9real_time\xc3\xa4stop\xc0\
+            \xaccycle_inputs\x91\x00\xadcycle_outputs\x90",
+        ToClient::Message(1, TAG, b"hi") => b"\x81\xa7message\x93\x01@\xc4\x02hi",
+        ToClient::Absent(1, TAG) => b"\x81\xa6absent\x92\x01@",
+        ToClient::Tag(TAG) => b"\x81\xa3tag@",
+        ToClient::Ptag(TAG) => b"\x81\xa4ptag@",
+        ToClient::Lease { tag: TAG, since: TAG, round_trip: Delay::MICROSTEP } =>
+            b"\x81\xa5lease\x83\xa3tag@\xa5since@\xaaround_trip\x92\x00\x01",
+        ToClient::Dnet(TAG) => b"\x81\xa4dnet@",
+        ToClient::Ndt(Tag::NEVER) => b"\x81\xa3ndt\x92\xd3\x80\x00\x00\x00\x00\x00\x00\x00\x00",
+        ToClient::StopRequest(TAG) => b"\x81\xacstop_request@",
+        ToClient::StopGranted(TAG) => b"\x81\xacstop_granted@",
+        ToClient::Error("why") => b"\x81\xa5error\xa3why",
+    }
+}
+
+/// The values are those of Python's `hmac` module.
+#[test]
+fn the_proofs_are_the_documented_hmacs() {
+    assert_eq!(auth::client_proof(b"secret", [1; 16], [2; 16], "a")[..8], 0x81428c82883a9f27_u64.to_be_bytes());
+    assert_eq!(auth::server_proof(b"secret", [1; 16], [2; 16])[..8], 0x9efb10990bf8536c_u64.to_be_bytes());
+}
