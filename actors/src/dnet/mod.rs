@@ -29,6 +29,8 @@ struct Entry {
     safe_from: Option<Tag>,
     source: Option<Box<Source>>,
     quieted_sink: Option<Link>,
+    /// Chatty native senders that may be quieted once its need has moved on.
+    in_line: Vec<FederateId>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -69,6 +71,10 @@ impl Dnet {
 
     fn note_need(&mut self, federate: FederateId, need: Option<Tag>) {
         self.audience.set_need(federate, need);
+        while let Some(sender) = self.entries[federate.index()].in_line.pop() {
+            self.entries[sender.index()].source.iter_mut().for_each(|source| source.in_line = false);
+            self.touched.mark(sender);
+        }
         let known_safe = self.entries[federate.index()].safe_from;
         let Some(need) = need.filter(|&need| known_safe.is_some_and(|safe| need < safe)) else { return };
         let mut safe_from = None;
@@ -87,10 +93,18 @@ impl Dnet {
     fn try_to_quiet(&mut self, federate: FederateId, source: &mut Source) -> Option<Tag> {
         self.audience.enrol(federate).then_some(())?;
         // A downstream that has yet to say what it needs next would only undo the threshold.
-        let beyond_net =
-            |least: Tag, hurdle: Option<Tag>| hurdle.filter(|&tag| tag > source.net).map(|tag| tag.min(least));
-        let unneeded = self.audience.hurdles(federate).try_fold(Tag::FOREVER, beyond_net)?;
-        source.raise(unneeded)
+        let beyond_net = |least: Tag, (hurdle, edge): (Option<Tag>, &Edge)| {
+            hurdle.filter(|&tag| tag > source.net).map(|tag| tag.min(least)).ok_or(edge.peer)
+        };
+        match self.audience.hurdles(federate).zip(self.audience.reach(federate)).try_fold(Tag::FOREVER, beyond_net) {
+            Ok(unneeded) => source.raise(unneeded),
+            Err(downstream) => {
+                if source.native && !std::mem::replace(&mut source.in_line, true) {
+                    self.entries[downstream.index()].in_line.push(federate);
+                }
+                None
+            }
+        }
     }
 
     fn attend(&mut self, federate: FederateId, post: &mut impl Post) {

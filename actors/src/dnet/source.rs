@@ -19,7 +19,10 @@ const REPEAT_AFTER: [Duration; 4] =
 #[derive(Clone, Debug)]
 pub struct Source {
     pub link: Link,
-    horizon_ns: i64,
+    /// A native federate loses no NET and no DNET in a race, so it needs no horizon and no repeats.
+    pub native: bool,
+    /// Whether it is listed with a downstream whose need stands in the way of a threshold.
+    pub in_line: bool,
     pub net: Tag,
     habits: Habits,
     /// The usual logical time between its events.
@@ -43,7 +46,8 @@ impl Source {
     pub fn new(link: Link, native: bool) -> Self {
         Self {
             link,
-            horizon_ns: if native { i64::MAX } else { HORIZON_NS },
+            native,
+            in_line: false,
             doubted: false,
             net: Tag::NEVER,
             habits: Habits::default(),
@@ -101,7 +105,8 @@ impl Source {
 
     /// The threshold to send, if nobody needs a NET up to `unneeded` and that saves enough.
     pub fn raise(&mut self, unneeded: Tag) -> Option<Tag> {
-        let threshold = unneeded.min(Tag::at(self.net.time_ns().saturating_add(self.horizon_ns).min(i64::MAX - 1)));
+        let horizon_ns = if self.native { i64::MAX } else { self.net.time_ns().saturating_add(HORIZON_NS) };
+        let threshold = unneeded.min(Tag::at(horizon_ns.min(i64::MAX - 1)));
         if threshold.time_ns().saturating_sub(self.net.time_ns()) / self.tick_ns < WORTHWHILE_TICKS {
             return None;
         }
@@ -141,14 +146,14 @@ impl Source {
         let (awaited, now) = (self.awaited?, now());
         let (send, round) = if std::mem::take(&mut self.must_lower) {
             // Its own message has most likely lowered it already.
-            (awaited < self.likely, 0)
+            (self.native || awaited < self.likely, 0)
         } else {
             (true, self.repeat.filter(|&(due, _)| due <= now.uptime)?.1 + 1)
         };
         // A federate that keeps to real time has no answer before the tag's time has come.
         let early_ns = awaited.time_ns().saturating_sub(now.wall_ns).clamp(0, HORIZON_NS);
         let answerable = now.uptime + Duration::from_nanos(early_ns.unsigned_abs());
-        self.repeat = REPEAT_AFTER.get(round).map(|&wait| (answerable + wait, round));
+        self.repeat = REPEAT_AFTER.get(round).filter(|_| !self.native).map(|&wait| (answerable + wait, round));
         if send {
             (self.ceiling, self.likely) = (awaited, awaited);
         }

@@ -55,6 +55,8 @@ pub struct Chatter {
 impl Chatter {
     #[inline]
     pub fn note_net(&mut self, previous: Tag, tag: Tag) {
+        // The first message is measured from the first NET.
+        self.last_output_ns.get_or_insert(tag.time_ns());
         self.habits.nets = self.habits.nets.wrapping_add(1);
         self.habits.silent_nets = self.habits.silent_nets.saturating_add(1);
         self.habits.last_step_ns = tag.time_ns().saturating_sub(previous.time_ns());

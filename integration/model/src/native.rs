@@ -36,10 +36,14 @@ impl Program {
         }
     }
 
-    /// Makes all members native, or some. The others speak a later version than LF 0.9.
+    /// Makes all persistent members native, or some. None of LF 0.9 is left.
     pub fn mix_in_natives(&mut self, rng: &mut Rng) {
         let (all, certain) = (rng.bool() || self.has(Kind::Lf09), rng.usize(..self.members.len()));
-        (0..self.members.len()).filter(|&m| all || m == certain || rng.bool()).for_each(|m| self.make_native(m));
+        for member in 0..self.members.len() {
+            if !self.members[member].transient && (all || member == certain || rng.bool()) {
+                self.make_native(member);
+            }
+        }
     }
 
     /// Adds the names, connections and stop time that native members need. Ports are named by their numbers.
@@ -78,6 +82,7 @@ pub struct Script {
     acted: bool,
     /// By port. They may come in another order than the one in which the steps read them.
     inputs: Vec<Option<u64>>,
+    externals: Vec<Tag>,
     stop: Tag,
     payload: Vec<u8>,
 }
@@ -92,6 +97,7 @@ impl Script {
             ticked: false,
             acted: false,
             inputs: vec![None; role.inputs.len()],
+            externals: Vec::new(),
             stop: Tag::FOREVER,
             payload: Vec::new(),
         }
@@ -154,7 +160,11 @@ impl Script {
         match event {
             Event::Shutdown if !is_open && self.stop == tag => {}
             _ if !is_open => return Err(ScriptError::BadEvent(tag)),
-            Event::Start | Event::External(_) => {}
+            Event::Start => {}
+            Event::External(_) => {
+                self.externals.push(tag);
+                self.acted = true;
+            }
             Event::Timer(_) => self.ticked = true,
             Event::Scheduled(message) if &*message.name == TICK => self.ticked = true,
             Event::Scheduled(_) => self.acted = true,
@@ -177,6 +187,8 @@ impl Script {
             stop: self.stop,
             reached: if steps == 0 { (tag.predecessor(), usize::MAX) } else { self.reached },
             history: self.reactor.history.clone(),
+            too_late_for: Vec::new(),
+            externals: self.externals.clone(),
         }
     }
 

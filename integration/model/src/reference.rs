@@ -21,6 +21,8 @@ pub struct Life {
     pub history: History,
     /// The places, in the list of lives, of those that had ended before a transient began.
     pub too_late_for: Vec<usize>,
+    /// The tags of a native federate's external events, which count as actions.
+    pub externals: Vec<Tag>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -107,6 +109,7 @@ impl<'a> Run<'a> {
             run.reactors.push(Reactor::new(role));
             run.schedule(index, role.first_tick(life.first), 0, Task::Absorb(Cause::Timer));
             run.schedule(index, life.stop, 0, Task::Absorb(Cause::Shutdown));
+            life.externals.iter().for_each(|&tag| run.schedule(index, tag, 0, Task::Absorb(Cause::Action)));
         }
         run
     }

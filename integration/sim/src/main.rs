@@ -4,8 +4,10 @@
 mod corners;
 #[cfg(test)]
 mod exploration;
+mod native;
 mod office;
 mod peer;
+mod player;
 mod promptness;
 mod scenario;
 mod simulation;
@@ -22,8 +24,10 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use clap::Parser;
+use tagline_protocol::SignalCounts;
 
 use crate::simulation::Simulation;
+use crate::verdict::{Failure, Outcome};
 
 static SEED: AtomicU64 = AtomicU64::new(0);
 
@@ -40,16 +44,27 @@ enum Command {
         /// Gives up after this many failures
         #[arg(long, default_value_t = 10)]
         max_failures: usize,
+        /// With native federates, and each seed in all three modes of suppression
+        #[arg(long)]
+        native: bool,
     },
     /// Simulates one seed, and prints its program and everything that happens
-    Replay { seed: u64 },
+    Replay {
+        seed: u64,
+        /// As `run --native` does
+        #[arg(long)]
+        native: bool,
+    },
+    /// Counts the signals of three published workloads, in each mode of suppression
+    Signals,
 }
 
 fn main() -> ExitCode {
     let passed = match Command::parse() {
-        Command::Run { seeds, from, max_failures } => run(from..from.saturating_add(seeds), max_failures),
-        Command::Replay { seed } => {
-            let result = Simulation::new(seed).run(true);
+        Command::Run { seeds, from, max_failures, native } => run(from..from.saturating_add(seeds), max_failures, native),
+        Command::Signals => native::published::print_table().inspect_err(|failure| println!("{failure}")).is_ok(),
+        Command::Replay { seed, native } => {
+            let result = simulate(seed, native, true);
             println!("{}", result.as_ref().map_or_else(ToString::to_string, |outcome| format!("{outcome:?}")));
             result.is_ok()
         }
@@ -57,7 +72,11 @@ fn main() -> ExitCode {
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn run(seeds: Range<u64>, max_failures: usize) -> bool {
+fn simulate(seed: u64, native: bool, is_traced: bool) -> Result<Outcome, Failure> {
+    if native { native::simulate(seed, is_traced, &mut SignalCounts::default()) } else { Simulation::new(seed).run(is_traced) }
+}
+
+fn run(seeds: Range<u64>, max_failures: usize, native: bool) -> bool {
     // Release builds abort on a panic, so the seed has to be named from the hook.
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
@@ -67,7 +86,7 @@ fn run(seeds: Range<u64>, max_failures: usize) -> bool {
     let (mut outcomes, mut failures) = (BTreeMap::new(), 0);
     for seed in seeds {
         SEED.store(seed, Ordering::Relaxed);
-        match Simulation::new(seed).run(false) {
+        match simulate(seed, native, false) {
             Ok(outcome) => *outcomes.entry(outcome).or_insert(0u64) += 1,
             Err(failure) => {
                 println!("seed {seed}: {failure}");

@@ -26,6 +26,7 @@ pub struct Office {
     pub graph: VecDeque<ToGraph>,
     pub scheduler: VecDeque<ToScheduler>,
     pub dnet: VecDeque<News>,
+    pub ndt: VecDeque<News>,
     /// By link.
     pub connections: Vec<Mailbox>,
     pub uptime: Duration,
@@ -33,6 +34,17 @@ pub struct Office {
     /// The negotiated stop tag, once the scheduler has read it.
     pub stop: Option<Tag>,
     pub verdict: Option<Verdict>,
+    pub tally: Tally,
+}
+
+/// The signals so far. It prints nothing, so that it sets no two states apart for the model checker.
+#[derive(Clone, Default)]
+pub struct Tally(pub SignalCounts);
+
+impl Debug for Tally {
+    fn fmt(&self, _: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -70,8 +82,9 @@ impl Post for Office {
             Mail::Federation(input) => self.federation.push_back(input),
             Mail::Graph(input) => self.graph.push_back(input),
             Mail::Dnet(input) => self.dnet.push_back(input),
-            // These serve native federates, clock synchronisation and traces, none of which is simulated.
-            Mail::Ndt(_) | Mail::Clock(_) | Mail::Monitor(_) | Mail::Closing => {}
+            Mail::Ndt(input) => self.ndt.push_back(input),
+            // Clock synchronisation and traces are not simulated.
+            Mail::Clock(_) | Mail::Monitor(_) | Mail::Closing => {}
             Mail::End(verdict) => self.verdict = Some(verdict),
         }
     }
@@ -80,7 +93,9 @@ impl Post for Office {
         Now { wall_ns: Self::wall_ns_at(self.uptime), uptime: self.uptime }
     }
 
-    fn count(&mut self, _: SignalCounts) {}
+    fn count(&mut self, signals: SignalCounts) {
+        self.tally.0 += signals;
+    }
 }
 
 /// A machine, and whether it is owed a call of `settle`.
@@ -134,7 +149,7 @@ impl Hash for Office {
 }
 
 /// Hashes a value by its `Debug` text, so that the machines need derive nothing for the model checker's sake.
-fn fingerprint(value: &impl Debug) -> u64 {
+pub fn fingerprint(value: &impl Debug) -> u64 {
     let mut text = String::with_capacity(1 << 13);
     write!(text, "{value:?}").unwrap_or_else(|fmt::Error| unreachable!("a string takes any text"));
     let mut hasher = DefaultHasher::new();

@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use tagline_actors::connection::Session;
 use tagline_actors::{Link, Post};
-use tagline_model::{Fault, Federate, Kind, Life, Outbox, Progress, Role};
-use tagline_protocol::lf::{DEFAULT_FEDERATION_ID, FromFederate, MessageHeader};
+use tagline_model::{Fault, Kind, Life, Outbox, Progress, Role};
+use tagline_protocol::lf::{FromFederate, MessageHeader};
 use tagline_protocol::{Signal, Tag};
 
 use crate::office::{Actor, Office};
+use crate::player::Player;
 use crate::scenario::{Crash, Scenario};
 
 #[derive(Clone, Hash)]
 pub struct Peer {
-    pub federate: Federate,
+    pub federate: Player,
     pub fate: Fate,
     /// Whether its main loop has run during a DNET since its last NET, which may have lost one.
     pub raced: bool,
@@ -45,7 +46,7 @@ impl Peer {
     pub fn connect(scenario: &Scenario, role: &Arc<Role>, link: Link, office: &Office) -> Self {
         let mut hello = Outbox::default();
         Self {
-            federate: Federate::new(role, DEFAULT_FEDERATION_ID, office.now().wall_ns, &mut hello),
+            federate: Player::new(scenario, role, office.now().wall_ns, &mut hello),
             fate: Fate::Alive,
             raced: false,
             up: hello.bytes,
@@ -97,12 +98,11 @@ impl Peer {
     /// Takes one step of the listener. Returns `false` if the RTI has hung up on a federate that is not done.
     pub fn listen(&mut self, racing: bool) -> Result<bool, Fault> {
         if self.federate.is_handling_dnet() {
-            self.with_outbox(Federate::finish_dnet);
+            self.with_outbox(Player::finish_dnet);
             return Ok(true);
         }
         let down = std::mem::take(&mut self.down);
-        let listen = if racing { Federate::listen_racing } else { Federate::listen };
-        let used = self.with_outbox(|federate, out| listen(federate, &down, out))?;
+        let used = self.with_outbox(|federate, out| federate.listen(&down, racing, out))?;
         self.down = down;
         self.down.drain(..used);
         if used == 0 && self.federate.is_done() {
@@ -112,6 +112,10 @@ impl Peer {
     }
 
     pub fn crash(&mut self, crash: Crash) {
+        if let Player::Native(client) = &mut self.federate {
+            client.crash(crash, &mut self.up);
+            return self.close(Fate::Crashed(crash));
+        }
         match crash {
             Crash::SaysFailed => FromFederate::Failed.encode(&mut self.up),
             Crash::Vanishes => {}
@@ -131,7 +135,7 @@ impl Peer {
         self.down.clear();
     }
 
-    fn with_outbox<T>(&mut self, act: impl FnOnce(&mut Federate, &mut Outbox) -> T) -> T {
+    fn with_outbox<T>(&mut self, act: impl FnOnce(&mut Player, &mut Outbox) -> T) -> T {
         let mut out = Outbox { bytes: std::mem::take(&mut self.up), ..Outbox::default() };
         let result = act(&mut self.federate, &mut out);
         self.up = out.bytes;

@@ -73,7 +73,7 @@ fn promise(world: &World, role: &Role) -> Tag {
     let told = match (*raced, keeps_quiet) {
         (true, _) => Tag::NEVER,
         (false, true) => federate.current().successor(),
-        (false, false) => federate.next_event(),
+        (false, false) => federate.promise(world.clock_ns),
     };
     told.min(world.office.stop.unwrap_or(Tag::FOREVER))
 }

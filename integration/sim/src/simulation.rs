@@ -13,8 +13,8 @@ const SLOTS: usize = 64;
 
 pub struct Simulation {
     rng: Rng,
-    scenario: Scenario,
-    world: World,
+    pub scenario: Scenario,
+    pub world: World,
     /// How likely each kind of move is. They differ widely, so that some parties fall far behind.
     weights: [u32; SLOTS],
 }
@@ -29,7 +29,7 @@ impl Simulation {
         Self { world: World::new(&scenario), rng, scenario, weights: [1; SLOTS] }
     }
 
-    pub fn run(mut self, is_traced: bool) -> Result<Outcome, Failure> {
+    pub fn run(&mut self, is_traced: bool) -> Result<Outcome, Failure> {
         if is_traced {
             trace::print_scenario(&self.scenario);
         }

@@ -7,6 +7,7 @@ use tagline_actors::scheduler::ToScheduler;
 use tagline_model::MILLISECOND;
 use tagline_protocol::lf::{FromFederate, ToFederate};
 
+use crate::native;
 use crate::scenario::Scenario;
 use crate::verdict::{Failure, Outcome};
 use crate::world::{Move, Name, World};
@@ -39,8 +40,10 @@ pub fn make(world: &mut World, scenario: &Scenario, next: Move) -> Result<Option
         if was.federate.current() != is.federate.current() {
             say(format!("federate {id} enters {}", is.federate.current()));
         }
-        for (frame, _) in frames(is.up.get(was.up.len()..).unwrap_or_default()) {
-            say(format!("federate {id} sends {frame:?}"));
+        let sent = is.up.get(was.up.len()..).unwrap_or_default();
+        match is.federate.native() {
+            Some(_) => native::describe_frames(sent).for_each(|frame| say(format!("federate {id} sends {frame}"))),
+            None => frames(sent).for_each(|(frame, _)| say(format!("federate {id} sends {frame:?}"))),
         }
         if was.fate != is.fate {
             say(format!("federate {id}: {:?}", is.fate));
@@ -63,11 +66,14 @@ fn describe_input(world: &World, scenario: &Scenario, next: Move) -> Option<Stri
             ToFederation::Built { purpose, .. } => format!("  Federation reads the topology for {purpose:?}"),
             letter => format!("  Federation reads {letter:?}"),
         },
-        Move::Settle(name @ (Name::Scheduler | Name::Dnet)) => format!("  {name:?} settles"),
+        Move::Settle(name @ (Name::Scheduler | Name::Dnet | Name::Ndt)) => format!("  {name:?} settles"),
         Move::Incident => format!("{:?}", world.next_incident(scenario)?),
         Move::Listen(link) => {
             let (federate, bytes) = (&world.peers[link].federate, &world.peers[link].down);
             let role = federate.role();
+            if let Some(client) = federate.native() {
+                return Some(format!("federate {} receives {}", role.id, client.describe_next(bytes)?));
+            }
             let (frame, _) =
                 ToFederate::decode(bytes, role.member.transient).ok()?.filter(|_| federate.is_between_frames())?;
             format!("federate {} receives {frame:?}", role.id)

@@ -2,6 +2,7 @@
 
 use tagline_actors::federation::Verdict;
 use tagline_actors::scheduler::Grant;
+use tagline_config::Suppression;
 use tagline_model::{Fault, Kind, Mismatch, verify};
 use tagline_protocol::lf::{Rejection, ToFederate};
 use tagline_protocol::{FederateId, Tag};
@@ -36,6 +37,17 @@ pub enum Failure {
     Livelock(String),
     #[error("verdict: the RTI ended as {0:?}")]
     WrongVerdict(Verdict),
+    #[error("safety: native federate {0}: {1}")]
+    Client(FederateId, String),
+    #[error("determinism: the events under {0:?} differ from those without suppression")]
+    ModesDiffer(Suppression),
+    #[error("under {0:?}: {1}")]
+    Under(Suppression, Box<Failure>),
+}
+
+pub fn judge_client(Peer { federate, .. }: &Peer) -> Result<(), Failure> {
+    let error = federate.native().and_then(|client| client.error.clone());
+    error.map_or(Ok(()), |error| Err(Failure::Client(federate.role().id, error)))
 }
 
 /// Judges a fault, or with `None` an early EOF. `Ok(None)` means that the federate was rightly sent away.
@@ -113,5 +125,6 @@ fn is_evident(peer: &Peer, scenario: &Scenario) -> bool {
     let owes_last_net = role.neighbours() != Default::default()
         && scenario.program.timeout_ns.is_some()
         && role.member.kind != Kind::Lf09;
+    let owes_last_net = owes_last_net || role.member.kind == Kind::Native;
     !role.member.transient && (peer.fate != Fate::Crashed(Crash::Vanishes) || owes_last_net)
 }

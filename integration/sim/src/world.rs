@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use tagline_actors::dnet::Dnet;
 use tagline_actors::federation::{Directory, Federation, ToFederation};
 use tagline_actors::graph::Graph;
+use tagline_actors::ndt::Ndt;
 use tagline_actors::scheduler::ToScheduler;
 use tagline_actors::{Link, Machine, Post};
 use tagline_model::Progress;
@@ -25,6 +26,7 @@ pub struct World {
     federation: Actor<Federation>,
     scheduler: Actor<AnyScheduler>,
     dnet: Actor<Dnet>,
+    ndt: Actor<Ndt>,
     /// By link. A transient has one for each time that it connects.
     pub peers: Vec<Peer>,
     /// The federates' clock. It lags the RTI's while they are held up, and is endless if they run flat out.
@@ -40,6 +42,7 @@ pub enum Name {
     Graph,
     Scheduler,
     Dnet,
+    Ndt,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,11 +68,13 @@ impl World {
     pub fn new(scenario: &Scenario) -> Self {
         let office = Office::default();
         let now_ns = office.now().wall_ns;
+        let directory = Directory::new(&scenario.settings).expect("a program wires its own members");
         let mut world = Self {
             office,
-            federation: Actor::new(Federation::new(scenario.settings.clone(), Directory::default())),
+            federation: Actor::new(Federation::new(scenario.settings.clone(), directory)),
             scheduler: Actor::new(AnyScheduler::new(scenario.settings.clone())),
             dnet: Actor::new(Dnet::default()),
+            ndt: Actor::new(Ndt::default()),
             peers: Vec::new(),
             clock_ns: if scenario.real_time { now_ns } else { i64::MAX },
             reached_ns: now_ns,
@@ -110,6 +115,8 @@ impl World {
         offer_if(self.scheduler.wants_to_settle(office), 5, Move::Settle(Name::Scheduler));
         offer_if(self.dnet.wants_to_settle(office), 6, Move::Settle(Name::Dnet));
         offer_if(self.next_incident(scenario).is_some_and(|next| next.due_ns <= self.reached_ns), 7, Move::Incident);
+        offer_if(!office.ndt.is_empty(), 62, Move::Handle(Name::Ndt));
+        offer_if(self.ndt.wants_to_settle(office), 63, Move::Settle(Name::Ndt));
         for (link, peer) in self.peers.iter().enumerate() {
             let turn = Move::Serve { link, letters: usize::MAX, bytes: usize::MAX };
             offer_if(peer.can_step(self.clock_ns), 8 + 3 * link, Move::Step(link));
@@ -127,10 +134,12 @@ impl World {
             Move::Settle(Name::Graph) => {}
             Move::Settle(Name::Scheduler) => self.scheduler.settle(&mut self.office),
             Move::Settle(Name::Dnet) => self.dnet.settle(&mut self.office),
+            Move::Settle(Name::Ndt) => self.ndt.settle(&mut self.office),
             Move::Incident => self.suffer_incident(scenario),
             Move::Step(link) => {
                 self.peers[link].step(self.clock_ns);
                 self.reached_ns = self.reached_ns.max(self.peers[link].federate.current().time_ns());
+                verdict::judge_client(&self.peers[link])?;
             }
             Move::Listen(link) => return self.listen(scenario, link),
             Move::Serve { link, letters, bytes } => self.peers[link].serve(letters, bytes, &mut self.office),
@@ -145,7 +154,7 @@ impl World {
                 (0..self.peers.len()).filter(|&other| self.peers[other].has_left()).collect();
         }
         let fault = match self.peers[link].listen(scenario.races) {
-            Ok(true) => return Ok(None),
+            Ok(true) => return verdict::judge_client(&self.peers[link]).map(|()| None),
             Ok(false) => None,
             Err(fault) => Some(fault),
         };
@@ -161,6 +170,7 @@ impl World {
             Name::Federation => self.federation.handle(office.federation.pop_front().expect(OFFERED), office),
             Name::Graph => Graph.handle(office.graph.pop_front().expect(OFFERED), office),
             Name::Dnet => self.dnet.handle(office.dnet.pop_front().expect(OFFERED), office),
+            Name::Ndt => self.ndt.handle(office.ndt.pop_front().expect(OFFERED), office),
             Name::Scheduler => {
                 let letter = office.scheduler.pop_front().expect(OFFERED);
                 if let ToScheduler::Stop(tag) = letter {
@@ -222,17 +232,22 @@ impl World {
             self.office.advance_to(Office::wall_ns_at(repeat));
             return Ok(None);
         }
+        match self.next_alarm_ns(scenario) {
+            Some(time_ns) if time_ns < END_OF_TIME_NS => self.set_clock(time_ns),
+            _ => return Err(Failure::Hang(self.describe_waiting())),
+        }
+        Ok(None)
+    }
+
+    /// When the passing of time will next make a move possible.
+    pub fn next_alarm_ns(&self, scenario: &Scenario) -> Option<i64> {
         let deadlines =
             [self.federation.machine().deadline(), self.scheduler.machine().deadline(), self.dnet.machine().deadline()];
         let alarms = self.peers.iter().filter(|peer| peer.is_running()).filter_map(|peer| {
             if let Progress::Sleeping(time_ns) = peer.federate.status(self.clock_ns) { Some(time_ns) } else { None }
         });
         let incident = self.next_incident(scenario).filter(|_| scenario.real_time).map(|next| next.due_ns);
-        match deadlines.into_iter().flatten().map(Office::wall_ns_at).chain(alarms).chain(incident).min() {
-            Some(time_ns) if time_ns < END_OF_TIME_NS => self.set_clock(time_ns),
-            _ => return Err(Failure::Hang(self.describe_waiting())),
-        }
-        Ok(None)
+        deadlines.into_iter().flatten().map(Office::wall_ns_at).chain(alarms).chain(incident).min()
     }
 
     pub fn describe_waiting(&self) -> String {

@@ -67,12 +67,13 @@ fn a_sender_reports_only_what_its_receiver_can_use() {
     a.hears(ToClient::Dnet(ms(200)));
     a.run_through(140, &[]);
 
-    // A's own write lowers its threshold, so the DNET for 150 ms is left out.
+    // The NET comes with the message, so no DNET for 150 ms is needed to draw it out.
     a.run_through(150, &[Send("b", ms(150), b"news"), Net(ms(160))]);
     b.hears(ToClient::Message(0, ms(150), b"news"));
     b.hears(ToClient::Tag(ms(160).predecessor()));
     b.run_through(150, &[Ltc(ms(150)), Net(ms(200))]);
-    a.run_through(180, &[Net(ms(170)), Net(ms(180)), Net(ms(190))]);
+    a.hears(ToClient::Dnet(ms(200)));
+    a.run_through(190, &[]);
     rti.handle().interrupt();
 }
 

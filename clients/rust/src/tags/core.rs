@@ -256,7 +256,7 @@ impl Core {
         } else if next.is_forever() {
             return if runs_dry { self.shut_down(false) } else { Some(Step::Wait(renewal)) };
         } else if self.real_time && now_ns < next.time_ns() {
-            return Some(Step::Wait(Some(renewal.map_or(next.time_ns(), |renewal| renewal.min(next.time_ns())))));
+            return Some(Step::Wait(Some(next.time_ns().min(renewal.unwrap_or(i64::MAX)))));
         }
         self.current = next;
         self.ports.begin_tag();
@@ -278,7 +278,9 @@ impl Core {
         let mut promise = next;
         if self.open_to_external && self.ports.has_outputs() {
             // Whole periods, so that the grant which answers one promise does not draw out the next.
-            promise = next.min(self.earliest_external(period_start(now_ns)));
+            if now_ns < next.time_ns() {
+                promise = next.min(self.earliest_external(period_start(now_ns)));
+            }
             self.external_floor = self.external_floor.max(promise);
         }
         // The RTI knows of an input without being told.
@@ -290,7 +292,7 @@ impl Core {
         let needed_ns = self.reporter.quiet_through().max(promise).time_ns();
         let renewal_ns = period_start(needed_ns).saturating_add(PROMISE_PERIOD_NS);
         // The last renewal is the event itself, whose grant may have to be asked for.
-        (promise < next).then(|| renewal_ns.min(next.time_ns().saturating_add(PROMISE_PERIOD_NS)))
+        (promise < next).then(|| renewal_ns.min(next.time_ns()))
     }
 
     fn earliest_external(&self, now_ns: i64) -> Tag {

@@ -229,6 +229,7 @@ impl Federate {
             reached: (self.current, steps),
             history,
             too_late_for: Vec::new(),
+            externals: Vec::new(),
         }
     }
 

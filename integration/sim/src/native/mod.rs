@@ -1,0 +1,79 @@
+//! Native federates, alone and among stock ones, under each kind of suppression.
+
+mod audit;
+mod client;
+pub mod published;
+
+use std::sync::Arc;
+
+pub use client::{Client, describe_frames};
+use fastrand::Rng;
+use tagline_config::{Pacing, Settings, Suppression};
+use tagline_model::{Kind, MILLISECOND, Program};
+use tagline_protocol::SignalCounts;
+
+use crate::peer::Peer;
+use crate::scenario::Scenario;
+use crate::simulation::Simulation;
+use crate::verdict::{Failure, Outcome};
+
+pub const MODES: [Suppression; 3] = [Suppression::None, Suppression::Ndt, Suppression::Dnet];
+
+/// Puts `program`, which has native members, in the place of the scenario's own.
+fn recast(scenario: Scenario, program: Program, suppression: Suppression) -> Scenario {
+    let pacing = if scenario.real_time { Pacing::RealTime } else { Pacing::FlatOut };
+    let lf_version = scenario.settings.lf_version.filter(|_| program.has(Kind::Lf09));
+    let settings = program.wire(Settings { pacing, suppression, lf_version, ..Settings::clone(&scenario.settings) });
+    Scenario { plan: program.compile(), program, settings: Arc::new(settings), ..scenario }
+}
+
+fn random_scenario(rng: &mut Rng, suppression: Suppression) -> Scenario {
+    // Suppression and leases begin only after a stretch without output.
+    let is_quiet = rng.u8(..3) == 0;
+    let is_long = |scenario: &Scenario| scenario.program.timeout_ns.is_none_or(|ns| ns >= 20 * MILLISECOND);
+    let scenario = std::iter::repeat_with(|| Scenario::random(rng)).find(|drawn| !is_quiet || is_long(drawn));
+    let scenario = scenario.expect("the draws never end");
+    let mut program = scenario.program.clone();
+    program.mix_in_natives(rng);
+    for connection in program.connections.iter_mut().filter(|_| is_quiet) {
+        connection.rule.one_in *= rng.u32(1..20);
+    }
+    recast(scenario, program, suppression)
+}
+
+/// Runs one scenario in each mode. Each run must match the one-thread run, and so the others.
+///
+/// Where nothing depends on timing, which a stop vote or an incident does, they are compared directly too.
+pub fn simulate(seed: u64, is_traced: bool, signals: &mut SignalCounts) -> Result<Outcome, Failure> {
+    let (mut outcome, mut expected) = (Outcome::Completed, None);
+    for mode in MODES {
+        let mut rng = Rng::with_seed(seed);
+        let mut simulation = Simulation::of(random_scenario(&mut rng, mode), rng);
+        outcome = outcome.max(simulation.run(is_traced).map_err(|failure| Failure::Under(mode, Box::new(failure)))?);
+        let (scenario, world) = (&simulation.scenario, &simulation.world);
+        *signals += world.office.tally.0;
+        if scenario.incidents.is_empty() && !world.office.vote_opened {
+            let histories: Vec<_> = world.peers.iter().map(Peer::life).map(|life| life.history).collect();
+            if *expected.get_or_insert_with(|| histories.clone()) != histories {
+                return Err(Failure::ModesDiffer(mode));
+            }
+        }
+    }
+    Ok(outcome)
+}
+
+#[cfg(test)]
+mod tests {
+    use tagline_protocol::Signal;
+
+    use super::*;
+
+    #[test]
+    fn every_mode_of_suppression_gives_the_same_events() {
+        let mut signals = SignalCounts::default();
+        for seed in 0..3000 {
+            simulate(seed, false, &mut signals).unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
+        }
+        assert!([Signal::Ndt, Signal::Dnet, Signal::Lease, Signal::Absent].iter().all(|&kind| signals[kind] > 100));
+    }
+}
