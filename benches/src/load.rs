@@ -71,6 +71,18 @@ pub fn parse_workloads(arguments: &[String]) -> std::result::Result<Vec<Workload
     words.chunks(2).map(|pair| pair.join(" ").parse()).collect()
 }
 
+/// Lengthens a program until a run takes a good part of `target`, and scales its milliseconds from there.
+pub fn fit_duration(target: Duration, run_time: impl Fn(i64) -> Result<Duration>) -> Result<i64> {
+    let mut duration_ms = 2;
+    loop {
+        let shortfall = target.div_duration_f64(run_time(duration_ms)?);
+        duration_ms = (duration_ms as f64 * shortfall.min(10.0)).ceil().max(2.0) as i64;
+        if shortfall < 4.0 {
+            return Ok(duration_ms);
+        }
+    }
+}
+
 /// A workload cut to the speed of one RTI.
 pub struct Trial {
     pub plan: Plan,
@@ -80,21 +92,13 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// Lengthens the program until a run takes a good part of `target`, and scales it from there.
     pub fn size(rti: &Path, workload: Workload, target: Duration) -> Result<Self> {
         let time_limit = OVERRUN * target.max(Duration::from_secs(1));
         let trial = |duration_ms| {
             let plan = workload.shape.program(workload.federates, duration_ms).compile();
             Self { plan, time_limit, verified: Vec::new() }
         };
-        let mut duration_ms = 2;
-        loop {
-            let shortfall = target.div_duration_f64(trial(duration_ms).run(rti)?.report.run_time);
-            duration_ms = (duration_ms as f64 * shortfall.min(10.0)).ceil().max(2.0) as i64;
-            if shortfall < 4.0 {
-                return Ok(trial(duration_ms));
-            }
-        }
+        fit_duration(target, |duration_ms| Ok(trial(duration_ms).run(rti)?.report.run_time)).map(trial)
     }
 
     fn run(&mut self, rti: &Path) -> Result<Measurement> {

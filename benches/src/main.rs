@@ -4,6 +4,7 @@ mod floor;
 mod hla;
 mod latency;
 mod load;
+mod native;
 mod observed;
 mod real;
 mod real_time;
@@ -39,6 +40,8 @@ enum Command {
     Summary(observed::SummaryArguments),
     /// The cost per grant of HLA federates in lock step, at several sizes
     Hla(hla::Arguments),
+    /// Events per second of the Rust client, blocking and async
+    Native(native::Arguments),
     /// The relay that `floor` starts
     #[command(hide = true)]
     Relay(floor::RelayArguments),
@@ -67,6 +70,7 @@ fn run(command: &Command) -> Result<()> {
         Command::Observed(arguments) => observed::run(arguments),
         Command::Summary(arguments) => observed::summary(arguments),
         Command::Hla(arguments) => hla::run(arguments),
+        Command::Native(arguments) => native::run(arguments),
         Command::Relay(arguments) => floor::relay(arguments),
     }
 }

@@ -2,6 +2,9 @@
 //! Nothing may panic, and an interrupt must still end the run.
 #![no_main]
 
+#[path = "session/native.rs"]
+mod native;
+
 use std::collections::{BTreeMap, VecDeque};
 use std::io::ErrorKind;
 use std::sync::Arc;
@@ -10,11 +13,12 @@ use std::time::Duration;
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 use tagline_actors::connection::Session;
 use tagline_actors::dnet::Dnet;
-use tagline_actors::federation::{Federation, ToFederation};
+use tagline_actors::federation::{Directory, Federation, ToFederation};
 use tagline_actors::graph::Graph;
+use tagline_actors::ndt::Ndt;
 use tagline_actors::scheduler::{Incremental, Scheduler};
 use tagline_actors::{Link, Machine, Mail, Now, Post};
-use tagline_config::{FailurePolicy, Limits, Settings};
+use tagline_config::{FailurePolicy, Limits, Settings, Suppression};
 use tagline_protocol::lf::{Absent, ClockSync, DEFAULT_FEDERATION_ID, FromFederate, MessageHeader, Neighbours};
 use tagline_protocol::{Delay, FederateId, SignalCounts, Tag};
 
@@ -26,6 +30,8 @@ struct Input<'a> {
     auth: bool,
     last_is_transient: bool,
     stop_on_failure: bool,
+    ndt: bool,
+    native: [bool; FEDERATES],
     /// By sender and receiver.
     after_ns: [[Option<Time>; FEDERATES]; FEDERATES],
     /// Whether everyone joins before the first step.
@@ -82,6 +88,7 @@ struct Rti {
     federation: Federation,
     scheduler: Scheduler<Incremental>,
     dnet: Dnet,
+    ndt: Ndt,
     ended: bool,
 }
 
@@ -108,6 +115,7 @@ impl Rti {
             self.federation.settle(post);
             self.scheduler.settle(post);
             self.dnet.settle(post);
+            self.ndt.settle(post);
             match post.mail.pop_front() {
                 None => return,
                 Some(Mail::Connection(link, input)) => _ = self.sessions.get_mut(&link).map(|s| s.handle(input, post)),
@@ -115,7 +123,8 @@ impl Rti {
                 Some(Mail::Graph(input)) => Graph.handle(input, post),
                 Some(Mail::Scheduler(input)) => self.scheduler.handle(input, post),
                 Some(Mail::Dnet(input)) => self.dnet.handle(input, post),
-                Some(Mail::Closing | Mail::Ndt(_) | Mail::Clock(_) | Mail::Monitor(_)) => {}
+                Some(Mail::Ndt(input)) => self.ndt.handle(input, post),
+                Some(Mail::Closing | Mail::Clock(_) | Mail::Monitor(_)) => {}
                 Some(Mail::End(_)) => self.ended = true,
             }
         }
@@ -143,6 +152,9 @@ impl Input<'_> {
     }
 
     fn bytes(&self, federate: FederateId, step: &Step<'_>) -> Vec<u8> {
+        if self.native[federate.index()] {
+            return self.native_bytes(federate, step);
+        }
         // The largest microstep is the interesting one.
         let tag = |time: Time, microstep: u8| Tag::new(time.after(EPOCH_NS), (i32::from(microstep % 4) - 1) as u32);
         let id = |byte: u8| FederateId((byte % 4).into());
@@ -179,6 +191,9 @@ libfuzzer_sys::fuzz_target!(|input: Input<'_>| {
     let settings = Arc::new(Settings {
         federates: FEDERATES as u16,
         transients: input.last_is_transient.into(),
+        names: (0..FEDERATES).map(|id| id.to_string()).collect(),
+        connections: input.native_connections(),
+        suppression: if input.ndt { Suppression::Ndt } else { Suppression::Dnet },
         auth: input.auth,
         on_failure: if input.stop_on_failure { FailurePolicy::Stop } else { FailurePolicy::Continue },
         trace: Some("unwritten.lft".into()),
@@ -190,9 +205,10 @@ libfuzzer_sys::fuzz_target!(|input: Input<'_>| {
         post: Office::default(),
         sessions: BTreeMap::new(),
         opened: 0,
-        federation: Federation::new(settings.clone(), Default::default()),
+        federation: Federation::new(settings.clone(), Directory::new(&settings).unwrap()),
         scheduler: Scheduler::new(settings.clone()),
         dnet: Dnet::default(),
+        ndt: Ndt::default(),
         ended: false,
         settings,
     };

@@ -55,12 +55,29 @@ impl Federation {
         }
     }
 
+    /// A native federate's part in a zero-delay cycle is fixed at the start, so no transient may change that cycle.
+    pub(super) fn check_cycle_of(&self, transient: FederateId, topology: &Topology) -> Result<(), String> {
+        let is_native = |link| self.guests.get(&link).is_some_and(|guest| guest.native.is_some());
+        let mut members =
+            topology.cycle_of(transient).into_iter().flat_map(|cycle| &topology.zero_delay_cycles()[cycle]);
+        match members.find(|id| self.seats[id.index()].state.link().is_some_and(is_native)) {
+            Some(&native) => Err(format!(
+                "{} is transient, and cannot share a zero-delay cycle with {}, which is native",
+                self.name(transient),
+                self.name(native)
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// The plans of the native `starters` that are on a zero-delay cycle, or why there can be none.
     pub(super) fn plan_cycles(
         &self,
         topology: &Topology,
         starters: &[(FederateId, Link)],
     ) -> Result<BTreeMap<FederateId, CyclePlan>, String> {
+        let is_transient = |id: &FederateId| self.seats[id.index()].transient;
+        starters.iter().map(|&(id, _)| id).filter(is_transient).try_for_each(|id| self.check_cycle_of(id, topology))?;
         let natives = starters.iter().filter_map(|&(federate, link)| {
             Some((federate, &**self.directory.ports.get(federate.index())?, self.guests[&link].native.as_ref()?))
         });

@@ -57,8 +57,9 @@ impl Federation {
         post: &mut impl Post,
     ) -> Option<(Admission, Arc<Topology>)> {
         let admission = *self.admissions.front().filter(|admission| admission.link == link)?;
-        let refuse = |mismatch| {
-            let reason = self.describe(mismatch);
+        let topology = topology.map_err(|mismatch| self.describe(mismatch));
+        let topology = topology.and_then(|built| self.check_cycle_of(admission.federate, &built).map(|()| built));
+        let refuse = |reason: String| {
             self.dismiss(link, Some((ToFederate::Reject(Rejection::UNEXPECTED_MESSAGE), &reason)), post);
             self.depart(link, Ending::Broke(reason), false, post);
         };

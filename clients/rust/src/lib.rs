@@ -45,6 +45,7 @@
 //! # }
 //! ```
 
+mod courier;
 mod error;
 pub mod hla;
 mod link;

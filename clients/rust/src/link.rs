@@ -8,13 +8,16 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use socket2::SockRef;
 use subtle::ConstantTimeEq;
 use tagline_protocol::native::{self, FromClient, Join, Role, ToClient, Welcome, auth};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::runtime::{self, Runtime};
 use tokio::time::{Instant, sleep};
+use tokio_rustls::client::TlsStream;
 
+use crate::courier::Tray;
 use crate::{Error, Options, Result, tls};
 
 const FIRST_READ_SIZE: usize = 4 << 10;
@@ -24,8 +27,20 @@ const MAX_HANDSHAKE_FRAME: usize = 64 << 20;
 /// The time that one attempt gets, however short `connect_timeout` is.
 const LEAST_PATIENCE: Duration = Duration::from_secs(1);
 
-trait Stream: AsyncRead + AsyncWrite + Unpin + Send + Sync {}
-impl<S: AsyncRead + AsyncWrite + Unpin + Send + Sync> Stream for S {}
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send + Sync {
+    /// A second handle to the socket, if bytes can be written to that as they are.
+    fn tray(&self) -> Option<Tray> {
+        None
+    }
+}
+
+impl Stream for TcpStream {
+    fn tray(&self) -> Option<Tray> {
+        Some(Tray::new(SockRef::from(self).try_clone().ok()?.into()))
+    }
+}
+
+impl Stream for TlsStream<TcpStream> {}
 
 pub struct Link {
     stream: Box<dyn Stream>,
@@ -37,6 +52,7 @@ pub struct Link {
     /// How much of the caller's output is written.
     written: usize,
     half_closed: bool,
+    tray: Option<Tray>,
 }
 
 /// What a blocking interface runs its async twin on.
@@ -70,8 +86,16 @@ impl Link {
             None => Box::new(tcp),
         };
         let (read_size, frame_limit) = (FIRST_READ_SIZE, MAX_HANDSHAKE_FRAME);
-        let mut link =
-            Self { stream, input: Vec::new(), consumed: 0, read_size, frame_limit, written: 0, half_closed: false };
+        let mut link = Self {
+            stream,
+            input: Vec::new(),
+            consumed: 0,
+            read_size,
+            frame_limit,
+            written: 0,
+            half_closed: false,
+            tray: None,
+        };
         let mut out = vec![native::MAGIC];
         native::encode(&FromClient::Hello { version: native::VERSION, federation: &options.federation }, &mut out);
         let as_challenge =
@@ -129,8 +153,17 @@ impl Link {
         }
     }
 
+    /// Takes `out`, to be written with the next output or within about a millisecond. Returns whether it could.
+    pub fn put_off(&mut self, out: &mut Vec<u8>) -> bool {
+        if self.tray.is_none() {
+            self.tray = self.stream.tray();
+        }
+        self.written == 0 && self.tray.as_ref().is_some_and(|tray| tray.leave(out))
+    }
+
     /// Ready when all of `out` is written and cleared.
     pub fn poll_output(&mut self, out: &mut Vec<u8>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.tray.iter().for_each(|tray| tray.take_back(out));
         while self.written < out.len() {
             self.written += ready!(Pin::new(&mut self.stream).poll_write(task, &out[self.written..]))?;
         }

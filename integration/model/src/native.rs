@@ -36,11 +36,14 @@ impl Program {
         }
     }
 
-    /// Makes all persistent members native, or some. None of LF 0.9 is left.
+    /// Makes all members native that can be, or some. None of LF 0.9 is left.
     pub fn mix_in_natives(&mut self, rng: &mut Rng) {
         let (all, certain) = (rng.bool() || self.has(Kind::Lf09), rng.usize(..self.members.len()));
-        for member in 0..self.members.len() {
-            if !self.members[member].transient && (all || member == certain || rng.bool()) {
+        let stages = self.stages();
+        let transient_stages: Vec<_> =
+            stages.iter().zip(&self.members).filter(|(_, m)| m.transient).map(|(&s, _)| s).collect();
+        for (member, stage) in stages.iter().enumerate() {
+            if !transient_stages.contains(stage) && (all || member == certain || rng.bool()) {
                 self.make_native(member);
             }
         }
@@ -121,9 +124,8 @@ impl Script {
         self.dependencies().into_iter().fold(Options::new(rti, self.role.id.to_string()), declare)
     }
 
-    /// Joins, and runs to the end on this thread.
-    pub fn play(mut self, rti: SocketAddr) -> Result<Life, ScriptError> {
-        let mut federate = Federate::join(self.options(rti))?;
+    /// Runs to the end on this thread.
+    pub fn play(mut self, mut federate: Federate) -> Result<Life, ScriptError> {
         self.prepare(&mut federate)?;
         while let Some(event) = federate.next_event()? {
             self.handle(&mut federate, event)?;

@@ -1,5 +1,6 @@
 //! What federates can do through the blocking and the async interface.
 
+use std::sync::mpsc;
 use std::task::Poll;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -209,4 +210,25 @@ fn payloads_larger_than_the_backlog_cross_each_other_intact() {
         })
     });
     assert_eq!(players.map(|player| player.join().unwrap().len()), [5, 5]);
+}
+
+#[test]
+fn a_busy_federates_output_arrives_while_its_next_event_waits_for_that() {
+    let rti = start("a -> b", Some(10_000));
+    let [mut a, b] = join(&rti, ["a", "b"]);
+    a.every(TICK, "tick").unwrap();
+    let (heard, hearing) = mpsc::channel();
+    let mut tick = tick_to("b");
+    let a = play(a, move |a, event| {
+        let time = a.time();
+        if time.as_millis() % 1000 == 10 {
+            while hearing.recv_timeout(PATIENCE).unwrap() < time - TICK {}
+        }
+        tick(a, event)
+    });
+    let b = play(b, move |b, event| {
+        _ = matches!(event, Event::Input(_)).then(|| heard.send(b.time()));
+        Ok(())
+    });
+    assert_eq!([a.join().unwrap().len(), b.join().unwrap().len()], [1003, 1003]);
 }

@@ -3,10 +3,13 @@
 use std::thread;
 
 use tagline_client::{Event, Federate};
-use tagline_protocol::Signal;
+use tagline_config::Settings;
+use tagline_protocol::lf::Rejection;
+use tagline_protocol::{FederateId, Signal};
 use tagline_rti::{Rti, Verdict};
 
-use super::{TICK, assert_fails, join_with, options, play, settings, start};
+use super::{TICK, assert_fails, join, join_with, options, play, settings, start};
+use crate::harness::{self, Plan};
 
 fn add_one_for(port: &'static str) -> impl FnMut(&mut Federate, &Event) -> tagline_client::Result<()> {
     move |federate, event| match event {
@@ -66,4 +69,17 @@ fn a_cycle_that_is_open_to_external_events_meets_once_a_millisecond_at_most() {
     // On a stalled machine the run can be over before the event is noticed.
     assert_eq!(lines.iter().any(|line| line.ends_with("key=1")), lines.iter().any(|line| line.ends_with("b=2")));
     assert!(rti.wait().signals[Signal::Ptag] <= 2 * 42);
+}
+
+#[test]
+fn a_transient_that_would_close_a_cycle_through_a_native_federate_is_turned_away() {
+    let rti = Rti::start(Settings { transients: 1, ..settings("a -> b? -> a", None) }).unwrap();
+    let [a] = join(&rti, ["a"]);
+    let neighbours = Plan::parse("a -> b? -> a").neighbours.remove(1);
+    let mut b = harness::Federate::connect(rti.address(), FederateId(1), neighbours, true);
+    b.introduce();
+    b.propose();
+    b.expect_rejection(Rejection::UNEXPECTED_MESSAGE);
+    a.resign().unwrap();
+    assert_eq!(rti.wait().verdict, Verdict::Completed);
 }

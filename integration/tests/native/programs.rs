@@ -5,6 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
+use tagline_client::Federate;
 use tagline_config::{Pacing, Settings, Suppression};
 use tagline_model::{Kind, Life, MILLISECOND, Member, Plan, Program, Script, Timer, Triggers, Variety, driver, verify};
 use tagline_protocol::Delay;
@@ -17,8 +18,16 @@ fn play(program: &Program, suppression: Suppression) -> Result<Vec<Life>, Box<dy
     let rti = Rti::start(program.wire(Settings { port: 0, pacing, start_delay, suppression, ..Settings::default() }))?;
     let (plan, address) = (program.compile(), rti.address());
     let (natives, stock): (Vec<_>, _) = plan.roles.iter().cloned().partition(|role| role.member.kind == Kind::Native);
-    let natives: Vec<_> =
-        natives.iter().map(Script::new).map(|script| thread::spawn(move || script.play(address))).collect();
+    let natives: Vec<_> = natives
+        .iter()
+        .map(Script::new)
+        .map(|script| {
+            thread::spawn(move || {
+                let federate = Federate::join(script.options(address))?;
+                script.play(federate)
+            })
+        })
+        .collect();
     let options = driver::Options { stall_limit: PATIENCE, ..driver::Options::default() };
     let mut lives = driver::run(&Plan { roles: stock }, address, &options)?.lives;
     for native in natives {

@@ -16,6 +16,8 @@ use crate::{Error, Message, Options, Result, message};
 
 /// A federate that never has to wait still looks at its socket this often.
 const LISTEN_PERIOD_NS: i64 = 50_000;
+/// Events that follow each other as closely as this share their writes.
+const QUICK_EVENT_NS: i64 = 20_000;
 const EXTERNAL_QUEUE: usize = 1 << 16;
 
 /// A tag federate for tokio. It dereferences to [`Core`], which has the calls that never wait.
@@ -27,6 +29,8 @@ pub struct AsyncFederate {
     /// A moment, and its distance from logical time 0.
     reference: (Instant, i64),
     listened_ns: i64,
+    /// When the last event was handed out.
+    handed_ns: i64,
     timer: Pin<Box<Sleep>>,
     externals: Option<(External, Receiver<Message>)>,
     /// An event that waits for the output before it to be written.
@@ -62,6 +66,7 @@ impl AsyncFederate {
             link,
             reference: (now, start.starts_in_ns.saturating_neg()),
             listened_ns: start.starts_in_ns.saturating_neg(),
+            handed_ns: i64::MIN,
             timer: Box::pin(sleep_until(now)),
             externals: None,
             ready: None,
@@ -160,7 +165,8 @@ impl AsyncFederate {
                     Step::Done => return Poll::Ready(Ok(None)),
                 }
             }
-            if self.ready.is_some() && self.poll_flush(task) {
+            if self.ready.is_some() && self.poll_flush(now_ns, task) {
+                self.handed_ns = now_ns;
                 return Poll::Ready(Ok(self.ready.take()));
             }
             self.listened_ns = now_ns;
@@ -172,9 +178,12 @@ impl AsyncFederate {
         }
     }
 
-    /// Whether all that cannot wait has been written.
-    fn poll_flush(&mut self, task: &mut Context<'_>) -> bool {
-        !self.core.must_flush() || matches!(self.link.poll_output(self.core.output(), task), Poll::Ready(Ok(())))
+    /// Whether all that cannot wait is on its way.
+    fn poll_flush(&mut self, now_ns: i64, task: &mut Context<'_>) -> bool {
+        let is_busy = !self.core.keeps_to_real_time() && now_ns.saturating_sub(self.handed_ns) < QUICK_EVENT_NS;
+        !self.core.must_flush()
+            || is_busy && self.link.put_off(self.core.output())
+            || matches!(self.link.poll_output(self.core.output(), task), Poll::Ready(Ok(())))
     }
 
     fn take_externals(&mut self, now_ns: i64, task: &mut Context<'_>) {

@@ -1,5 +1,6 @@
 use std::ops::{Deref, DerefMut};
-use std::task::Poll;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use tokio::runtime::Runtime;
@@ -24,7 +25,9 @@ impl Federate {
 
     /// Ends the event in hand and waits for the next. `None` follows [`Event::Shutdown`].
     pub fn next_event(&mut self) -> Result<Option<Event>> {
-        self.runtime.block_on(self.inner.next_event())
+        // Entering the runtime costs about as much as an event that needs no waiting.
+        let at_once = pin!(self.inner.next_event()).poll(&mut Context::from_waker(Waker::noop()));
+        if let Poll::Ready(event) = at_once { event } else { self.runtime.block_on(self.inner.next_event()) }
     }
 
     /// As [`next_event`](Self::next_event), but `Pending` once `limit` has passed. Call it again to go on.

@@ -101,6 +101,10 @@ impl Core {
         self.output.len() > if self.ports.has_outputs() || self.voted { 0 } else { LAZY_OUTPUT }
     }
 
+    pub fn keeps_to_real_time(&self) -> bool {
+        self.real_time
+    }
+
     /// Whether its next event is at a new tag that it can enter without hearing from the RTI.
     pub fn runs_freely(&self) -> bool {
         let is_free = |(tag, _)| tag > self.current && self.grants.may_enter(tag);

@@ -1,0 +1,106 @@
+//! Throughput of the Rust client, flat out, with the RTI in the same process.
+
+use std::net::SocketAddr;
+use std::num::NonZero;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tagline_client::{AsyncFederate, Federate};
+use tagline_config::{Pacing, Settings};
+use tagline_model::{Life, Script, ScriptError, verify};
+use tagline_rti::Rti;
+
+use crate::Result;
+use crate::load::{Workload, fit_duration, parse_workloads};
+use crate::rti::median;
+
+const STANDARD: [&str; 12] = [
+    "token 2",
+    "token 100",
+    "lockstep 4",
+    "lockstep 100",
+    "chain 3",
+    "chain 50",
+    "fanin 4",
+    "fanin 100",
+    "sparse 2",
+    "sparse 100",
+    "bulk 2",
+    "bulk 8",
+];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Runs of each interface, of which the median is shown
+    #[arg(long, default_value = "3")]
+    runs: NonZero<usize>,
+    /// About how long each run lasts, in milliseconds
+    #[arg(long, default_value_t = 1000)]
+    run_ms: u64,
+    /// As for `load`
+    #[arg(value_name = "SHAPE N", default_values = STANDARD)]
+    workloads: Vec<String>,
+}
+
+/// What a federate did, between its start and its end.
+type Played = std::result::Result<(Instant, Life, Instant), ScriptError>;
+type Interface = fn(Vec<Script>, SocketAddr) -> Result<Vec<Played>>;
+
+fn on_threads(scripts: Vec<Script>, rti: SocketAddr) -> Result<Vec<Played>> {
+    let play = move |script: Script| {
+        let federate = Federate::join(script.options(rti))?;
+        Ok((Instant::now(), script.play(federate)?, Instant::now()))
+    };
+    let threads: Vec<_> = scripts.into_iter().map(|script| thread::spawn(move || play(script))).collect();
+    threads.into_iter().map(|thread| thread.join().map_err(|_| "a federate panicked".into())).collect()
+}
+
+fn as_tasks(scripts: Vec<Script>, rti: SocketAddr) -> Result<Vec<Played>> {
+    let play = move |mut script: Script| async move {
+        let mut federate = AsyncFederate::join(script.options(rti)).await?;
+        let started = Instant::now();
+        script.prepare(&mut federate)?;
+        while let Some(event) = federate.next_event().await? {
+            script.handle(&mut federate, event)?;
+        }
+        Ok((started, script.life(), Instant::now()))
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    Ok(runtime.block_on(async { scripts.into_iter().map(play).collect::<tokio::task::JoinSet<_>>().join_all().await }))
+}
+
+/// Returns the number of events, and the time that they took.
+fn measure(workload: Workload, duration_ms: i64, interface: Interface) -> Result<(u64, Duration)> {
+    let mut program = workload.shape.program(workload.federates, duration_ms);
+    (0..workload.federates).for_each(|member| program.make_native(member));
+    let rti = Rti::start(program.wire(Settings { port: 0, pacing: Pacing::FlatOut, ..Settings::default() }))?;
+    let plan = program.compile();
+    let (mut moments, mut lives) = (Vec::new(), Vec::new());
+    for played in interface(plan.roles.iter().map(Script::new).collect(), rti.address())? {
+        let (started, life, ended) = played?;
+        moments.extend([started, ended]);
+        lives.push(life);
+    }
+    rti.wait();
+    verify(&plan, &lives)?;
+    moments.sort();
+    Ok((lives.iter().map(|life| life.history.tags).sum(), moments[moments.len() - 1] - moments[0]))
+}
+
+fn events_per_second(arguments: &Arguments, workload: Workload, interface: Interface) -> Result<f64> {
+    let target = Duration::from_millis(arguments.run_ms);
+    let duration_ms = fit_duration(target, |duration_ms| Ok(measure(workload, duration_ms, interface)?.1))?;
+    let rate = |_| measure(workload, duration_ms, interface).map(|(events, time)| events as f64 / time.as_secs_f64());
+    Ok(median((0..arguments.runs.get()).map(rate).collect::<Result<_>>()?, |&rate| rate))
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let workloads = parse_workloads(&arguments.workloads)?;
+    println!("| Workload | Events/s, blocking, a thread each | Events/s, async, one thread |\n|---|---|---|");
+    for workload in workloads {
+        let [blocking, tasks] =
+            [on_threads, as_tasks].map(|interface| events_per_second(arguments, workload, interface));
+        println!("| {workload} | {:.0} | {:.0} |", blocking?, tasks?);
+    }
+    Ok(())
+}
