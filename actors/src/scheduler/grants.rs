@@ -101,7 +101,12 @@ impl<F: Frontier> Scheduler<F> {
         }
         // A native federate ends when it has no events and none can come.
         if bound.is_forever() && member.speaks(Dialect::Native) {
-            return (progress.granted < bound).then_some(Grant::Final(bound));
+            // Nor may a transient come, which would have to start beyond this grant.
+            return self
+                .transients
+                .widest_grant(bound, self.stop)
+                .filter(|&tag| progress.granted < tag)
+                .map(Grant::Final);
         }
         let may_be_blocked = progress.provisional > progress.granted.max(progress.completed);
         (may_be_blocked && progress.provisional < bound).then_some(Grant::Final(progress.provisional))

@@ -139,7 +139,9 @@ impl<F: Frontier> Scheduler<F> {
             let receiver = &self.members[peer.index()];
             let among_others = |other| other != federate && self.topology.share_a_cycle(other, peer);
             let stays_on_cycle = self.topology.upstream(peer).iter().any(|edge| among_others(edge.peer));
-            let has_unknown_port = in_first_tag || !receiver.ports.has_heard_from(federate);
+            // The settings name every port of a native federate.
+            let is_wired = member.speaks(Dialect::Native) || receiver.speaks(Dialect::Native);
+            let has_unknown_port = !is_wired && (in_first_tag || !receiver.ports.has_heard_from(federate));
 
             peer != federate
                 && receiver.traits().is_some()

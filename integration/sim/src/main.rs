@@ -61,7 +61,9 @@ enum Command {
 
 fn main() -> ExitCode {
     let passed = match Command::parse() {
-        Command::Run { seeds, from, max_failures, native } => run(from..from.saturating_add(seeds), max_failures, native),
+        Command::Run { seeds, from, max_failures, native } => {
+            run(from..from.saturating_add(seeds), max_failures, native)
+        }
         Command::Signals => native::published::print_table().inspect_err(|failure| println!("{failure}")).is_ok(),
         Command::Replay { seed, native } => {
             let result = simulate(seed, native, true);
@@ -73,7 +75,11 @@ fn main() -> ExitCode {
 }
 
 fn simulate(seed: u64, native: bool, is_traced: bool) -> Result<Outcome, Failure> {
-    if native { native::simulate(seed, is_traced, &mut SignalCounts::default()) } else { Simulation::new(seed).run(is_traced) }
+    if native {
+        native::simulate(seed, is_traced, &mut SignalCounts::default())
+    } else {
+        Simulation::new(seed).run(is_traced)
+    }
 }
 
 fn run(seeds: Range<u64>, max_failures: usize, native: bool) -> bool {

@@ -83,3 +83,17 @@ fn a_transient_that_would_close_a_cycle_through_a_native_federate_is_turned_away
     a.resign().unwrap();
     assert_eq!(rti.wait().verdict, Verdict::Completed);
 }
+
+#[test]
+fn the_rest_of_a_cycle_goes_on_when_a_member_is_lost_before_its_first_tag() {
+    let rti = start("a -> b -> a; b -> c -> b", Some(10));
+    let [a, b, c] = ["a", "b", "c"].map(|name| options(rti.address(), name));
+    let [a, mut b, c] = join_with([a, b.output_depends_on("a", &[]).output_depends_on("c", &[]), c]);
+    drop(a);
+    b.every(TICK, "tick").unwrap();
+    let c = play(c, add_one_for("b"));
+    let b = play(b, |b, event| if let Event::Timer(_) = event { b.send("c", &1) } else { Ok(()) });
+    assert_eq!(b.join().unwrap(), ["0.0 start", "0.0 tick", "0.0 c=2", "10.0 tick", "10.0 c=2", "10.0 shutdown"]);
+    c.join().unwrap();
+    assert_eq!(rti.wait().verdict, Verdict::Failed);
+}

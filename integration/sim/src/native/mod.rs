@@ -71,7 +71,8 @@ mod tests {
     #[test]
     fn every_mode_of_suppression_gives_the_same_events() {
         let mut signals = SignalCounts::default();
-        for seed in 0..3000 {
+        // In the last, a cycle runs out of events while a transient is being replaced.
+        for seed in (0..3000).chain([64_966]) {
             simulate(seed, false, &mut signals).unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
         }
         assert!([Signal::Ndt, Signal::Dnet, Signal::Lease, Signal::Absent].iter().all(|&kind| signals[kind] > 100));
