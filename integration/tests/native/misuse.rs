@@ -51,7 +51,7 @@ fn a_federate_cannot_write_once_it_has_promised_not_to() {
     assert_fails(b.send("c", &1), "only while an event is being handled");
     a.resign().unwrap();
     assert_eq!([next(&mut b).unwrap(), next(&mut b).unwrap()], [Some(Event::Start), Some(Event::Shutdown)]);
-    assert_fails(b.send("c", &1), "this run has no stop tag");
+    assert_fails(b.send("c", &1), "run has no stop tag");
 }
 
 #[test]
