@@ -123,3 +123,18 @@ fn a_senders_input_is_read_to_its_end_after_a_write_to_it_has_failed() {
     }
     rti.finish([first, last]).assert_calm();
 }
+
+#[test]
+fn a_message_beyond_the_stop_tag_is_no_work_that_a_python_federate_left_undone() {
+    let (mut rti, [mut a, mut b]) = Rti::started("a -> b after 9ms", "");
+    a.idle_until(ms(1));
+    b.idle_until(Tag::FOREVER);
+    a.send(b.id, ms(10), "too late");
+    b.expect_message(ms(10), "too late");
+    a.request_stop(ms(1).successor());
+    b.vote(START);
+    assert_eq!([&mut a, &mut b].map(Federate::await_stop), [ms(1).successor(); 2]);
+
+    drop(b);
+    rti.finish([a]).assert_calm();
+}

@@ -169,3 +169,16 @@ fn a_stop_does_not_wait_for_an_absent_transient_which_then_is_too_late() {
     late.expect_rejection(Rejection::TOO_LATE);
     assert_eq!(rti.finish([sink]).status, 0);
 }
+
+#[test]
+fn a_transient_on_a_cycle_is_not_started_ahead_of_a_member_that_may_yet_stop() {
+    let (mut rti, [mut host]) = Rti::started("host -> guest?; guest -> host after 1ms", "");
+    host.enter_first_tag();
+    let mut guest = arrive(&rti, "guest");
+    settle([&mut guest, &mut host]);
+    host.request_stop(START.successor());
+
+    guest.expect_rejection(Rejection::TOO_LATE);
+    assert_eq!(host.await_stop(), START.successor());
+    assert_eq!(rti.finish([host]).status, 0);
+}

@@ -33,7 +33,7 @@ fn a_physical_action_may_undercut_the_ptag_of_another_member() {
 
 #[test]
 fn an_undercut_that_crosses_a_ptag_does_not_hold_its_cycle_back() {
-    let cycle = Sketch::new("0>1 1>0 2>1", 4).ticking(0, 1).ticking(2, 1).silent().of_kind(Kind::TypeScript);
+    let cycle = Sketch::new("0>1 1>0 2>1", 4).ticking(0, 1).ticking(2, 1).silent().of_kind(Kind::Lf09);
     shake(&(0..3).fold(cycle, |cycle, time| cycle.befall(time, 0, Sketch::PHYSICAL_ACTION)));
 }
 
@@ -50,13 +50,6 @@ fn a_crash_strands_no_member_that_has_gone_too() {
 #[test]
 fn a_crash_between_two_ports_of_a_cycle_leaves_no_hang() {
     shake(&Sketch::new("0>1 0>1 1>0 1>2 2>1", 2).ticking(0, 1).befall(0, 0, CRASH));
-}
-
-#[test]
-fn a_message_beyond_the_stop_tag_is_no_work_left_undone() {
-    let pair = Sketch::new("0>1+20", 0).without_timeout().ticking(0, 1).stopping(0, 2).ticking(1, 1);
-    shake(&pair.of_kind(Kind::Python));
-    shake(&Sketch::new("0>1+9 0>1+8", 0).without_timeout().ticking(0, 1).stopping(0, 16).of_kind(Kind::Python));
 }
 
 #[test]
@@ -88,9 +81,4 @@ fn two_transients_can_close_a_cycle() {
 #[test]
 fn a_successor_repeats_no_tag_of_its_predecessor() {
     shake(&Sketch::new("1>0 2>0", 2).arriving(1, &[0, 1]));
-}
-
-#[test]
-fn a_transient_that_joins_a_delayed_cycle_does_not_hold_up_a_stop() {
-    shake(&Sketch::new("0>1 1>0+2", 9).ticking(0, 1).stopping(0, 2).arriving(1, &[3]));
 }

@@ -21,7 +21,7 @@ use crate::world::{Move, Name, World};
 
 struct Exploration(Scenario);
 
-#[derive(Clone, Hash)]
+#[derive(Clone)]
 struct State {
     world: World,
     end: Option<Result<Outcome, String>>,
@@ -112,6 +112,12 @@ impl Model for Exploration {
     }
 }
 
+impl Hash for State {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.world, &self.end).hash(state);
+    }
+}
+
 impl PartialEq for State {
     fn eq(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(|state| {
@@ -189,25 +195,25 @@ fn a_crash_at_any_moment() {
 }
 
 #[test]
-#[ignore = "takes minutes"]
+#[ignore = "too slow for every run"]
 fn three_in_a_chain() {
     explore(&Sketch::new("0>1 1>2", 1).ticking(0, 1), BOTH_CLOCKS);
 }
 
 #[test]
-#[ignore = "takes minutes"]
+#[ignore = "too slow for every run"]
 fn a_zero_delay_cycle_behind_a_source() {
     explore(&Sketch::new("0>1 1>2 2>1", 1).ticking(0, 1), BOTH_CLOCKS);
 }
 
 #[test]
-#[ignore = "takes minutes"]
+#[ignore = "too slow for every run"]
 fn three_in_a_zero_delay_cycle() {
     explore(&Sketch::new("0>1 1>2 2>0", 1).ticking(0, 1), BOTH_CLOCKS);
 }
 
 #[test]
-#[ignore = "takes minutes"]
+#[ignore = "too slow for every run"]
 fn three_in_a_chain_that_stops() {
     explore(&Sketch::new("0>1 1>2", 9).ticking(0, 5).stopping(0, 0), REAL_TIME);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use tagline_config::{FailurePolicy, LfVersion, SchedulerKind, Settings, Suppression};
-use tagline_model::{Kind, MILLISECOND, Plan, Program, Variety};
+use tagline_model::{Kind, MILLISECOND, Plan, Program, Timer, Variety};
 use tagline_protocol::{Delay, FederateId};
 
 #[derive(Clone, Debug)]
@@ -72,6 +72,9 @@ impl Scenario {
         };
         let variety = Variety { federates, duration_ms, longest_payload: 300, last_words_in_cycles: true };
         let mut program = Program::random(rng, &variety);
+        if *variety.duration_ms.start() > 10 && rng.bool() {
+            make_sparse(&mut program, rng);
+        }
         let has_transients = rng.u8(..8) == 0 && make_transients(&mut program, rng);
         // A transient's first tag comes from the clock, so nobody may be ahead of that.
         let mut scenario = Self::new(program, has_transients || rng.u8(..5) < 3);
@@ -133,6 +136,21 @@ impl Scenario {
             arrival.due_ns = i64::MIN;
         }
         self.incidents.sort_by_key(|incident| incident.due_ns);
+    }
+}
+
+/// Has the first member tick fast with no inputs, and everyone write seldom, which is where DNET is used.
+fn make_sparse(program: &mut Program, rng: &mut Rng) {
+    for connection in &mut program.connections {
+        connection.rule.one_in *= 10;
+        if connection.to == FederateId(0) {
+            (connection.from, connection.to) = (connection.to, connection.from.max(FederateId(1)));
+        }
+    }
+    for (index, member) in program.members.iter_mut().enumerate().filter(|(_, member)| member.stop_at_ns.is_none()) {
+        let period_ns = if index == 0 { MILLISECOND } else { rng.i64(5..30) * MILLISECOND };
+        let until_ns = program.timeout_ns.unwrap_or(60 * MILLISECOND);
+        member.timer = Some(Timer { until_ns, ..Timer::every(period_ns) });
     }
 }
 

@@ -40,11 +40,6 @@ impl Sketch {
         self
     }
 
-    pub fn without_timeout(mut self) -> Self {
-        self.program.timeout_ns = None;
-        self
-    }
-
     pub fn silent(mut self) -> Self {
         self.program.connections.iter_mut().for_each(|connection| connection.rule.on = Triggers::NONE);
         self
