@@ -157,6 +157,8 @@ impl Member {
     pub fn parcels_can_wait(&self) -> bool {
         // TypeScript runs a tag without a grant once it knows all its ports.
         let useless = self.parcels_from > self.progress.covered() && !self.speaks(Dialect::TypeScript);
+        // Under a PTAG it may be waiting on a port, which a message for a later tag settles too.
+        let useless = useless && self.progress.provisional <= self.progress.granted.max(self.progress.completed);
         useless && (1..=SMALL_PARCELS).contains(&self.parcels.len()) && !self.flow.needs_receipt(self.parcels.len())
     }
 
