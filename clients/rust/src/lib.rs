@@ -25,7 +25,8 @@
 //!     sensor.every(Duration::from_millis(10), "sample")?;
 //!     while let Some(event) = sensor.next_event()? {
 //!         if let Event::Timer(_) = event {
-//!             sensor.send("reading", &sensor.time().as_millis().to_string())?;
+//!             let reading = sensor.time().as_millis().to_string();
+//!             sensor.send("reading", &reading)?;
 //!         }
 //!     }
 //!     Ok::<_, tagline_client::Error>(())
