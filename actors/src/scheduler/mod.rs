@@ -187,6 +187,10 @@ impl<F: Frontier> Scheduler<F> {
         match (member.presence, self.stop, self.stop_requested) {
             (Presence::Away, None, _) if member.transient => self.transients.present(),
             (Presence::Away, ..) => Tag::FOREVER,
+            // A native federate confirms the stop tag only once its shutdown is over.
+            (_, Some(stop), _) if member.speaks(Dialect::Native) && member.progress.completed >= stop => {
+                member.earliest()
+            }
             // Shutdown reactions may write whatever the NETs said, and only leaving ends them.
             (_, Some(stop), _) => member.earliest().min(stop),
             // A cycle that got ahead of the vote could not be held back for its own last messages.

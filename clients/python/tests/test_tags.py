@@ -165,8 +165,8 @@ def test_another_thread_runs_during_a_wait_and_brings_in_an_event() -> None:
         assert [type(event) for event in federate] == [Shutdown]
 
 
-@pytest.mark.parametrize("stop_after", [None, 0, MS])
-def test_the_rest_of_a_with_block_holds_no_receiver_back(stop_after: object) -> None:
+@pytest.mark.parametrize(("stop_after", "asks_to_stop"), [(None, False), (0, False), (MS, False), (MS, True)])
+def test_the_rest_of_a_with_block_holds_no_receiver_back(stop_after: object, asks_to_stop: bool) -> None:
     all_have_ended = threading.Barrier(3)
 
     def relay(options: Options) -> list[int]:
@@ -179,6 +179,8 @@ def test_the_rest_of_a_with_block_holds_no_receiver_back(stop_after: object) -> 
                         federate.send("out", event.value + 1)
                 elif isinstance(event, Shutdown) and options.name == "a":
                     federate.send("out", 1)
+                elif isinstance(event, Start) and options.name == "a" and asks_to_stop:
+                    federate.request_stop()
             all_have_ended.wait()
         return values
 

@@ -181,9 +181,7 @@ impl Core {
     /// Ends the shutdown with a promise to write nothing more, and does not resign.
     pub fn write_completion(&mut self) {
         if self.phase == (Phase::Ending { may_write: true }) {
-            if self.ports.has_inputs() {
-                self.write(&FromClient::Ltc(self.current));
-            }
+            self.write(&FromClient::Ltc(self.current));
             self.write(&FromClient::Net(Tag::FOREVER));
             self.phase = Phase::Ending { may_write: false };
         }
