@@ -5,6 +5,7 @@ use std::fmt;
 pub struct FederateId(pub u16);
 
 impl FederateId {
+    #[inline]
     pub const fn index(self) -> usize {
         self.0 as usize
     }

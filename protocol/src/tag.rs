@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 /// [`Tag::NEVER`] and [`Tag::FOREVER`] absorb it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "(i64, u32)", into = "(i64, u32)")]
+// Aligned to 16 bytes, it would pad every report and queue entry by half.
+#[repr(Rust, packed(8))]
 pub struct Tag(i128);
 
 /// The logical delay of a connection or of a path.

@@ -28,6 +28,7 @@ type Status = Result<u8, Box<dyn Error>>;
 /// Runs the command that this process was started with.
 pub fn main() -> ExitCode {
     process::end_on_panic();
+    process::keep_freed_memory();
     ExitCode::from(run().unwrap_or_else(|error| {
         eprintln!("error: {error}");
         if error.is::<UsageError>() || error.is::<LoadError>() { USAGE_STATUS } else { 1 }

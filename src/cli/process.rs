@@ -1,4 +1,4 @@
-//! What holds for the whole process: its log and its answer to a panic.
+//! What holds for the whole process: its log, its allocator and its answer to a panic.
 
 use std::io::{self, IsTerminal, Write};
 use std::{panic, process};
@@ -59,5 +59,15 @@ mod tests {
             .unwrap();
         assert_eq!(child.status.signal(), Some(signal_hook::consts::SIGABRT));
         assert!(String::from_utf8_lossy(&child.stderr).contains("an actor's bug"));
+    }
+}
+
+/// glibc hands freed payload chunks back to the kernel at once, and then faults them in again.
+pub fn keep_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `mallopt` takes two integers, and locks what it changes.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 16 << 20);
     }
 }

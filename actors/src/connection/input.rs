@@ -210,7 +210,7 @@ impl Session {
         message.payload.extend(arrived);
         *bytes = rest;
         if arrived.len() == missing {
-            batch.reports.push(Report::Bulk(message.header, Box::new(message.payload)));
+            batch.reports.push(Report::Bulk(Box::new((message.header, message.payload))));
         } else {
             self.unfinished = Some(message);
         }

@@ -41,7 +41,9 @@ use crate::{Link, Machine, Mail, Post};
 pub const MAX_READ: usize = 256 << 10;
 /// Outside a large payload, so that the reports of one read stay in the cache.
 const USUAL_READ: usize = 32 << 10;
-const MIN_READ: usize = 1 << 10;
+const MIN_READ: usize = 256;
+/// One turn reads this part of the backlog limit. As reports, its bytes take several times the room.
+const READ_SHARE: u64 = 8;
 
 #[derive(Clone, Debug)]
 pub enum ToConnection {
@@ -186,7 +188,7 @@ impl Session {
     /// How much to read in one turn, so that all federates together stay within the backlog limit.
     pub fn read_limit(&self) -> usize {
         let missing = self.unfinished.as_ref().map_or(self.unparsed.len(), |message| message.missing());
-        let share = self.settings.limits.backlog / 2 / u64::from(self.settings.federates.max(1));
+        let share = self.settings.limits.backlog / READ_SHARE / u64::from(self.settings.federates.max(1));
         // A message must be stored whole anyway, so a large one is read at full speed.
         (usize::try_from(share).unwrap_or(USUAL_READ).clamp(MIN_READ, USUAL_READ) + missing).min(MAX_READ)
     }

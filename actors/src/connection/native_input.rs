@@ -210,7 +210,7 @@ impl Session {
             if let Some(shared) = &shared {
                 let mut chunk = Rope::default();
                 chunk.share(shared.clone());
-                batch.reports.push(Report::Bulk(header, Box::new(chunk)));
+                batch.reports.push(Report::Bulk(Box::new((header, chunk))));
             } else {
                 batch.payloads.extend_from_slice(payload);
                 batch.reports.push(Report::Message(header));

@@ -45,7 +45,8 @@ fn all_receivers_of_a_large_payload_write_from_one_copy() {
     let (_, mut post) = run_native(&settings, 0, &[FromClient::Send("out", Tag::at(0), &payload)]);
     let Some(Mail::Scheduler(ToScheduler::Reports(batch))) = post.pop() else { panic!("no batch came") };
     let deliver = |report| {
-        let Report::Bulk(header, payload) = report else { panic!("the payload was copied into the batch") };
+        let Report::Bulk(message) = report else { panic!("the payload was copied into the batch") };
+        let (header, payload) = &**message;
         let (mut parcels, (mut receiver, mut post)) =
             (Rope::default(), run_native(&settings, header.destination.0, &[]));
         parcels.frame(&ToFederate::Message(header), 0);

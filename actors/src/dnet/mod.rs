@@ -29,7 +29,7 @@ struct Entry {
     safe_from: Option<Tag>,
     source: Option<Box<Source>>,
     quieted_sink: Option<Link>,
-    /// Chatty native senders that may be quieted once its need has moved on.
+    /// Chatty senders that may be quieted once its need has moved on.
     in_line: Vec<FederateId>,
 }
 
@@ -99,7 +99,7 @@ impl Dnet {
         match self.audience.hurdles(federate).zip(self.audience.reach(federate)).try_fold(Tag::FOREVER, beyond_net) {
             Ok(unneeded) => source.raise(unneeded),
             Err(downstream) => {
-                if source.native && !std::mem::replace(&mut source.in_line, true) {
+                if !std::mem::replace(&mut source.in_line, true) {
                     self.entries[downstream.index()].in_line.push(federate);
                 }
                 None

@@ -35,6 +35,11 @@ use crate::{Link, Machine, Mail, Post, names};
 /// How long a connection whose part is over may take to close its own end.
 const LINGER: Duration = Duration::from_millis(500);
 
+/// A new topology costs the scheduler time for every federate, and at the end of a run they all
+/// leave. So rebuilds are this far apart for each `REBUILD_SCALE` federates. A stale one is safe.
+const REBUILD_SPACING: Duration = Duration::from_millis(10);
+const REBUILD_SCALE: u16 = 256;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stage {
     Gathering,
@@ -68,6 +73,7 @@ pub struct Federation {
     /// Whether a departure has outdated the topology, and whether a new one is on its way.
     outdated: bool,
     rebuilding: bool,
+    next_rebuild: Duration,
     vote: Vote,
     lost_anyone: bool,
 }
@@ -91,6 +97,7 @@ impl Federation {
             admissions: VecDeque::new(),
             outdated: false,
             rebuilding: false,
+            next_rebuild: Duration::ZERO,
             vote: Vote::None,
             lost_anyone: false,
             settings,
@@ -157,6 +164,10 @@ impl Federation {
             seat.neighbours.clone().filter(|_| counted)
         });
         post.send(Mail::Graph(ToGraph { purpose, declarations: declarations.collect() }));
+    }
+
+    fn rebuild_due(&self) -> Option<Duration> {
+        (self.stage == Stage::Running && self.outdated && !self.rebuilding).then_some(self.next_rebuild)
     }
 
     fn ids(&self) -> impl Iterator<Item = FederateId> + Clone + use<> {
@@ -248,8 +259,9 @@ impl Machine for Federation {
         self.enforce_deadlines(uptime, post);
         match self.stage {
             Stage::Gathering => self.gather(uptime, post),
-            Stage::Running if self.outdated && !self.rebuilding => {
+            Stage::Running if self.rebuild_due().is_some_and(|due| due <= uptime) => {
                 (self.outdated, self.rebuilding) = (false, true);
+                self.next_rebuild = uptime + REBUILD_SPACING * u32::from(self.settings.federates / REBUILD_SCALE);
                 self.build(Purpose::Departure, None, post);
             }
             _ => {}
@@ -265,7 +277,7 @@ impl Machine for Federation {
     fn deadline(&self) -> Option<Duration> {
         let gathering = [Some(self.next_reminder), self.settings.start_timeout].into_iter().flatten();
         let guests = self.deadlines.first().map(|&(due, _)| due);
-        gathering.filter(|_| self.stage == Stage::Gathering).chain(guests).min()
+        gathering.filter(|_| self.stage == Stage::Gathering).chain(guests).chain(self.rebuild_due()).min()
     }
 
     fn describe(&self, snapshot: &mut Snapshot) {

@@ -51,6 +51,7 @@ impl Topology {
             topology.upstream.push(edges);
             topology.has_outputs.push(declared.as_ref().is_some_and(|declared| !declared.downstream.is_empty()));
         }
+        topology.downstream.iter_mut().for_each(Vec::shrink_to_fit);
         topology.check_both_ends(declarations)?;
         topology.find_zero_delay_cycles();
         Ok(topology)

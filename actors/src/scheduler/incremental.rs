@@ -89,6 +89,7 @@ impl Frontier for Incremental {
             }
             members[receiver.index()].inputs = MinTree::new(slot as usize);
         }
+        nodes.iter_mut().for_each(|node| node.outlets.shrink_to_fit());
         Self { members, nodes, inconsistent: BinaryHeap::new() }
     }
 

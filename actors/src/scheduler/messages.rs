@@ -88,7 +88,7 @@ pub enum Report {
     Ltc(Tag),
     Message(MessageHeader),
     /// A message that took more than one read.
-    Bulk(MessageHeader, Box<Rope>),
+    Bulk(Box<(MessageHeader, Rope)>),
     Absent(Absent),
     /// Goes to the Federation too, but must not be overtaken here by the NET that follows it.
     StopRequest(Tag),

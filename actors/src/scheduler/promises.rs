@@ -4,6 +4,7 @@
 //! granted on the strength of it, and the receiver would be blamed for what it wrote next.
 
 use tagline_protocol::FederateId;
+use tagline_protocol::lf::MessageHeader;
 
 use super::{Dialect, Frontier, Report, Scheduler};
 
@@ -15,12 +16,14 @@ impl<F: Frontier> Scheduler<F> {
         if !sender.speaks(Dialect::Native) || !sender.has_outputs {
             return None;
         }
-        let (deed, tag, promised) = match *report {
-            Report::Net(tag) => ("it announced an event", tag, self.earliest(from)),
-            Report::Message(header) | Report::Bulk(header, _) => {
-                let delay = self.topology.delay(from, header.destination)?;
-                ("it sent a message that arrives", header.tag, self.earliest(from).after(delay))
-            }
+        let arrival = |header: &MessageHeader| {
+            let delay = self.topology.delay(from, header.destination)?;
+            Some(("it sent a message that arrives", header.tag, self.earliest(from).after(delay)))
+        };
+        let (deed, tag, promised) = match report {
+            &Report::Net(tag) => ("it announced an event", tag, self.earliest(from)),
+            Report::Message(header) => arrival(header)?,
+            Report::Bulk(message) => arrival(&message.0)?,
             _ => return None,
         };
         (tag < promised).then(|| {

@@ -69,7 +69,7 @@ impl<F: Frontier> Scheduler<F> {
                     (payload, payloads) = payloads.split_at(header.length as usize);
                     self.route(from, header, Payload::Inline(payload))
                 }
-                Report::Bulk(header, payload) => self.route(from, header, Payload::Bulk(*payload)),
+                Report::Bulk(message) => self.route(from, message.0, Payload::Bulk(message.1)),
             };
             if let Err(Late(header)) = routed {
                 return self.expel(from, header, post);
