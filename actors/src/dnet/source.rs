@@ -10,7 +10,9 @@ const WORTHWHILE_TICKS: i64 = 4;
 /// A threshold lies at most this far beyond the last NET. A stock federate can lose a skipped NET in a
 /// race with itself, and then nothing but its next event beyond the threshold makes it speak.
 const HORIZON_NS: i64 = 1_000_000_000;
-const LONGEST_COOLDOWN_NETS: u32 = 1024;
+const LONGEST_COOLDOWN_NETS: u32 = 4096;
+/// Divides the cooldown, so that a short spell or two in a row, which chance brings, cost nothing.
+const FORGIVEN: u32 = 4;
 /// How long to wait for an answer before each repeat of a lowered threshold.
 const REPEAT_AFTER: [Duration; 4] =
     [Duration::from_millis(2), Duration::from_millis(16), Duration::from_millis(128), Duration::from_secs(1)];
@@ -98,7 +100,7 @@ impl Source {
 
     pub fn is_chatty(&self) -> bool {
         let writes_seldom = self.habits.output_gap_ns / self.tick_ns >= 2 * WORTHWHILE_TICKS;
-        let cooled = self.habits.nets.wrapping_sub(self.cooling_since) >= self.cooldown_nets;
+        let cooled = self.habits.nets.wrapping_sub(self.cooling_since) >= self.cooldown_nets / FORGIVEN;
         let silent_enough = self.habits.silent_nets >= if writes_seldom { 1 } else { CHATTY_NETS };
         self.net > self.likely && !self.net.is_forever() && cooled && silent_enough
     }

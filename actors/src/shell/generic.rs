@@ -8,6 +8,9 @@ use super::observer::Describe;
 use super::post_office::Clocked;
 use crate::{Machine, Post};
 
+/// actix leaves a mailbox after this many messages.
+const ACTIX_MAIL_PER_POLL: usize = 256;
+
 /// A machine's typed input, as actix mail.
 pub struct Letter<T>(pub T);
 
@@ -38,11 +41,12 @@ pub struct Shell<M, P> {
     machine: M,
     post: P,
     timer: Option<Pin<Box<Sleep>>>,
+    handled_this_poll: usize,
 }
 
 impl<M, P> Shell<M, P> {
     pub fn new(machine: M, post: P) -> Self {
-        Self { machine, post, timer: None }
+        Self { machine, post, timer: None, handled_this_poll: 0 }
     }
 }
 
@@ -59,6 +63,7 @@ impl<M: Machine + Unpin + 'static, P: Post + Clocked + Unpin + 'static> Handler<
 
     fn handle(&mut self, Letter(input): Letter<M::Input>, _: &mut Context<Self>) {
         self.machine.handle(input, &mut self.post);
+        self.handled_this_poll += 1;
     }
 }
 
@@ -73,7 +78,13 @@ impl<M: Machine + Unpin + 'static, P: Post + Clocked + Unpin + 'static> Handler<
 }
 
 impl<M: Machine + Unpin + 'static, P: Post + Clocked + Unpin + 'static> Turns for Shell<M, P> {
-    fn poll_turn(&mut self, _: &mut Context<Self>, task: &mut task::Context<'_>) {
+    fn poll_turn(&mut self, ctx: &mut Context<Self>, task: &mut task::Context<'_>) {
+        // Thousands of connections would read again before the rest of the mailbox had its turn, and
+        // it would grow without bound. A new future makes actix go back to it without yielding.
+        if std::mem::take(&mut self.handled_this_poll) >= ACTIX_MAIL_PER_POLL {
+            ctx.spawn(actix::fut::ready(()));
+            return;
+        }
         self.machine.settle(&mut self.post);
         let epoch = self.post.clocks().epoch;
         let Some(due) = self.machine.deadline().and_then(|uptime| epoch.checked_add(uptime)).map(Instant::from_std)
@@ -88,5 +99,58 @@ impl<M: Machine + Unpin + 'static, P: Post + Clocked + Unpin + 'static> Turns fo
         if timer.as_mut().poll(task).is_ready() {
             task.waker().wake_by_ref();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc::{self, Sender};
+
+    use tagline_protocol::SignalCounts;
+
+    use super::super::post_office::Clocks;
+    use super::*;
+    use crate::{Mail, Now};
+
+    /// Reports how much mail each turn brought.
+    struct Counter(usize, Sender<usize>);
+
+    impl Machine for Counter {
+        type Input = ();
+
+        fn handle(&mut self, (): (), _: &mut impl Post) {
+            self.0 += 1;
+        }
+
+        fn settle(&mut self, _: &mut impl Post) {
+            self.1.send(std::mem::take(&mut self.0)).unwrap();
+        }
+    }
+
+    impl Post for Clocks {
+        fn send(&mut self, _: Mail) {}
+
+        fn now(&self) -> Now {
+            Clocks::now(*self)
+        }
+
+        fn count(&mut self, _: SignalCounts) {}
+    }
+
+    impl Clocked for Clocks {
+        fn clocks(&self) -> Clocks {
+            *self
+        }
+    }
+
+    #[test]
+    fn one_turn_drains_the_whole_mailbox() {
+        let (turns, counted) = mpsc::channel();
+        actix::System::new().block_on(async {
+            let counter = Shell::new(Counter(0, turns), Clocks::start()).start();
+            (0..10_000).for_each(|_| counter.do_send(Letter(())));
+            counter.send(Letter(())).await.unwrap();
+        });
+        assert_eq!(counted.recv(), Ok(10_001));
     }
 }

@@ -47,11 +47,17 @@ impl Traffic {
     }
 }
 
+thread_local! {
+    /// Federations that share a thread need only one of them to keep it awake.
+    static SPINNER: Rc<()> = Rc::new(());
+}
+
 pub async fn keep_awake(post: Rc<PostOffice>) {
     let traffic = &post.traffic;
     loop {
         traffic.dense.notified().await;
-        while traffic.last_read.get().elapsed() < SPIN {
+        let turn = SPINNER.with(|spinner| (Rc::strong_count(spinner) == 1).then(|| spinner.clone()));
+        while turn.is_some() && traffic.last_read.get().elapsed() < SPIN {
             let before = traffic.last_read.get();
             // Makes the runtime poll its sockets without sleeping.
             tokio::task::yield_now().await;
