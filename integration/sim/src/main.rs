@@ -4,6 +4,7 @@
 mod corners;
 #[cfg(test)]
 mod exploration;
+mod hla;
 mod native;
 mod office;
 mod peer;
@@ -57,10 +58,23 @@ enum Command {
     },
     /// Counts the signals of three published workloads, in each mode of suppression
     Signals,
+    /// Simulates HLA federations, and stops at the first seed that fails
+    Hla {
+        /// How many seeds to simulate
+        seeds: u64,
+        /// The first seed
+        #[arg(long, default_value_t = 0)]
+        from: u64,
+    },
 }
 
 fn main() -> ExitCode {
     let passed = match Command::parse() {
+        Command::Hla { seeds, from } => {
+            name_seed_on_panic();
+            println!("{seeds} passed; {:?}", hla::run(from..from.saturating_add(seeds)));
+            true
+        }
         Command::Run { seeds, from, max_failures, native } => {
             run(from..from.saturating_add(seeds), max_failures, native)
         }
@@ -82,13 +96,17 @@ fn simulate(seed: u64, native: bool, is_traced: bool) -> Result<Outcome, Failure
     }
 }
 
-fn run(seeds: Range<u64>, max_failures: usize, native: bool) -> bool {
-    // Release builds abort on a panic, so the seed has to be named from the hook.
+/// Release builds abort on a panic, so the seed has to be named from the hook.
+fn name_seed_on_panic() {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
         println!("seed {}: panic", SEED.load(Ordering::Relaxed));
         report(info);
     }));
+}
+
+fn run(seeds: Range<u64>, max_failures: usize, native: bool) -> bool {
+    name_seed_on_panic();
     let (mut outcomes, mut failures) = (BTreeMap::new(), 0);
     for seed in seeds {
         SEED.store(seed, Ordering::Relaxed);

@@ -1,117 +1,30 @@
-//! The shipped scheduler and client cores, under random programs and random delays. One seed is one run.
-//!
-//! `HLA_SEEDS=100000` runs more of them.
+//! The `lbts` scheduler and the HLA client's core, under random programs and random delays.
 
-use std::collections::VecDeque;
-use std::panic;
+mod checker;
+mod player;
+
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use checker::Checker;
 use fastrand::Rng;
+use player::{Player, TOPICS};
 use tagline_actors::connection::ToConnection;
 use tagline_actors::lbts::{Lbts, ToLbts};
 use tagline_actors::scheduler::ToScheduler;
-use tagline_actors::{Link, Machine, Mail, Now, Post};
-use tagline_client::hla::{Advance, Callback, Core, Order, Request, Serial, Time};
+use tagline_actors::{Link, Machine};
+use tagline_client::hla::{Callback, Order, Request};
 use tagline_config::{Limits, Settings};
-use tagline_protocol::{FederateId, SignalCounts};
+use tagline_protocol::FederateId;
 
-use super::checker::Checker;
-
-const TOPICS: [&str; 2] = ["a", "b"];
-const ADVANCES: [Advance; 5] =
-    [Advance::Time, Advance::TimeAvailable, Advance::NextMessage, Advance::NextMessageAvailable, Advance::Flush];
-
-#[derive(Default)]
-struct Outbox {
-    mail: Vec<Mail>,
-    uptime: Duration,
-}
-
-impl Post for Outbox {
-    fn send(&mut self, mail: Mail) {
-        self.mail.push(mail);
-    }
-
-    fn now(&self) -> Now {
-        Now { wall_ns: 0, uptime: self.uptime }
-    }
-
-    fn count(&mut self, _: SignalCounts) {}
-}
-
-struct Player {
-    name: String,
-    id: FederateId,
-    core: Core,
-    /// What it asks before and after its random requests, each once it waits for nothing.
-    opening: VecDeque<Request>,
-    moves_left: u32,
-    ending: VecDeque<Request>,
-    retractable: Vec<(Serial, Time)>,
-    /// On the wire, each way. `None` stands for a receipt that is due.
-    outbound: VecDeque<Request>,
-    inbound: VecDeque<Option<Callback>>,
-    serials_read: Serial,
-    paused: bool,
-}
-
-impl Player {
-    /// Makes a request, unless it has to wait. The client turns the illegal ones down.
-    fn play(&mut self, started: bool, rng: &mut Rng) -> bool {
-        let waiting = self.core.is_waiting();
-        if self.opening.is_empty() && self.moves_left > 0 && (!waiting || started && rng.u8(..8) == 0) {
-            self.moves_left -= 1;
-            let request = self.random_request(rng);
-            let timestamp = if let Request::Send { time, .. } = request { time } else { None };
-            let regulates = self.core.promise().is_some();
-            if request == Request::DisableRegulation {
-                self.retractable.clear();
-            }
-            self.retractable.extend(self.core.request(request).ok().zip(timestamp.filter(|_| regulates)));
-        } else if !waiting && let Some(request) = self.opening.pop_front().or_else(|| self.ending.pop_front()) {
-            drop(self.core.request(request));
-        } else {
-            return false;
-        }
-        self.outbound.extend(self.core.drain_requests());
-        true
-    }
-
-    fn random_request(&mut self, rng: &mut Rng) -> Request {
-        let topic = String::from(TOPICS[rng.usize(..TOPICS.len())]);
-        // Times are close together, so that bounds are often met exactly.
-        let soon = |from: Time, rng: &mut Rng| from + if rng.bool() { 0 } else { rng.u64(..8) };
-        match rng.u8(..40) {
-            0 => Request::DisableRegulation,
-            1 => Request::DisableConstraint,
-            2 | 3 => Request::EnableRegulation(rng.u64(..4)),
-            4 | 5 => Request::EnableConstraint,
-            6 => Request::SetLookahead(rng.u64(..6)),
-            7 => Request::SetAsynchronousDelivery(rng.bool()),
-            8 => Request::Unsubscribe(topic),
-            9 => Request::Subscribe(topic),
-            10 | 11 => Request::QueryBounds,
-            12..15 => {
-                self.retractable.pop().map_or(Request::QueryBounds, |(serial, time)| Request::Retract { serial, time })
-            }
-            15..28 => {
-                let time = soon(self.core.promise().unwrap_or(0), rng);
-                Request::Send { topic, time: (rng.u8(..8) > 0).then_some(time), payload: vec![0; rng.usize(..400)] }
-            }
-            _ => Request::Advance { kind: ADVANCES[rng.usize(..ADVANCES.len())], time: soon(self.core.time(), rng) },
-        }
-    }
-
-    fn has_finished(&self) -> bool {
-        self.ending.is_empty() && !self.core.is_waiting() && self.outbound.is_empty()
-    }
-}
+use crate::SEED;
+use crate::office::{Mailbox, Office};
 
 /// A federation whose links are queues.
 struct World {
     lbts: Lbts,
-    post: Outbox,
+    post: Office,
     checker: Checker,
     /// By link. Ids are used again.
     players: Vec<Option<Player>>,
@@ -123,7 +36,7 @@ struct World {
 impl World {
     fn new(backlog: u64) -> Self {
         let settings = Settings { limits: Limits { backlog, ..Limits::default() }, ..Settings::default() };
-        let (lbts, post, checker) = (Lbts::new(Arc::new(settings)), Outbox::default(), Checker::default());
+        let (lbts, post, checker) = (Lbts::new(Arc::new(settings)), Office::default(), Checker::default());
         Self { lbts, post, checker, players: Vec::new(), pauses: 0, deliveries: 0, started: false }
     }
 
@@ -135,21 +48,10 @@ impl World {
         let is_free = |id: &FederateId| self.players.iter().flatten().all(|player| player.id != *id);
         let id = FederateId::all(self.players.len() + 1).find(is_free).unwrap();
         let (link, name) = (Link(self.players.len() as u64), format!("F{}", self.players.len()));
+        self.post.connections.push(Mailbox::default());
         self.checker.join(&name);
         self.tell(ToLbts::Join { federate: id, link, name: name.as_str().into() });
-        self.players.push(Some(Player {
-            name,
-            id,
-            core: Core::new(u32::MAX),
-            opening: opening.into_iter().collect(),
-            moves_left: moves,
-            ending: [Request::DisableRegulation, Request::Achieve("end".into()), Request::DisableConstraint].into(),
-            retractable: Vec::new(),
-            outbound: VecDeque::new(),
-            inbound: VecDeque::new(),
-            serials_read: 0,
-            paused: false,
-        }));
+        self.players.push(Some(Player::new(name, id, opening.into_iter().collect(), moves)));
     }
 
     fn join_at_random(&mut self, barrier: bool, rng: &mut Rng) {
@@ -198,10 +100,12 @@ impl World {
 
     fn settle(&mut self) -> bool {
         self.lbts.settle(&mut self.post);
-        let any = !self.post.mail.is_empty();
-        for mail in self.post.mail.drain(..) {
-            let Mail::Connection(Link(link), mail) = mail else { panic!("a valid federation caused {mail:?}") };
-            let player = self.players[link as usize].as_mut().expect("mail for one that has left");
+        assert!(self.post.federation.is_empty(), "a valid federation caused {:?}", self.post.federation);
+        let mut any = false;
+        let mailboxes = self.post.connections.iter_mut().enumerate();
+        for (link, mail) in mailboxes.flat_map(|(link, mailbox)| mailbox.mail.drain(..).map(move |mail| (link, mail))) {
+            any = true;
+            let player = self.players[link].as_mut().expect("mail for one that has left");
             match mail {
                 ToConnection::Pause(paused) => (player.paused, self.pauses) = (paused, self.pauses + u64::from(paused)),
                 ToConnection::Callbacks { callbacks, wants_receipt } => {
@@ -234,6 +138,7 @@ impl World {
 }
 
 fn simulate(seed: u64) -> World {
+    SEED.store(seed, std::sync::atomic::Ordering::Relaxed);
     let rng = &mut Rng::with_seed(seed);
     let mut world = World::new(if rng.bool() { 2 << 10 } else { 1 << 20 });
     let (mut expected, mut latecomers) = (rng.u8(1..6), rng.u8(..3));
@@ -261,23 +166,34 @@ fn simulate(seed: u64) -> World {
     world
 }
 
+/// How much the seeds put to the test.
+#[derive(Debug, Default)]
+pub struct Tally {
+    ordered_deliveries: u64,
+    retractions: u64,
+    pauses: u64,
+}
+
+/// Panics at the first seed that fails.
+pub fn run(seeds: Range<u64>) -> Tally {
+    seeds.map(simulate).fold(Tally::default(), |tally, world| Tally {
+        ordered_deliveries: tally.ordered_deliveries + world.checker.ordered_deliveries,
+        retractions: tally.retractions + world.checker.retractions,
+        pauses: tally.pauses + world.pauses,
+    })
+}
+
 #[test]
 fn random_federations_keep_timestamp_order_get_no_early_grant_and_finish() {
-    let seeds = std::env::var("HLA_SEEDS").map_or(2000, |seeds| seeds.parse().unwrap());
-    let (mut ordered, mut retractions, mut pauses) = (0, 0, 0);
-    for seed in 0..seeds {
-        let world = panic::catch_unwind(|| simulate(seed)).unwrap_or_else(|_| panic!("seed {seed} failed"));
-        ordered += world.checker.ordered_deliveries;
-        retractions += world.checker.retractions;
-        pauses += world.pauses;
-    }
-    println!("{ordered} messages in timestamp order, {retractions} retractions, {pauses} pauses");
-    assert!(ordered > seeds && retractions > 0 && pauses > 0, "the programs are too tame");
+    let tally = run(0..2000);
+    assert!(tally.ordered_deliveries > 2000 && tally.retractions > 0 && tally.pauses > 0, "too tame: {tally:?}");
 }
 
 /// LBTS changes with every request here, since each federate wants another time.
 #[test]
 fn a_step_costs_a_few_deliveries_per_federate_however_often_lbts_changes() {
+    use tagline_client::hla::{Advance, Time};
+
     const SIZE: usize = 300;
     const STEPS: usize = 5;
     let mut world = World::new(1 << 24);
