@@ -27,6 +27,8 @@ const STANDARD: [&str; 11] = [
 ];
 /// A run that takes this many times as long as it should is given up.
 const OVERRUN: u32 = 40;
+/// How far a run may be stretched to dilute a costly start.
+const LONGEST_TARGET: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -74,12 +76,16 @@ pub fn parse_workloads(arguments: &[String]) -> std::result::Result<Vec<Workload
 /// Lengthens a program until a run takes a good part of `target`, and scales its milliseconds from there.
 pub fn fit_duration(target: Duration, run_time: impl Fn(i64) -> Result<Duration>) -> Result<i64> {
     let mut duration_ms = 2;
+    let mut elapsed = run_time(duration_ms)?;
+    // The first and last tags involve every federate, and must not outweigh the rest.
+    let target = target.max((10 * elapsed).min(LONGEST_TARGET));
     loop {
-        let shortfall = target.div_duration_f64(run_time(duration_ms)?);
+        let shortfall = target.div_duration_f64(elapsed);
         duration_ms = (duration_ms as f64 * shortfall.min(10.0)).ceil().max(2.0) as i64;
-        if shortfall < 4.0 {
+        if shortfall < 3.0 {
             return Ok(duration_ms);
         }
+        elapsed = run_time(duration_ms)?;
     }
 }
 

@@ -1,6 +1,6 @@
 //! What zero-delay cycles need beyond bounds: a real event to meet at, and ports that fall silent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tagline_protocol::{FederateId, Tag};
 
@@ -74,6 +74,8 @@ impl Cycles {
 pub struct CyclePorts {
     /// By port: its sender, and the latest tag known on it.
     known: BTreeMap<u16, (FederateId, Tag)>,
+    /// The tags and ports of messages that pacing may still be holding, which the receiver knows nothing of.
+    held: BTreeSet<(Tag, u16)>,
 }
 
 impl CyclePorts {
@@ -82,8 +84,20 @@ impl CyclePorts {
         *latest = tag.max(*latest);
     }
 
+    pub fn note_held(&mut self, port: u16, tag: Tag) {
+        self.held.insert((tag, port));
+    }
+
+    pub fn note_released_before(&mut self, first_held: Tag) {
+        while let Some(&(tag, port)) = self.held.first().filter(|&&(tag, _)| tag < first_held) {
+            self.held.pop_first();
+            self.known.entry(port).and_modify(|(_, latest)| *latest = tag.max(*latest));
+        }
+    }
+
     /// The same ports, for a new instance of the federate.
     pub fn reopened(mut self) -> Self {
+        self.held.clear();
         self.known.values_mut().for_each(|(_, latest)| *latest = Tag::NEVER);
         self
     }

@@ -117,15 +117,17 @@ impl<F: Frontier> Scheduler<F> {
         for (cycle, members) in self.topology.zero_delay_cycles().iter().enumerate() {
             for &federate in members {
                 let undelayed = self.topology.upstream(federate).iter().filter(|edge| edge.delay == Delay::NONE);
-                let running = undelayed.map(|edge| &self.members[edge.peer.index()]).filter(|m| m.traits().is_some());
+                let started =
+                    undelayed.filter(|edge| self.is_confirmed(edge.peer)).map(|edge| &self.members[edge.peer.index()]);
                 let provisional = self.members[federate.index()].progress.provisional;
-                self.cycles.raise_floor(cycle, running.map(|sender| sender.progress.first).fold(provisional, Tag::max));
+                self.cycles.raise_floor(cycle, started.map(|sender| sender.progress.first).fold(provisional, Tag::max));
             }
         }
     }
 
     fn close_silent_ports(&mut self, destination: FederateId, tag: Tag) {
         let mut ports = std::mem::take(&mut self.members[destination.index()].ports);
+        ports.note_released_before(self.members[destination.index()].inbox.first_held());
         let is_past = |sender| {
             self.topology.delay(sender, destination) == Some(Delay::NONE)
                 && !self.topology.share_a_cycle(sender, destination)

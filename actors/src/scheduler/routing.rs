@@ -89,10 +89,10 @@ impl<F: Frontier> Scheduler<F> {
         // A stock federate dies of a message that comes after its stop tag.
         let dropped =
             receiver.presence == Presence::Away || before_its_time || self.stop.is_some_and(|stop| tag > stop);
-        if may_block {
-            receiver.ports.note(header.port, from, if dropped { Tag::NEVER } else { tag });
-        }
         if dropped {
+            if may_block {
+                receiver.ports.note(header.port, from, Tag::NEVER);
+            }
             return Ok(());
         }
         let behind = tag <= receiver.progress.granted || tag < receiver.progress.provisional;
@@ -107,7 +107,15 @@ impl<F: Frontier> Scheduler<F> {
         } else {
             tag <= receiver.progress.covered() || receiver.inbox.has_room_for(tag)
         };
-        let out = if ordered && !goes_now {
+        let is_held = ordered && !goes_now;
+        if may_block {
+            receiver.ports.note_released_before(receiver.inbox.first_held());
+            receiver.ports.note(header.port, from, if is_held { Tag::NEVER } else { tag });
+            if is_held {
+                receiver.ports.note_held(header.port, tag);
+            }
+        }
+        let out = if is_held {
             receiver.inbox.hold(tag, size)
         } else {
             if ordered && !behind && tag > receiver.progress.completed {

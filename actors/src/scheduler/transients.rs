@@ -89,6 +89,12 @@ impl<F: Frontier> Scheduler<F> {
         });
     }
 
+    /// Whether `federate` runs, or has had its first tag confirmed and is about to.
+    pub(super) fn is_confirmed(&self, federate: FederateId) -> bool {
+        let is_pending = self.transients.reservation.as_ref().is_some_and(|&(newcomer, _)| newcomer == federate);
+        self.members[federate.index()].presence != Presence::Away && !is_pending
+    }
+
     /// Whether a sender that `federate` still takes for absent is about to start at `tag` or before.
     pub(super) fn awaits_newcomer(&self, federate: FederateId, tag: Tag) -> bool {
         let mut senders = self.topology.upstream(federate).iter().filter(|edge| edge.delay == Delay::NONE);
@@ -143,6 +149,7 @@ impl<F: Frontier> Scheduler<F> {
         } else if cycle.is_empty() {
             post.send(Mail::Federation(ToFederation::Reserved { federate: *federate, first }));
             self.transients.reservation = None;
+            self.restore_floors();
         }
     }
 }

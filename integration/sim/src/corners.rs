@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use tagline_model::Kind;
 
-use crate::scenario::{Crash, Happening};
+use crate::scenario::{Crash, Happening, Scenario};
 use crate::simulation::Simulation;
 use crate::sketch::Sketch;
 
@@ -12,9 +12,15 @@ const CRASH: Happening = Happening::Crash(Crash::SaysFailed);
 
 #[track_caller]
 fn shake(sketch: &Sketch) {
-    for seed in 0..SCHEDULES {
-        if let Err(failure) = Simulation::of(sketch.scenario(true), Rng::with_seed(seed)).run(false) {
-            drop(Simulation::of(sketch.scenario(true), Rng::with_seed(seed)).run(true));
+    try_schedules(&sketch.scenario(true), SCHEDULES);
+}
+
+#[track_caller]
+fn try_schedules(scenario: &Scenario, count: u64) {
+    for seed in 0..count {
+        let run = |is_traced| Simulation::of(scenario.clone(), Rng::with_seed(seed)).run(is_traced);
+        if let Err(failure) = run(false) {
+            drop(run(true));
             panic!("{failure}");
         }
     }
@@ -81,4 +87,15 @@ fn two_transients_can_close_a_cycle() {
 #[test]
 fn a_successor_repeats_no_tag_of_its_predecessor() {
     shake(&Sketch::new("1>0 2>0", 2).arriving(1, &[0, 1]));
+}
+
+#[test]
+fn a_message_that_pacing_holds_does_not_count_as_news_of_its_port() {
+    try_schedules(&Sketch::new("0>0 0>1 1>1 2>1", 400).ticking(0, 300).ticking(2, 1).scenario(false), 100);
+}
+
+#[test]
+fn a_cycle_may_be_undercut_while_a_transient_upstream_is_being_started() {
+    let cycle = Sketch::new("0>0 1>0 1>1", 9).silent().arriving(1, &[2]);
+    shake(&cycle.befall(2, 0, Happening::Resignation));
 }
