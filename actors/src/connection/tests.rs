@@ -46,7 +46,7 @@ fn all_receivers_of_a_large_payload_write_from_one_copy() {
     let Some(Mail::Scheduler(ToScheduler::Reports(batch))) = post.pop() else { panic!("no batch came") };
     let deliver = |report| {
         let Report::Bulk(message) = report else { panic!("the payload was copied into the batch") };
-        let (header, payload) = &**message;
+        let (header, payload) = *message;
         let (mut parcels, (mut receiver, mut post)) =
             (Rope::default(), run_native(&settings, header.destination.0, &[]));
         parcels.frame(&ToFederate::Message(header), 0);
