@@ -50,7 +50,7 @@ fn all_receivers_of_a_large_payload_write_from_one_copy() {
         let (mut parcels, (mut receiver, mut post)) =
             (Rope::default(), run_native(&settings, header.destination.0, &[]));
         parcels.frame(&ToFederate::Message(header), 0);
-        parcels.append(*payload);
+        parcels.append(payload);
         receiver.handle(ToConnection::Deliver(Delivery { parcels, grant: None, wants_receipt: false }), &mut post);
         receiver
     };
