@@ -37,6 +37,16 @@ pub fn end_on_panic() {
     }));
 }
 
+/// glibc hands freed payload chunks back to the kernel at once, and then faults them in again.
+pub fn keep_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `mallopt` takes two integers, and locks what it changes.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 16 << 20);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::os::unix::process::ExitStatusExt;
@@ -59,15 +69,5 @@ mod tests {
             .unwrap();
         assert_eq!(child.status.signal(), Some(signal_hook::consts::SIGABRT));
         assert!(String::from_utf8_lossy(&child.stderr).contains("an actor's bug"));
-    }
-}
-
-/// glibc hands freed payload chunks back to the kernel at once, and then faults them in again.
-pub fn keep_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: `mallopt` takes two integers, and locks what it changes.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 16 << 20);
     }
 }
