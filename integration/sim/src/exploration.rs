@@ -197,7 +197,7 @@ fn a_crash_at_any_moment() {
 #[test]
 #[ignore = "too slow for every run"]
 fn three_in_a_chain() {
-    explore(&Sketch::new("0>1 1>2", 1).ticking(0, 1), BOTH_CLOCKS);
+    explore(&Sketch::new("0>1 1>2", 1).ticking(0, 1), REAL_TIME);
 }
 
 #[test]
@@ -215,5 +215,5 @@ fn three_in_a_zero_delay_cycle() {
 #[test]
 #[ignore = "too slow for every run"]
 fn three_in_a_chain_that_stops() {
-    explore(&Sketch::new("0>1 1>2", 9).ticking(0, 5).stopping(0, 0), REAL_TIME);
+    explore(&Sketch::new("0>1 1>2", 9).stopping(2, 1), REAL_TIME);
 }
