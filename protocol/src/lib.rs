@@ -12,5 +12,5 @@ mod time_unit;
 pub use federate_id::FederateId;
 pub use record::{Kind, Record};
 pub use signal::{Signal, SignalCounts};
-pub use tag::{Delay, Tag};
+pub use tag::{Delay, Tag, nanoseconds};
 pub use time_unit::TimeUnit;

@@ -136,7 +136,7 @@ impl Record {
     }
 
     /// `None` for authentication and clock synchronisation.
-    #[inline]
+    #[inline(always)]
     pub fn sent(frame: &ToFederate, federate: Option<FederateId>) -> Option<Self> {
         let tagged = |kind, tag| Self::new(kind, federate, tag);
         let plain = |kind| tagged(kind, Tag::NEVER);
@@ -166,7 +166,7 @@ impl Record {
     }
 
     /// `None` for authentication, clock synchronisation and the list of neighbours.
-    #[inline]
+    #[inline(always)]
     pub fn received(frame: &FromFederate<'_>, federate: Option<FederateId>) -> Option<Self> {
         let tagged = |kind, tag| Self::new(kind, federate, tag);
         let plain = |kind| tagged(kind, Tag::NEVER);

@@ -1,16 +1,18 @@
+use std::cmp::Ordering;
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// A point in logical time: signed nanoseconds above a 32-bit microstep.
+/// A point in logical time: signed nanoseconds, and a microstep within them.
 ///
-/// The packing makes tag order the same as integer order. All arithmetic saturates, and
-/// [`Tag::NEVER`] and [`Tag::FOREVER`] absorb it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// All arithmetic saturates, and [`Tag::NEVER`] and [`Tag::FOREVER`] absorb it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(from = "(i64, u32)", into = "(i64, u32)")]
-// Aligned to 16 bytes, it would pad every report and queue entry by half.
-#[repr(Rust, packed(8))]
-pub struct Tag(i128);
+pub struct Tag {
+    time_ns: i64,
+    microstep: u32,
+}
 
 /// The logical delay of a connection or of a path.
 ///
@@ -23,7 +25,7 @@ impl Tag {
     pub const FOREVER: Self = Self::new(i64::MAX, u32::MAX);
 
     pub const fn new(time_ns: i64, microstep: u32) -> Self {
-        Self(((time_ns as i128) << 32) | microstep as i128)
+        Self { time_ns, microstep }
     }
 
     pub const fn at(time_ns: i64) -> Self {
@@ -31,11 +33,26 @@ impl Tag {
     }
 
     pub const fn time_ns(self) -> i64 {
-        (self.0 >> 32) as i64
+        self.time_ns
     }
 
     pub const fn microstep(self) -> u32 {
-        self.0 as u32
+        self.microstep
+    }
+
+    /// The tag's place among all tags, so that a microstep carries into the time.
+    const fn rank(self) -> i128 {
+        (self.time_ns as i128) << 32 | self.microstep as i128
+    }
+
+    const fn from_rank(rank: i128) -> Self {
+        Self::new((rank >> 32) as i64, rank as u32)
+    }
+
+    /// Orders as the tag does, and compares in two instructions with no branch.
+    #[inline(always)]
+    const fn key(self) -> i128 {
+        (self.time_ns as i128) << 64 | self.microstep as i128
     }
 
     /// Federates spell "no more events" with more than one microstep.
@@ -49,7 +66,11 @@ impl Tag {
 
     /// The latest tag before this one.
     pub const fn predecessor(self) -> Self {
-        if self.0 == Self::NEVER.0 || self.0 == Self::FOREVER.0 { self } else { Self(self.0 - 1) }
+        if self.key() == Self::NEVER.key() || self.key() == Self::FOREVER.key() {
+            self
+        } else {
+            Self::from_rank(self.rank() - 1)
+        }
     }
 
     /// The earliest tag after this one.
@@ -64,8 +85,8 @@ impl Tag {
             return Self::NEVER;
         }
         let base = if delay.0.time_ns() == 0 { self } else { Self::at(self.time_ns()) };
-        let sum = base.0 + delay.0.0;
-        if sum >= Self::at(i64::MAX).0 { Self::FOREVER } else { Self(sum) }
+        let sum = base.rank() + delay.0.rank();
+        if sum >= Self::at(i64::MAX).rank() { Self::FOREVER } else { Self::from_rank(sum) }
     }
 
     /// The latest tag `x` for which `x.after(delay) <= self` (⊖).
@@ -73,12 +94,12 @@ impl Tag {
         if !self.is_finite() {
             return self;
         }
-        let mut difference = self.0 - delay.0.0;
+        let mut difference = self.rank() - delay.0.rank();
         if delay.0.time_ns() > 0 {
             // A delay in time forgets the microstep, so every microstep of that instant will do.
             difference |= u32::MAX as i128;
         }
-        if difference < Self::at(i64::MIN + 1).0 { Self::NEVER } else { Self(difference) }
+        if difference < Self::at(i64::MIN + 1).rank() { Self::NEVER } else { Self::from_rank(difference) }
     }
 
     /// The same microstep, `offset_ns` later.
@@ -99,8 +120,8 @@ impl Delay {
     pub const MICROSTEP: Self = Self(Tag::new(0, 1));
 
     /// An `after` clause, if there is one.
-    pub fn from_after(after: Option<std::time::Duration>) -> Self {
-        Self::from_after_ns(after.map_or(-1, |after| i64::try_from(after.as_nanos()).unwrap_or(i64::MAX)))
+    pub fn from_after(after: Option<Duration>) -> Self {
+        Self::from_after_ns(after.map_or(-1, nanoseconds))
     }
 
     /// Reads an `after` clause as LF sends it: negative for none, 0 for one microstep.
@@ -114,7 +135,7 @@ impl Delay {
 
     /// The inverse of [`Delay::from_after_ns`], for the delay of a single connection.
     pub const fn after_ns(self) -> i64 {
-        if self.0.0 == 0 { i64::MIN } else { self.0.time_ns() }
+        if self.0.rank() == 0 { i64::MIN } else { self.0.time_ns() }
     }
 
     /// The delay that takes `from` to `to`, which must be finite and no earlier.
@@ -128,6 +149,38 @@ impl Delay {
     /// The delay of a path that takes this delay first. The order matters.
     pub const fn then(self, next: Self) -> Self {
         Self(self.0.after(next))
+    }
+}
+
+/// A duration in the unit of tags. One of over 292 years counts as for ever.
+pub fn nanoseconds(duration: Duration) -> i64 {
+    i64::try_from(duration.as_nanos()).unwrap_or(i64::MAX)
+}
+
+// The provided methods pass tags through memory, which stalls the processor on every comparison.
+impl Ord for Tag {
+    #[inline(always)]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.key().cmp(&other.key())
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        let key = self.key().min(other.key());
+        Self::new((key >> 64) as i64, key as u32)
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        let key = self.key().max(other.key());
+        Self::new((key >> 64) as i64, key as u32)
+    }
+}
+
+impl PartialOrd for Tag {
+    #[inline(always)]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
@@ -150,7 +203,7 @@ impl fmt::Display for Tag {
             i64::MAX => f.write_str("FOREVER"),
             time_ns => {
                 let sign = if time_ns < 0 { "-" } else { "" };
-                let time = std::time::Duration::from_nanos(time_ns.unsigned_abs());
+                let time = Duration::from_nanos(time_ns.unsigned_abs());
                 write!(f, "({sign}{time:?}, {})", self.microstep())
             }
         }

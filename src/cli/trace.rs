@@ -114,7 +114,7 @@ impl Trace {
 fn parse_time(flag: &str, text: &str, unit: TimeUnit) -> Result<i64, UsageError> {
     let time = match unit {
         TimeUnit::Nanoseconds => {
-            parse_duration(text).map(|time| time.as_nanos() as i64).map_err(|error| error.to_string())
+            parse_duration(text).map(tagline_protocol::nanoseconds).map_err(|error| error.to_string())
         }
         TimeUnit::Ticks => text.trim().parse().map_err(|_| format!("an HLA run counts whole ticks, not {text:?}")),
     };

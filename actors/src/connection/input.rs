@@ -2,12 +2,12 @@
 
 use std::mem;
 
-use tagline_protocol::lf::{DecodeError, FromFederate, MessageHeader, Rejection};
+use tagline_protocol::lf::{DecodeError, FromFederate, MessageHeader, Rejection, Traffic};
 use tagline_protocol::native::MAGIC;
 use tagline_protocol::{FederateId, Tag};
 
 use super::handshake::Step;
-use super::{Fault, Native, Phase, Session, Trailer};
+use super::{Fault, Native, Phase, Session, Trailer, USUAL_READ};
 use crate::federation::{Ending, FromGuest};
 use crate::scheduler::{Batch, Report, ToScheduler};
 use crate::{Mail, Post, Rope};
@@ -72,31 +72,53 @@ impl Session {
         let max_neighbours = self.settings.limits.neighbours.into();
         let running = matches!(self.phase, Phase::Running);
         if running {
-            batch.reports.reserve((bytes.len() / TYPICAL_FRAME_LEN).min(1024));
+            batch.reports.reserve(bytes.len().min(USUAL_READ) / TYPICAL_FRAME_LEN);
             self.continue_payload(bytes, batch);
         }
-        while !bytes.is_empty() {
-            if self.trailer != Trailer::None && self.take_trailer(bytes[0], post) {
+        loop {
+            while self.trailer != Trailer::None && bytes.first().is_some_and(|&byte| self.take_trailer(byte, post)) {
                 *bytes = &bytes[1..];
-                continue;
+            }
+            if running {
+                self.parse_traffic(bytes, batch)?;
             }
             let decoded = FromFederate::decode(bytes, max_neighbours).map_err(|error| self.undecodable(error))?;
-            let Some((frame, size)) = decoded else { break };
+            let Some((frame, size)) = decoded else { return Ok(None) };
             if !running && self.must_wait_with(&frame) {
                 self.blocked = true;
-                break;
+                return Ok(None);
             }
             *bytes = &bytes[size..];
             self.journal.received(&frame, self.federate);
             match frame {
-                FromFederate::Message(header) if running => self.begin_payload(header, bytes, batch)?,
                 FromFederate::Resign if self.federate.is_some() => return Ok(Some(Ending::Resigned)),
                 FromFederate::Failed if self.federate.is_some() => return Ok(Some(Ending::Failed)),
                 frame if running => self.take_signal(frame, batch, post)?,
                 frame => self.set_up(frame, post)?,
             }
         }
-        Ok(None)
+    }
+
+    /// Takes NETs, LTCs and messages up to the first frame that is anything else.
+    fn parse_traffic(&mut self, bytes: &mut &[u8], batch: &mut Batch) -> Result<(), Fault> {
+        while let Some(frame) = Traffic::take(bytes) {
+            // One call in each arm is specialised for its frame, which then stays in registers.
+            match frame {
+                Traffic::Net(tag) => {
+                    self.journal.received(&FromFederate::Net(tag), self.federate);
+                    batch.reports.push(Report::Net(tag));
+                }
+                Traffic::Ltc(tag) => {
+                    self.journal.received(&FromFederate::Ltc(tag), self.federate);
+                    batch.reports.push(Report::Ltc(tag));
+                }
+                Traffic::Message(header) => {
+                    self.journal.received(&FromFederate::Message(header), self.federate);
+                    self.begin_payload(header, bytes, batch)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Handles a running federate's frame that has no payload.
@@ -181,7 +203,7 @@ impl Session {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin_payload(&mut self, header: MessageHeader, bytes: &mut &[u8], batch: &mut Batch) -> Result<(), Fault> {
         self.check_id(header.destination, "it sent a message to")?;
         let length = self.check_length(header.length)?;

@@ -3,7 +3,7 @@
 use tagline_config::Pacing;
 use tagline_protocol::lf::ToFederate;
 use tagline_protocol::native::{self, Start, ToClient};
-use tagline_protocol::{Kind, Record, Tag};
+use tagline_protocol::{Kind, Record, Tag, nanoseconds};
 
 use super::{Fault, Phase, Session};
 use crate::graph::CyclePlan;
@@ -67,7 +67,7 @@ impl Session {
 
     pub(super) fn start_native(&mut self, start_ns: i64, plan: CyclePlan, post: &impl Post) {
         let Some(client) = &mut self.native else { return };
-        let stop = self.settings.stop_after.map(|after| Tag::at(i64::try_from(after.as_nanos()).unwrap_or(i64::MAX)));
+        let stop = self.settings.stop_after.map(|after| Tag::at(nanoseconds(after)));
         (client.start_ns, client.stop) = (start_ns, stop.map_or(Tag::FOREVER, |stop| stop.shifted(start_ns)));
         self.journal.sent(&ToFederate::Start { time_ns: start_ns, effective: None }, self.federate);
         self.write_native(&ToClient::Start(Box::new(Start {

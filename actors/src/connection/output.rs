@@ -66,7 +66,7 @@ impl Journal {
         Self { records: tracing.then(Vec::new), ..Self::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn received(&mut self, frame: &FromFederate<'_>, federate: Option<FederateId>) {
         match frame {
             FromFederate::Net(_) => self.counts[Signal::Net] += 1,
@@ -99,11 +99,14 @@ impl Journal {
 
     pub fn relayed(&mut self, parcels: &Rope, federate: Option<FederateId>) {
         if self.records.is_some() {
-            parcels.for_each_frame(|frame| self.keep(|| Record::sent(&frame, federate)));
+            parcels.for_each_frame(
+                #[inline(always)]
+                |frame| self.keep(|| Record::sent(&frame, federate)),
+            );
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn keep(&mut self, record: impl FnOnce() -> Option<Record>) {
         if let Some(records) = &mut self.records
             && let Some(record) = record()

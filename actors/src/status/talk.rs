@@ -55,7 +55,7 @@ impl Default for Talk {
 }
 
 impl Talk {
-    #[inline]
+    #[inline(always)]
     pub fn hear(&mut self, frame: &FromFederate<'_>) {
         let said = match *frame {
             FromFederate::Net(tag) => {

@@ -10,15 +10,10 @@ pub fn carried(value: u64, length: u32) -> u64 {
 
 #[inline]
 pub fn write(value: u64, length: u32, out: &mut Vec<u8>) {
-    let start = out.len();
-    out.resize(start + length as usize, 0);
-    let (words, tail) = out[start..].as_chunks_mut::<WORD>();
-    let mut next = value;
-    for word in words {
-        *word = next.to_le_bytes();
-        next = next.wrapping_add(STRIDE);
-    }
-    tail.iter_mut().zip(next.to_le_bytes()).for_each(|(slot, byte)| *slot = byte);
+    let word = |index: usize| value.wrapping_add(STRIDE.wrapping_mul(index as u64)).to_le_bytes();
+    let (words, tail) = (length as usize / WORD, length as usize % WORD);
+    out.extend((0..words).flat_map(word));
+    out.extend(&word(words)[..tail]);
 }
 
 /// Checks a payload as it arrives, without keeping it.

@@ -43,15 +43,40 @@ pub enum FromFederate<'a> {
     Failed,
 }
 
+/// The frames of [`FromFederate`] that come by the million, in a type that fits in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Traffic {
+    Net(Tag),
+    Ltc(Tag),
+    Message(MessageHeader),
+}
+
+impl Traffic {
+    /// Takes the frame at the front of `bytes`, if it is whole and one of these.
+    #[inline(always)]
+    pub fn take(bytes: &mut &[u8]) -> Option<Self> {
+        let (frame, size) = Reader::frame(bytes, |r| Self::read(r.get()?, r)).ok()??;
+        *bytes = &bytes[size..];
+        Some(frame)
+    }
+
+    #[inline(always)]
+    fn read(code: u8, r: &mut Reader<'_>) -> Result<Self, Halt> {
+        Ok(match code {
+            code::NET => Self::Net(r.get()?),
+            code::LTC => Self::Ltc(r.get()?),
+            code::MESSAGE => Self::Message(r.get()?),
+            unknown => return Err(Halt::Invalid(DecodeError::UnknownCode(unknown))),
+        })
+    }
+}
+
 impl<'a> FromFederate<'a> {
     /// Reads the frame at the front of `bytes`, refusing longer neighbour lists than `max_neighbours`.
     #[inline]
     pub fn decode(bytes: &'a [u8], max_neighbours: usize) -> Decoded<Self> {
         Reader::frame(bytes, |r| {
             Ok(match r.get()? {
-                code::NET => Self::Net(r.get()?),
-                code::LTC => Self::Ltc(r.get()?),
-                code::MESSAGE => Self::Message(r.get()?),
                 code::ABSENT => Self::Absent(r.get()?),
                 code::NONCE => Self::Nonce { federate: r.get()?, nonce: r.get()? },
                 code::PROOF => Self::Proof(r.get()?),
@@ -79,13 +104,17 @@ impl<'a> FromFederate<'a> {
                 peer @ code::PEER_HELLO..=code::PEER_TAGGED_MESSAGE => {
                     return Err(Halt::Invalid(DecodeError::PeerToPeer(peer)));
                 }
-                unknown => return Err(Halt::Invalid(DecodeError::UnknownCode(unknown))),
+                other => match Traffic::read(other, r)? {
+                    Traffic::Net(tag) => Self::Net(tag),
+                    Traffic::Ltc(tag) => Self::Ltc(tag),
+                    Traffic::Message(header) => Self::Message(header),
+                },
             })
         })
     }
 
     /// Appends the frame. A federation id is cut to the 255 bytes that the frame can hold.
-    #[inline]
+    #[inline(always)]
     pub fn encode(&self, out: &mut Vec<u8>) {
         match *self {
             Self::Net(tag) => put!(out, code::NET, tag),

@@ -11,7 +11,7 @@ pub mod trace;
 mod wire;
 
 pub use frames::{Absent, ClockSync, DecodeError, MessageHeader, Neighbours, Rejection};
-pub use from_federate::FromFederate;
+pub use from_federate::{FromFederate, Traffic};
 pub use to_federate::ToFederate;
 
 /// The port that federates dial unless their program names another.

@@ -49,41 +49,45 @@ pub enum ToFederate {
 
 impl ToFederate {
     /// Reads the frame at the front of `bytes`, as a persistent or a `transient` federate would.
-    #[inline]
+    #[inline(always)]
     pub fn decode(bytes: &[u8], transient: bool) -> Decoded<Self> {
-        Reader::frame(bytes, |r| {
-            Ok(match r.get()? {
-                code::TAG => Self::Tag(r.get()?),
-                code::PTAG => Self::Ptag(r.get()?),
-                code::DNET => Self::Dnet(r.get()?),
-                code::MESSAGE => Self::Message(r.get()?),
-                code::ABSENT => Self::Absent(r.get()?),
-                code::CHALLENGE => Self::Challenge { nonce: r.get()?, mac: r.get()? },
-                code::ACK => Self::Ack,
-                code::REJECT => Self::Reject(Rejection(r.get()?)),
-                code::CLOCK_T1 => Self::ClockT1(r.get()?),
-                code::CLOCK_T4 => Self::ClockT4(r.get()?),
-                code::CLOCK_PROBE => Self::ClockProbe(r.get()?),
-                code::ADDRESS_REPLY => Self::Address { port: r.get()?, ip: r.get()? },
-                code::TIMESTAMP => {
-                    Self::Start { time_ns: r.get()?, effective: transient.then(|| r.get()).transpose()? }
-                }
-                code::STOP_REQUEST => Self::StopRequest(r.get()?),
-                code::STOP_GRANTED => Self::StopGranted(r.get()?),
-                code::FAILED => Self::Failed,
-                code::UPSTREAM_CONNECTED => Self::UpstreamConnected(r.get()?),
-                code::UPSTREAM_DISCONNECTED => Self::UpstreamDisconnected(r.get()?),
-                code::DOWNSTREAM_CONNECTED => {
-                    Self::DownstreamConnected { federate: r.get()?, start: r.get()?, port: r.get()?, ip: r.get()? }
-                }
-                code::DOWNSTREAM_DISCONNECTED => Self::DownstreamDisconnected(r.get()?),
-                code::STOP => Self::Stop,
-                unknown => return Err(Halt::Invalid(DecodeError::UnknownCode(unknown))),
-            })
-        })
+        Reader::frame(
+            bytes,
+            #[inline(always)]
+            |r| {
+                Ok(match r.get()? {
+                    code::TAG => Self::Tag(r.get()?),
+                    code::PTAG => Self::Ptag(r.get()?),
+                    code::DNET => Self::Dnet(r.get()?),
+                    code::MESSAGE => Self::Message(r.get()?),
+                    code::ABSENT => Self::Absent(r.get()?),
+                    code::CHALLENGE => Self::Challenge { nonce: r.get()?, mac: r.get()? },
+                    code::ACK => Self::Ack,
+                    code::REJECT => Self::Reject(Rejection(r.get()?)),
+                    code::CLOCK_T1 => Self::ClockT1(r.get()?),
+                    code::CLOCK_T4 => Self::ClockT4(r.get()?),
+                    code::CLOCK_PROBE => Self::ClockProbe(r.get()?),
+                    code::ADDRESS_REPLY => Self::Address { port: r.get()?, ip: r.get()? },
+                    code::TIMESTAMP => {
+                        Self::Start { time_ns: r.get()?, effective: transient.then(|| r.get()).transpose()? }
+                    }
+                    code::STOP_REQUEST => Self::StopRequest(r.get()?),
+                    code::STOP_GRANTED => Self::StopGranted(r.get()?),
+                    code::FAILED => Self::Failed,
+                    code::UPSTREAM_CONNECTED => Self::UpstreamConnected(r.get()?),
+                    code::UPSTREAM_DISCONNECTED => Self::UpstreamDisconnected(r.get()?),
+                    code::DOWNSTREAM_CONNECTED => {
+                        Self::DownstreamConnected { federate: r.get()?, start: r.get()?, port: r.get()?, ip: r.get()? }
+                    }
+                    code::DOWNSTREAM_DISCONNECTED => Self::DownstreamDisconnected(r.get()?),
+                    code::STOP => Self::Stop,
+                    unknown => return Err(Halt::Invalid(DecodeError::UnknownCode(unknown))),
+                })
+            },
+        )
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn encode(&self, out: &mut Vec<u8>) {
         match *self {
             Self::Tag(tag) => put!(out, code::TAG, tag),

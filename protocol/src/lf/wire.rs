@@ -54,7 +54,7 @@ pub enum Halt {
 pub struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn frame<F>(bytes: &'a [u8], read: impl FnOnce(&mut Self) -> Result<F, Halt>) -> Decoded<F> {
         let mut reader = Self(bytes);
         match read(&mut reader) {
@@ -64,7 +64,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get<T: Field>(&mut self) -> Result<T, Halt> {
         T::read(self)
     }
@@ -80,26 +80,51 @@ impl<'a> Reader<'a> {
 
 pub trait Field: Sized {
     fn read(reader: &mut Reader<'_>) -> Result<Self, Halt>;
-    fn write(self, out: &mut Vec<u8>);
+    fn write(self, out: &mut Draft);
 }
 
-/// Appends fields in order.
+/// Gathers a few fields, so that a buffer is checked for room once and not for each.
+pub struct Draft {
+    bytes: [u8; 64],
+    length: usize,
+}
+
+impl Draft {
+    pub const EMPTY: Self = Self { bytes: [0; _], length: 0 };
+
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.length]
+    }
+}
+
+macro_rules! fill {
+    ($draft:expr, $($field:expr),+) => {{ $($crate::lf::wire::Field::write($field, $draft);)+ }};
+}
+pub(super) use fill;
+
+/// Appends fields in order, up to 64 bytes of them.
 macro_rules! put {
-    ($out:expr, $($field:expr),+) => {{ $($crate::lf::wire::Field::write($field, $out);)+ }};
+    ($out:expr, $($field:expr),+) => {{
+        let mut draft = $crate::lf::wire::Draft::EMPTY;
+        $crate::lf::wire::fill!(&mut draft, $($field),+);
+        $out.extend_from_slice(draft.bytes());
+    }};
 }
 pub(super) use put;
 
 impl<const N: usize> Field for [u8; N] {
-    #[inline]
+    #[inline(always)]
     fn read(reader: &mut Reader<'_>) -> Result<Self, Halt> {
         let (field, rest) = reader.0.split_first_chunk().ok_or(Halt::Incomplete)?;
         reader.0 = rest;
         Ok(*field)
     }
 
-    #[inline]
-    fn write(self, out: &mut Vec<u8>) {
-        out.extend_from_slice(&self);
+    #[inline(always)]
+    fn write(self, out: &mut Draft) {
+        out.bytes[out.length..][..N].copy_from_slice(&self);
+        out.length += N;
     }
 }
 
@@ -107,13 +132,13 @@ impl<const N: usize> Field for [u8; N] {
 macro_rules! field {
     ($type:ty, $from:expr, $to:expr) => {
         impl Field for $type {
-            #[inline]
+            #[inline(always)]
             fn read(reader: &mut Reader<'_>) -> Result<Self, Halt> {
                 reader.get().map($from)
             }
 
-            #[inline]
-            fn write(self, out: &mut Vec<u8>) {
+            #[inline(always)]
+            fn write(self, out: &mut Draft) {
                 $to(self).write(out);
             }
         }
@@ -131,37 +156,37 @@ field!(Ipv4Addr, |octets: [u8; 4]| octets.into(), |ip: Ipv4Addr| ip.octets());
 field!(Option<u16>, |port: i32| port.try_into().ok(), |port: Option<u16>| port.map_or(-1, i32::from));
 
 impl Field for Tag {
-    #[inline]
+    #[inline(always)]
     fn read(reader: &mut Reader<'_>) -> Result<Self, Halt> {
         Ok(Self::new(reader.get()?, reader.get()?))
     }
 
-    #[inline]
-    fn write(self, out: &mut Vec<u8>) {
-        put!(out, self.time_ns(), self.microstep());
+    #[inline(always)]
+    fn write(self, out: &mut Draft) {
+        fill!(out, self.time_ns(), self.microstep());
     }
 }
 
 impl Field for MessageHeader {
-    #[inline]
+    #[inline(always)]
     fn read(reader: &mut Reader<'_>) -> Result<Self, Halt> {
         Ok(Self { port: reader.get()?, destination: reader.get()?, length: reader.get()?, tag: reader.get()? })
     }
 
-    #[inline]
-    fn write(self, out: &mut Vec<u8>) {
-        put!(out, self.port, self.destination, self.length, self.tag);
+    #[inline(always)]
+    fn write(self, out: &mut Draft) {
+        fill!(out, self.port, self.destination, self.length, self.tag);
     }
 }
 
 impl Field for Absent {
-    #[inline]
+    #[inline(always)]
     fn read(reader: &mut Reader<'_>) -> Result<Self, Halt> {
         Ok(Self { port: reader.get()?, destination: reader.get()?, tag: reader.get()? })
     }
 
-    #[inline]
-    fn write(self, out: &mut Vec<u8>) {
-        put!(out, self.port, self.destination, self.tag);
+    #[inline(always)]
+    fn write(self, out: &mut Draft) {
+        fill!(out, self.port, self.destination, self.tag);
     }
 }

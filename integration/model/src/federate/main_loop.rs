@@ -25,7 +25,7 @@ impl Federate {
     }
 
     /// What [`step`](Self::step) would return.
-    #[inline]
+    #[inline(always)]
     pub fn status(&self, now_ns: i64) -> Progress {
         let stepped_if = |is_ready| if is_ready { Progress::Stepped } else { Progress::Blocked };
         match self.phase {

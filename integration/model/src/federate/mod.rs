@@ -190,6 +190,7 @@ impl Federate {
     }
 
     /// The earliest tag that it has yet to finish, if no more input comes.
+    #[inline(always)]
     pub fn next_event(&self) -> Tag {
         match self.phase {
             Phase::Done => Tag::FOREVER,

@@ -37,16 +37,16 @@ impl Reporter {
 
     #[inline]
     pub fn absolute(&self, tag: Tag) -> Tag {
-        shift(tag, self.start_ns)
+        tag.shifted(self.start_ns)
     }
 
     #[inline]
     pub fn relative(&self, tag: Tag) -> Tag {
-        shift(tag, -self.start_ns)
+        tag.since(self.start_ns)
     }
 
     /// Sends or skips the NET for `tag`, and says whether the federate may enter it without waiting.
-    #[inline]
+    #[inline(always)]
     pub fn offer(&mut self, tag: Tag, grant: Tag, out: &mut Outbox) -> bool {
         if !self.has_upstream && !self.has_downstream {
             return true;
@@ -104,13 +104,5 @@ impl Reporter {
             }
             self.dnet = dnet;
         }
-    }
-}
-
-#[inline]
-fn shift(tag: Tag, by_ns: i64) -> Tag {
-    match tag.time_ns() {
-        i64::MIN | i64::MAX => tag,
-        time_ns => Tag::new(time_ns.saturating_add(by_ns), tag.microstep()),
     }
 }

@@ -4,14 +4,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 use tagline_protocol::native::FromClient;
-use tagline_protocol::{Delay, Tag};
+use tagline_protocol::{Delay, Tag, nanoseconds};
 
 use super::{Core, Event, FIRST_TAG, Phase, Rank};
 use crate::{Error, Message, Result, message};
-
-fn nanoseconds(duration: Duration) -> i64 {
-    i64::try_from(duration.as_nanos()).unwrap_or(i64::MAX)
-}
 
 impl Core {
     /// The tag of the event in hand.
