@@ -53,6 +53,9 @@ pub trait Post {
     fn count(&mut self, signals: SignalCounts);
 }
 
+/// The deadline of a machine that has work left, and lets the others have a turn first.
+pub const AT_ONCE: Duration = Duration::ZERO;
+
 /// The logic of an actor: some calls of `handle`, then one of `settle`, over and over.
 pub trait Machine {
     type Input;

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
-use tagline_protocol::lf::trace::BLOCK_RECORDS;
+use tagline_protocol::recording::Encoder;
 use tagline_protocol::{FederateId, Record};
 
 use crate::{Machine, Post};
 
 /// How much of a quiet run's trace a kill can lose.
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
+/// Waking the writer costs as much as thousands of records.
+const BLOCK_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Debug)]
 pub enum ToMonitor {
@@ -24,53 +26,70 @@ pub enum ToMonitor {
 
 #[derive(Debug, Default)]
 pub struct Block {
+    /// For LF's trace.
     pub records: Vec<Record>,
-    pub names: Vec<(FederateId, Arc<str>)>,
+    /// The next bytes of the recording.
+    pub recording: Vec<u8>,
+}
+
+/// Where the records go.
+pub struct Tap {
+    /// Bounded, so a disk that cannot keep up slows the run and loses nothing.
+    pub writer: SyncSender<Block>,
+    pub wants_records: bool,
+    /// Records are encoded here while they are in the cache, which costs less than passing them to another core.
+    pub recording: Option<Encoder>,
 }
 
 pub struct Monitor {
-    /// Bounded, so a disk that cannot keep up slows the run and loses nothing.
-    writer: Option<SyncSender<Block>>,
-    block: Block,
+    tap: Option<Tap>,
+    records: Vec<Record>,
     due: Option<Duration>,
 }
 
 impl Monitor {
-    pub fn new(writer: Option<SyncSender<Block>>) -> Self {
-        Self { writer, block: Block::default(), due: None }
+    pub fn new(tap: Option<Tap>) -> Self {
+        Self { tap, records: Vec::new(), due: None }
     }
 
     fn flush(&mut self) {
         self.due = None;
-        let block = mem::take(&mut self.block);
-        if !block.records.is_empty() || !block.names.is_empty() {
-            // A writer that has failed has said why.
-            self.writer.take_if(|writer| writer.send(block).is_err());
-        }
+        // A writer that has failed has said why.
+        self.tap.take_if(|tap| {
+            let recording = tap.recording.as_mut().map(|encoder| take_all(encoder.bytes())).unwrap_or_default();
+            tap.writer.send(Block { records: take_all(&mut self.records), recording }).is_err()
+        });
     }
+}
+
+/// Leaves room for a block like the last, so that the next need not grow by copying.
+fn take_all<T>(items: &mut Vec<T>) -> Vec<T> {
+    mem::replace(items, Vec::with_capacity(items.len() + items.len() / 4))
 }
 
 impl Machine for Monitor {
     type Input = ToMonitor;
 
     fn handle(&mut self, input: ToMonitor, post: &mut impl Post) {
+        let Some(Tap { wants_records, recording, .. }) = &mut self.tap else { return };
         match input {
-            // A large batch changes hands without a copy.
-            ToMonitor::Records(records) if records.len() >= BLOCK_RECORDS / 4 => {
-                self.flush();
-                self.block.records = records;
-                return self.flush();
+            ToMonitor::Records(records) => {
+                recording.iter_mut().for_each(|encoder| encoder.extend(&records));
+                if *wants_records {
+                    self.records.extend_from_slice(&records);
+                }
             }
-            ToMonitor::Records(mut records) => self.block.records.append(&mut records),
-            ToMonitor::Name(federate, name) => self.block.names.push((federate, name)),
+            ToMonitor::Name(federate, name) => recording.iter_mut().for_each(|encoder| encoder.name(federate, &name)),
             ToMonitor::Finish => {
+                recording.iter_mut().for_each(Encoder::end);
                 self.flush();
-                self.writer = None;
+                self.tap = None;
                 return;
             }
         }
         self.due.get_or_insert_with(|| post.now().uptime + LONGEST_WAIT);
-        if self.block.records.len() >= BLOCK_RECORDS {
+        let encoded = recording.as_mut().map_or(0, |encoder| encoder.bytes().len());
+        if encoded + size_of_val(&self.records[..]) >= BLOCK_BYTES {
             self.flush();
         }
     }

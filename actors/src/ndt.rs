@@ -142,7 +142,7 @@ impl Machine for Ndt {
             let Some(recipient) = &mut self.recipients[federate.index()] else { continue };
             if self.audience.enrol(federate) {
                 // Earliest first: a later one alone would keep it quiet past the others.
-                let hurdles: BTreeSet<_> = self.audience.hurdles(federate).flatten().collect();
+                let hurdles: BTreeSet<_> = self.audience.hurdles(federate).filter_map(|(_, hurdle)| hurdle).collect();
                 hurdles.into_iter().for_each(|hurdle| recipient.point_out(hurdle, post));
             } else {
                 recipient.switch_off(post);

@@ -21,14 +21,21 @@ pub enum Piece<'a> {
 /// Bytes in order. Small pieces are packed together, and large ones are shared without a copy.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Rope {
-    sealed: VecDeque<Bytes>,
-    sealed_len: usize,
+    /// Few ropes have any, and there are several ropes for each federate.
+    sealed: Option<Box<Sealed>>,
     tail: Vec<u8>,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+struct Sealed {
+    chunks: VecDeque<Bytes>,
+    len: usize,
+}
+
 impl Rope {
+    #[inline]
     pub fn len(&self) -> usize {
-        self.sealed_len + self.tail.len()
+        self.sealed.as_ref().map_or(0, |sealed| sealed.len) + self.tail.len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -36,7 +43,14 @@ impl Rope {
     }
 
     pub fn chunks(&self) -> impl Iterator<Item = &[u8]> {
-        self.sealed.iter().map(|chunk| &chunk[..]).chain([&self.tail[..]]).filter(|chunk| !chunk.is_empty())
+        let sealed = self.sealed.iter().flat_map(|sealed| &sealed.chunks);
+        sealed.map(|chunk| &chunk[..]).chain([&self.tail[..]]).filter(|chunk| !chunk.is_empty())
+    }
+
+    /// All of a rope that has no more than [`COPY_LIMIT`] bytes.
+    #[inline]
+    pub fn tail(&self) -> &[u8] {
+        &self.tail
     }
 
     #[inline]
@@ -45,7 +59,7 @@ impl Rope {
     }
 
     /// Appends a frame, with room for the `payload_len` bytes that the caller adds next.
-    #[inline]
+    #[inline(always)]
     pub fn frame(&mut self, frame: &ToFederate, payload_len: usize) {
         // Covers any frame and a grant behind it, so a typical delivery allocates once.
         const FRAME_ROOM: usize = 48;
@@ -57,7 +71,7 @@ impl Rope {
             *self = other;
             return;
         }
-        other.sealed.into_iter().for_each(|chunk| self.share(chunk));
+        other.sealed.into_iter().flat_map(|sealed| sealed.chunks).for_each(|chunk| self.share(chunk));
         if other.tail.len() <= COPY_LIMIT {
             self.extend(&other.tail);
         } else {
@@ -72,8 +86,7 @@ impl Rope {
             self.extend(&chunk);
         } else {
             self.seal();
-            self.sealed_len += chunk.len();
-            self.sealed.push_back(chunk);
+            self.push_sealed(chunk);
         }
     }
 
@@ -84,15 +97,15 @@ impl Rope {
             return length;
         }
         // A tail that is partly consumed must stop growing, or it would never be freed.
-        if length > self.sealed_len {
+        if length > self.len() - self.tail.len() {
             self.seal();
         }
-        let mut dropped = 0;
-        while let Some(chunk) = self.sealed.front().filter(|chunk| dropped + chunk.len() <= length) {
+        let (Some(sealed), mut dropped) = (&mut self.sealed, 0) else { return 0 };
+        while let Some(chunk) = sealed.chunks.front().filter(|chunk| dropped + chunk.len() <= length) {
             dropped += chunk.len();
-            self.sealed.pop_front();
+            sealed.chunks.pop_front();
         }
-        self.sealed_len -= dropped;
+        sealed.len -= dropped;
         dropped
     }
 
@@ -103,7 +116,7 @@ impl Rope {
             loop {
                 let (payload, rest) = chunk.split_at(payload_left.min(chunk.len()));
                 payload_left -= payload.len();
-                match self.sealed.get(index) {
+                match self.sealed.as_ref().and_then(|sealed| sealed.chunks.get(index)) {
                     Some(sealed) if payload.len() > COPY_LIMIT => visit(Piece::Shared(sealed.slice_ref(payload)))?,
                     _ if payload.is_empty() => {}
                     _ => visit(Piece::Payload(payload))?,
@@ -143,8 +156,14 @@ impl Rope {
 
     fn seal(&mut self) {
         if !self.tail.is_empty() {
-            self.sealed_len += self.tail.len();
-            self.sealed.push_back(mem::take(&mut self.tail).into());
+            let tail = mem::take(&mut self.tail);
+            self.push_sealed(tail.into());
         }
+    }
+
+    fn push_sealed(&mut self, chunk: Bytes) {
+        let sealed = self.sealed.get_or_insert_default();
+        sealed.len += chunk.len();
+        sealed.chunks.push_back(chunk);
     }
 }

@@ -16,6 +16,9 @@ const MAGIC: &[u8] = b"\xb1tagline recording";
 const LONGEST_NAME: usize = 255;
 /// No record, and no value of the header, takes more bytes.
 const LONGEST_ITEM: usize = 512;
+/// Its marker and kind, two times, two ids, the microstep, the port and the size.
+const LONGEST_RECORD: usize = 2 + 2 * 9 + 2 * 3 + 5 + 3 + 5;
+const DRAFT_RECORDS: usize = 16;
 const READ_SIZE: u64 = 256 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,7 +66,7 @@ impl Encoder {
         let mut encoder =
             Self { out: ByteBuf::from_vec(MAGIC.into()), tag_origin: header.tag_origin(), last_ns: origin_ns };
         for number in [VERSION.into(), header.federates.into(), origin_ns] {
-            encoder.put(Some(number));
+            encoder.put(number);
         }
         encoder.put_text(header.unit.name());
         let Ok(_) = encode::write_array_len(&mut encoder.out, header.names.len() as u32);
@@ -72,46 +75,31 @@ impl Encoder {
     }
 
     pub fn push(&mut self, record: &Record) {
-        let Record { kind, federate, tag, peer, port, bytes, wall_ns } = *record;
-        let id = |federate: Option<FederateId>| federate.map(|federate| federate.0.into());
-        let origin_ns = if kind == Kind::Connection { 0 } else { self.tag_origin };
-        let elements = [
-            Some(kind as i64),
-            Some(wall_ns.wrapping_sub(std::mem::replace(&mut self.last_ns, wall_ns))),
-            id(federate),
-            (!tag.is_forever()).then(|| tag.time_ns().wrapping_sub(origin_ns)),
-            Some(if tag.is_forever() { 0 } else { tag.microstep().into() }),
-            id(peer),
-            Some(port.into()),
-            Some(bytes.into()),
-        ];
-        let length = match peer {
-            _ if bytes > 0 => 8,
-            Some(_) => 8,
-            None if tag == Tag::NEVER => 3,
-            None => 5,
-        };
-        self.bytes().push(Marker::FixArray(length).to_u8());
-        // Constant bounds let the compiler give each element a branch of its own.
-        elements[..3].iter().for_each(|&element| self.put(element));
-        if length > 3 {
-            elements[3..5].iter().for_each(|&element| self.put(element));
-        }
-        if length > 5 {
-            elements[5..].iter().for_each(|&element| self.put(element));
+        self.extend(std::slice::from_ref(record));
+    }
+
+    pub fn extend(&mut self, records: &[Record]) {
+        // A few at a time go through a buffer of fixed size, which needs no check for room.
+        let mut draft = Draft { bytes: [0; _], length: 0 };
+        for few in records.chunks(DRAFT_RECORDS) {
+            for record in few {
+                let step_ns = record.wall_ns.wrapping_sub(std::mem::replace(&mut self.last_ns, record.wall_ns));
+                draft.add(record, step_ns, if record.kind == Kind::Connection { 0 } else { self.tag_origin });
+            }
+            self.bytes().extend_from_slice(&draft.bytes[..std::mem::take(&mut draft.length)]);
         }
     }
 
     /// For a federate that brings its own name.
     pub fn name(&mut self, federate: FederateId, name: &str) {
         let Ok(_) = encode::write_array_len(&mut self.out, 2);
-        self.put(Some(federate.0.into()));
+        self.put(federate.0.into());
         self.put_text(name);
     }
 
     /// Marks the recording as whole.
     pub fn end(&mut self) {
-        self.put(None);
+        let Ok(()) = encode::write_nil(&mut self.out);
     }
 
     /// What has been encoded. Clear it once it is written.
@@ -125,21 +113,58 @@ impl Encoder {
         let Ok(()) = encode::write_str(&mut self.out, &text[..cut.unwrap_or(0)]);
     }
 
+    fn put(&mut self, number: i64) {
+        let Ok(_) = encode::write_sint(&mut self.out, number);
+    }
+}
+
+struct Draft {
+    bytes: [u8; DRAFT_RECORDS * LONGEST_RECORD],
+    length: usize,
+}
+
+impl Draft {
     #[inline(always)]
-    fn put(&mut self, element: Option<i64>) {
-        // Nearly every element is tiny or a time. The library's search for the shortest form took half the writer's time.
-        match element {
-            Some(tiny @ 0..128) => self.bytes().push(tiny as u8),
-            Some(time @ 0x1_0000_0000..) => {
-                let mut bytes = [Marker::U64.to_u8(); 9];
-                bytes[1..].copy_from_slice(&time.to_be_bytes());
-                self.bytes().extend_from_slice(&bytes);
-            }
-            Some(number) => {
-                let Ok(_) = encode::write_sint(&mut self.out, number);
-            }
-            None => self.bytes().push(Marker::Null.to_u8()),
+    fn add(&mut self, &Record { kind, federate, tag, peer, port, bytes, .. }: &Record, step_ns: i64, origin_ns: i64) {
+        let id = |federate: Option<FederateId>| federate.map(|federate| federate.0.into());
+        let elements = match peer {
+            _ if bytes > 0 => 8,
+            Some(_) => 8,
+            None if tag == Tag::NEVER => 3,
+            None => 5,
+        };
+        let out = &mut self.bytes[self.length..][..LONGEST_RECORD];
+        (out[0], out[1]) = (Marker::FixArray(elements).to_u8(), kind as u8);
+        let mut end = put(out, 2, Some(step_ns));
+        end = put(out, end, id(federate));
+        if elements > 3 {
+            end = put(out, end, (!tag.is_forever()).then(|| tag.time_ns().wrapping_sub(origin_ns)));
+            end = put(out, end, Some(if tag.is_forever() { 0 } else { tag.microstep().into() }));
         }
+        if elements > 5 {
+            end = put(out, end, id(peer));
+            end = put(out, end, Some(port.into()));
+            end = put(out, end, Some(bytes.into()));
+        }
+        self.length += end;
+    }
+}
+
+/// Writes an element at `start`, and returns its end.
+#[inline(always)]
+fn put(out: &mut [u8], start: usize, element: Option<i64>) -> usize {
+    // The library's search for the shortest of all forms would double the cost of a record.
+    let mut write = |marker: Marker, body: &[u8]| {
+        out[start] = marker.to_u8();
+        out[start + 1..][..body.len()].copy_from_slice(body);
+        start + 1 + body.len()
+    };
+    match element {
+        None => write(Marker::Null, &[]),
+        Some(number @ 0..0x80) => write(Marker::FixPos(number as u8), &[]),
+        Some(number @ 0x80..0x1_0000) => write(Marker::U16, &(number as u16).to_be_bytes()),
+        Some(number @ 0x1_0000..0x1_0000_0000) => write(Marker::U32, &(number as u32).to_be_bytes()),
+        Some(number) => write(Marker::I64, &number.to_be_bytes()),
     }
 }
 

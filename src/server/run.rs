@@ -2,11 +2,10 @@
 
 use std::net::{IpAddr, SocketAddr, TcpListener, UdpSocket};
 use std::sync::Arc;
-use std::sync::mpsc::SyncSender;
 
 use actix::ArbiterHandle;
 use tagline_actors::federation::Directory;
-use tagline_actors::monitor::Block;
+use tagline_actors::monitor::Tap;
 use tagline_actors::scheduler::Matrix;
 use tagline_actors::shell::{self, Appointment, Resources, Usher};
 use tagline_config::{ClockSyncMode, SchedulerKind, Settings};
@@ -32,7 +31,7 @@ pub struct Run {
     clock_socket: Option<UdpSocket>,
     status_listener: Option<TcpListener>,
     pub status_address: Option<SocketAddr>,
-    trace: Option<(SyncSender<Block>, trace::Writer)>,
+    trace: Option<(Tap, trace::Writer)>,
 }
 
 /// Refuses what no run could do, and opens nothing.

@@ -2,22 +2,23 @@
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, JoinHandle};
 use std::time::SystemTime;
 
-use tagline_actors::monitor::Block;
+use tagline_actors::monitor::{Block, Tap};
 use tagline_actors::status::time_unit;
 use tagline_config::{LfVersion, Settings};
-use tagline_protocol::Record;
 use tagline_protocol::lf::trace::{self, Numbering};
 use tagline_protocol::recording::{Encoder, Header};
+use tagline_protocol::{Record, nanoseconds};
 
 use super::StartError;
 
 /// How far the disk may fall behind before it slows the run.
-const QUEUED_BLOCKS: usize = 32;
+const QUEUED_BLOCKS: usize = 16;
 
 pub struct Writer(JoinHandle<Result<(), StartError>>);
 
@@ -25,31 +26,32 @@ struct Sink {
     what: &'static str,
     path: PathBuf,
     file: File,
-    format: Format,
-}
-
-enum Format {
-    Lf { numbering: Numbering, has_start: bool },
-    Recording(Encoder),
 }
 
 /// `None` if the settings ask for neither file.
-pub fn start(settings: &Settings) -> Result<Option<(SyncSender<Block>, Writer)>, StartError> {
-    let trace = settings.trace.iter().map(|path| Sink::create("trace", path, Format::lf(settings.lf_version)));
-    let recording = settings.record.iter().map(|path| {
-        if settings.trace.as_ref() == Some(path) {
-            let source = io::Error::other("the trace goes there too");
-            return Err(StartError::Trace { what: "recording", path: path.clone(), source });
+pub fn start(settings: &Settings) -> Result<Option<(Tap, Writer)>, StartError> {
+    let open = |what, path: &Option<PathBuf>| path.as_deref().map(|path| Sink::open(what, path)).transpose();
+    let (mut recording, mut trace) = (open("recording", &settings.record)?, open("trace", &settings.trace)?);
+    match (&mut recording, &mut trace) {
+        (None, None) => return Ok(None),
+        (Some(recording), Some(trace)) if recording.identity()? == trace.identity()? => {
+            recording.apply(|_| Err(io::Error::other("the trace goes there too")))?
         }
-        Sink::create("recording", path, Format::recording(settings))
-    });
-    let sinks: Vec<_> = recording.chain(trace).collect::<Result<_, _>>()?;
-    if sinks.is_empty() {
-        return Ok(None);
+        _ => {}
     }
-    let (sender, blocks) = mpsc::sync_channel(QUEUED_BLOCKS);
-    let thread = thread::Builder::new().name("trace".into()).spawn(move || write(sinks, blocks))?;
-    Ok(Some((sender, Writer(thread))))
+    // Only now that both can be written may an earlier run's files go.
+    recording.iter_mut().chain(&mut trace).try_for_each(Sink::empty)?;
+    let mut encoder = recording.as_ref().map(|_| Encoder::new(&header(settings)));
+    if let Some((sink, encoder)) = recording.as_mut().zip(encoder.as_mut()) {
+        sink.apply(|file| file.write_all(encoder.bytes().drain(..).as_slice()))?;
+    }
+    // The handshakes are traced before the start time is known, so this header is written twice.
+    trace.iter_mut().try_for_each(|sink| sink.apply(|file| write_lf_header(file, 0)))?;
+    let (writer, blocks) = mpsc::sync_channel(QUEUED_BLOCKS);
+    let (tap, numbering) = (Tap { writer, wants_records: trace.is_some(), recording: encoder }, numbering(settings));
+    let thread =
+        thread::Builder::new().name("trace".into()).spawn(move || write(recording, trace, numbering, blocks))?;
+    Ok(Some((tap, Writer(thread))))
 }
 
 impl Writer {
@@ -59,79 +61,63 @@ impl Writer {
     }
 }
 
-fn write(mut sinks: Vec<Sink>, blocks: Receiver<Block>) -> Result<(), StartError> {
+fn write(
+    mut recording: Option<Sink>,
+    mut trace: Option<Sink>,
+    numbering: Numbering,
+    blocks: Receiver<Block>,
+) -> Result<(), StartError> {
+    let (mut has_start, mut bytes) = (false, Vec::new());
     for block in blocks {
-        sinks.iter_mut().try_for_each(|sink| sink.apply(|format, file| format.append(&block, file)))?;
+        recording.iter_mut().try_for_each(|sink| sink.apply(|file| file.write_all(&block.recording)))?;
+        let Some(trace) = &mut trace else { continue };
+        if !has_start && let Some(start_ns) = block.records.iter().filter_map(Record::start_ns).min() {
+            trace.apply(|file| write_lf_header(file, start_ns))?;
+            has_start = true;
+        }
+        trace::encode_blocks(&block.records, numbering, &mut bytes);
+        trace.apply(|file| file.write_all(bytes.drain(..).as_slice()))?;
     }
-    sinks.iter_mut().try_for_each(|sink| sink.apply(Format::end))
+    Ok(())
 }
 
 impl Sink {
-    fn create(what: &'static str, path: &Path, format: Format) -> Result<Self, StartError> {
-        let file = File::create(path).map_err(|source| StartError::Trace { what, path: path.into(), source })?;
-        let mut sink = Self { what, path: path.into(), file, format };
-        sink.apply(Format::begin).map(|()| sink)
+    fn open(what: &'static str, path: &Path) -> Result<Self, StartError> {
+        match File::options().write(true).create(true).truncate(false).open(path) {
+            Ok(file) => Ok(Self { what, path: path.into(), file }),
+            Err(source) => Err(StartError::Trace { what, path: path.into(), source }),
+        }
     }
 
-    fn apply(&mut self, step: impl FnOnce(&mut Format, &mut File) -> io::Result<()>) -> Result<(), StartError> {
-        let outcome = step(&mut self.format, &mut self.file);
-        outcome.map_err(|source| StartError::Trace { what: self.what, path: self.path.clone(), source })
+    /// The same for every path to one file.
+    fn identity(&self) -> io::Result<(u64, u64)> {
+        self.file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
+    }
+
+    /// A pipe or a device has no length.
+    fn empty(&mut self) -> Result<(), StartError> {
+        self.apply(|file| if file.metadata()?.len() > 0 { file.set_len(0) } else { Ok(()) })
+    }
+
+    fn apply(&mut self, step: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), StartError> {
+        step(&mut self.file).map_err(|source| StartError::Trace { what: self.what, path: self.path.clone(), source })
     }
 }
 
-impl Format {
-    fn lf(version: Option<LfVersion>) -> Self {
-        let numbering = match version {
-            Some(LfVersion::V0_9) => Numbering::Lf09,
-            Some(LfVersion::V0_10 | LfVersion::V0_11) => Numbering::Lf010,
-            Some(LfVersion::V0_12 | LfVersion::V0_13) | None => Numbering::Lf012,
-        };
-        Self::Lf { numbering, has_start: false }
+fn numbering(settings: &Settings) -> Numbering {
+    match settings.lf_version {
+        Some(LfVersion::V0_9) => Numbering::Lf09,
+        Some(LfVersion::V0_10 | LfVersion::V0_11) => Numbering::Lf010,
+        Some(LfVersion::V0_12 | LfVersion::V0_13) | None => Numbering::Lf012,
     }
+}
 
-    fn recording(settings: &Settings) -> Self {
-        let origin_ns = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64;
-        let header = Header {
-            federates: settings.federates,
-            names: settings.names.clone(),
-            origin_ns,
-            unit: time_unit(settings),
-        };
-        Self::Recording(Encoder::new(&header))
-    }
-
-    fn begin(&mut self, file: &mut File) -> io::Result<()> {
-        match self {
-            // The handshakes are traced before the start time is known, so this header is written twice.
-            Self::Lf { .. } => write_lf_header(file, 0),
-            Self::Recording(_) => self.append(&Block::default(), file),
-        }
-    }
-
-    fn append(&mut self, Block { records, names }: &Block, file: &mut File) -> io::Result<()> {
-        match self {
-            Self::Lf { numbering, has_start } => {
-                if !*has_start && let Some(start_ns) = records.iter().filter_map(Record::start_ns).min() {
-                    write_lf_header(file, start_ns)?;
-                    *has_start = true;
-                }
-                let mut bytes = Vec::new();
-                trace::encode_blocks(records, *numbering, &mut bytes);
-                file.write_all(&bytes)
-            }
-            Self::Recording(encoder) => {
-                names.iter().for_each(|(federate, name)| encoder.name(*federate, name));
-                records.iter().for_each(|record| encoder.push(record));
-                file.write_all(encoder.bytes().drain(..).as_slice())
-            }
-        }
-    }
-
-    fn end(&mut self, file: &mut File) -> io::Result<()> {
-        if let Self::Recording(encoder) = self {
-            encoder.end();
-        }
-        self.append(&Block::default(), file)
+fn header(settings: &Settings) -> Header {
+    Header {
+        federates: settings.federates,
+        names: settings.names.clone(),
+        origin_ns: nanoseconds(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()),
+        unit: time_unit(settings),
     }
 }
 

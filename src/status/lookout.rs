@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use hyper::body::Bytes;
+use tagline_actors::graph::Topology;
 use tagline_actors::shell::Observer;
 use tagline_actors::status::{Explanation, Snapshot};
 use tokio::sync::Mutex;
@@ -17,7 +18,14 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
 pub struct Lookout {
     observer: Observer,
-    latest: Mutex<Option<Arc<View>>>,
+    latest: Mutex<Latest>,
+}
+
+#[derive(Default)]
+struct Latest {
+    view: Option<Arc<View>>,
+    /// The topology of the last view, with its version and its body.
+    graph: Option<(Arc<Topology>, u64, Arc<OnceLock<Bytes>>)>,
 }
 
 pub struct View {
@@ -41,23 +49,24 @@ impl Lookout {
     pub async fn view(&self, age: Duration) -> Option<Arc<View>> {
         let called = Instant::now();
         let mut latest = self.latest.lock().await;
-        if let Some(view) = latest.as_ref() {
+        if let Some(view) = &latest.view {
             if view.asked + age >= called {
                 return Some(view.clone());
             }
             sleep_until(view.asked + pause(&view.snapshot)).await;
         }
+        // The old view goes first, so that the two never take memory together.
+        latest.view = None;
         let asked = Instant::now();
         let snapshot = self.observer.snapshot().await?;
-        let (graph_version, graph) = match latest.as_deref() {
-            Some(old) if Arc::ptr_eq(&old.snapshot.topology, &snapshot.topology) => {
-                (old.graph_version, old.graph.clone())
-            }
-            old => (old.map_or(0, |old| old.graph_version + 1), Arc::default()),
+        let (graph_version, graph) = match latest.graph.take() {
+            Some((topology, version, body)) if Arc::ptr_eq(&topology, &snapshot.topology) => (version, body),
+            old => (old.map_or(0, |(_, version, _)| version + 1), Arc::default()),
         };
+        latest.graph = Some((snapshot.topology.clone(), graph_version, graph.clone()));
         let (explanation, status, why) = (Explanation::of(&snapshot), OnceLock::new(), OnceLock::new());
         let view = View { snapshot, explanation, graph_version, status, why, graph, asked };
-        Some(latest.insert(Arc::new(view)).clone())
+        Some(latest.view.insert(Arc::new(view)).clone())
     }
 }
 

@@ -42,8 +42,8 @@ pub const MAX_READ: usize = 256 << 10;
 /// Outside a large payload, so that the reports of one read stay in the cache.
 const USUAL_READ: usize = 32 << 10;
 const MIN_READ: usize = 256;
-/// One turn reads this part of the backlog limit. As reports, its bytes take several times the room.
-const READ_SHARE: u64 = 8;
+/// A sender is paused only after a read, so one read from each may pass the backlog limit by this part of it.
+const READ_SHARE: u64 = 2;
 
 #[derive(Clone, Debug)]
 pub enum ToConnection {

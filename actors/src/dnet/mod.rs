@@ -91,12 +91,17 @@ impl Dnet {
     }
 
     fn try_to_quiet(&mut self, federate: FederateId, source: &mut Source) -> Option<Tag> {
-        self.audience.enrol(federate).then_some(())?;
         // A downstream that has yet to say what it needs next would only undo the threshold.
-        let beyond_net = |least: Tag, (hurdle, edge): (Option<Tag>, &Edge)| {
-            hurdle.filter(|&tag| tag > source.net).map(|tag| tag.min(least)).ok_or(edge.peer)
+        let beyond_net = |least: Tag, (downstream, hurdle): (FederateId, Option<Tag>)| {
+            hurdle.filter(|&tag| tag > source.net).map(|tag| tag.min(least)).ok_or(downstream)
         };
-        match self.audience.hurdles(federate).zip(self.audience.reach(federate)).try_fold(Tag::FOREVER, beyond_net) {
+        // The direct ones mostly settle it, which saves finding and storing the paths to all the others.
+        let mut unneeded = self.audience.direct_hurdles(federate).try_fold(Tag::FOREVER, beyond_net);
+        if unneeded.is_ok_and(|unneeded| source.is_worth_raising(unneeded)) {
+            self.audience.enrol(federate).then_some(())?;
+            unneeded = self.audience.hurdles(federate).try_fold(Tag::FOREVER, beyond_net);
+        }
+        match unneeded {
             Ok(unneeded) => source.raise(unneeded),
             Err(downstream) => {
                 if !std::mem::replace(&mut source.in_line, true) {
@@ -114,7 +119,10 @@ impl Dnet {
         if in_doubt && !self.audience.enrol(federate) {
             source.withdraw();
         } else if in_doubt {
-            self.audience.hurdles(federate).flatten().for_each(|hurdle| _ = source.await_beyond(hurdle));
+            self.audience
+                .hurdles(federate)
+                .filter_map(|(_, hurdle)| hurdle)
+                .for_each(|hurdle| _ = source.await_beyond(hurdle));
         }
         if raised.is_some() || in_doubt {
             for edge in self.audience.reach(federate) {

@@ -105,13 +105,19 @@ impl Source {
         self.net > self.likely && !self.net.is_forever() && cooled && silent_enough
     }
 
-    /// The threshold to send, if nobody needs a NET up to `unneeded` and that saves enough.
-    pub fn raise(&mut self, unneeded: Tag) -> Option<Tag> {
+    fn threshold_for(&self, unneeded: Tag) -> Tag {
         let horizon_ns = if self.native { i64::MAX } else { self.net.time_ns().saturating_add(HORIZON_NS) };
-        let threshold = unneeded.min(Tag::at(horizon_ns.min(i64::MAX - 1)));
-        if threshold.time_ns().saturating_sub(self.net.time_ns()) / self.tick_ns < WORTHWHILE_TICKS {
-            return None;
-        }
+        unneeded.min(Tag::at(horizon_ns.min(i64::MAX - 1)))
+    }
+
+    /// Whether a threshold saves enough, if nobody needs a NET up to `unneeded`.
+    pub fn is_worth_raising(&self, unneeded: Tag) -> bool {
+        self.threshold_for(unneeded).time_ns().saturating_sub(self.net.time_ns()) / self.tick_ns >= WORTHWHILE_TICKS
+    }
+
+    /// The threshold to send, if that is worth it.
+    pub fn raise(&mut self, unneeded: Tag) -> Option<Tag> {
+        let threshold = self.is_worth_raising(unneeded).then(|| self.threshold_for(unneeded))?;
         (self.ceiling, self.likely) = (threshold, threshold);
         (self.awaited, self.must_lower, self.repeat) = (None, false, None);
         self.spell = Some((self.net, self.habits.nets));

@@ -16,7 +16,7 @@ use crate::{Link, Mail, Post};
 impl Federation {
     pub(super) fn open(&mut self, link: Link, guest: Guest, post: &mut impl Post) {
         let limits = self.settings.limits;
-        self.guests.insert(link, guest);
+        self.guests.insert(link, Box::new(guest));
         self.strangers.insert(link);
         self.set_deadline(link, Some(post.now().uptime.saturating_add(limits.handshake_timeout)));
         if matches!(self.stage, Stage::Closing(_) | Stage::Over) {

@@ -57,7 +57,8 @@ pub struct Federation {
     directory: Directory,
     roll: Roll,
     stage: Stage,
-    guests: BTreeMap<Link, Guest>,
+    /// Boxed, since keys that only rise leave the map's nodes half empty.
+    guests: BTreeMap<Link, Box<Guest>>,
     /// Guests that hold no seat, oldest first.
     strangers: BTreeSet<Link>,
     deadlines: BTreeSet<(Duration, Link)>,

@@ -1,12 +1,14 @@
 //! The Graph actor: checks what the federates declared and freezes it into a [`Topology`].
 
 mod causality;
+mod lists;
 mod topology;
 mod wiring;
 
 use std::sync::Arc;
 
 pub use causality::{CausalityLoop, CyclePlan, plan_cycles};
+pub(crate) use lists::Lists;
 use tagline_protocol::lf::Neighbours;
 pub use topology::{Edge, Mismatch, Topology};
 pub use wiring::{Ports, Wire, WiringError};

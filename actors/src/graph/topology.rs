@@ -7,6 +7,8 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use tagline_protocol::lf::Neighbours;
 use tagline_protocol::{Delay, FederateId};
 
+use super::Lists;
+
 /// One end's view of all connections between two federates, with the least of their delays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Edge {
@@ -28,8 +30,8 @@ pub struct Mismatch {
 /// passes through it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Topology {
-    upstream: Vec<Vec<Edge>>,
-    downstream: Vec<Vec<Edge>>,
+    upstream: Lists<Edge>,
+    downstream: Lists<Edge>,
     has_outputs: Vec<bool>,
     cycles: Vec<Vec<FederateId>>,
     cycle_of: Vec<Option<u32>>,
@@ -39,26 +41,33 @@ impl Topology {
     /// Every id in the declarations must be below their count.
     pub fn new(declarations: &[Option<Arc<Neighbours>>]) -> Result<Self, Mismatch> {
         let count = declarations.len();
-        let mut topology = Self { downstream: vec![Vec::new(); count], cycle_of: vec![None; count], ..Self::default() };
-        for (federate, declared) in FederateId::all(count).zip(declarations) {
+        let mut edges = Vec::new();
+        for (to, declared) in FederateId::all(count).zip(declarations) {
             let inputs = declared.iter().flat_map(|declared| &declared.upstream);
-            let mut edges: Vec<_> = inputs.map(|&(peer, delay)| Edge { peer, delay }).collect();
-            edges.sort_unstable();
-            edges.dedup_by_key(|edge| edge.peer);
-            for edge in &edges {
-                topology.downstream[edge.peer.index()].push(Edge { peer: federate, delay: edge.delay });
-            }
-            topology.upstream.push(edges);
-            topology.has_outputs.push(declared.as_ref().is_some_and(|declared| !declared.downstream.is_empty()));
+            let first = edges.len();
+            edges.extend(inputs.map(|&(from, delay)| (from, to, delay)));
+            edges[first..].sort_unstable();
         }
-        topology.downstream.iter_mut().for_each(Vec::shrink_to_fit);
+        edges.dedup_by_key(|&mut (from, to, _)| (from, to));
+        let has_outputs =
+            |declared: &Option<Arc<Neighbours>>| declared.as_ref().is_some_and(|d| !d.downstream.is_empty());
+        let mut topology = Self {
+            upstream: Lists::deal(count, edges.iter().map(|&(peer, to, delay)| (to.index(), Edge { peer, delay }))),
+            downstream: Lists::deal(
+                count,
+                edges.iter().map(|&(from, peer, delay)| (from.index(), Edge { peer, delay })),
+            ),
+            has_outputs: declarations.iter().map(has_outputs).collect(),
+            cycles: Vec::new(),
+            cycle_of: vec![None; count],
+        };
         topology.check_both_ends(declarations)?;
         topology.find_zero_delay_cycles();
         Ok(topology)
     }
 
     pub fn federate_count(&self) -> usize {
-        self.upstream.len()
+        self.has_outputs.len()
     }
 
     pub fn federates(&self) -> impl Iterator<Item = FederateId> + Clone + use<> {
@@ -66,11 +75,11 @@ impl Topology {
     }
 
     pub fn upstream(&self, federate: FederateId) -> &[Edge] {
-        &self.upstream[federate.index()]
+        self.upstream.get(federate.index())
     }
 
     pub fn downstream(&self, federate: FederateId) -> &[Edge] {
-        &self.downstream[federate.index()]
+        self.downstream.get(federate.index())
     }
 
     /// Whether it declared any downstream, present or not.

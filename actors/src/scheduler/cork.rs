@@ -32,7 +32,7 @@ impl Cork {
 impl<F: Frontier> Scheduler<F> {
     pub(super) fn pull_cork(&mut self, post: &mut impl Post) {
         if self.cork.due.take_if(|&mut due| due <= post.now().uptime).is_some() {
-            for &federate in self.cork.waiting.listed() {
+            for &federate in self.cork.waiting.listed().iter().filter(|&&federate| !self.rota.holds(federate)) {
                 self.members[federate.index()].deliver(None, post);
             }
             self.cork.waiting.clear();

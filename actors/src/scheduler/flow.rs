@@ -5,6 +5,7 @@
 //! it is ahead of the receiver in logical time, so the receiver does not need it; or the backlog
 //! waits for nothing but a socket whose reader does not depend on the sender.
 
+use std::collections::VecDeque;
 use std::mem;
 
 use tagline_protocol::FederateId;
@@ -15,6 +16,29 @@ use crate::connection::ToConnection;
 
 /// Enough for a few dozen small messages, however many receivers share the limit.
 const LEAST_BUDGET: usize = 2 << 10;
+
+/// How many paused senders are looked at in the time that one grant takes.
+const LOOKS_PER_GRANT: usize = 4;
+
+/// The senders whose receiver is over its budget.
+#[derive(Clone, Debug, Default)]
+pub struct Pressure {
+    /// Those of this turn.
+    fresh: Vec<FederateId>,
+    paused: VecDeque<FederateId>,
+    /// How many of the paused, from the front, have not been looked at since anything changed.
+    unchecked: usize,
+}
+
+impl Pressure {
+    pub fn recheck(&mut self) {
+        self.unchecked = self.paused.len();
+    }
+
+    pub fn has_unchecked(&self) -> bool {
+        self.unchecked > 0
+    }
+}
 
 /// One federate's byte accounts, as a receiver and as a sender.
 #[derive(Clone, Debug, Default)]
@@ -90,7 +114,7 @@ impl<F: Frontier> Scheduler<F> {
             return;
         }
         match self.members[sender.index()].flow.presses {
-            None => self.pressing.push(sender),
+            None => self.pressure.fresh.push(sender),
             Some(other) if other != receiver && self.excess(other) > excess => return,
             Some(_) => {}
         }
@@ -101,18 +125,30 @@ impl<F: Frontier> Scheduler<F> {
 
     /// Pauses and resumes senders. The bounds must be settled.
     pub(super) fn regulate_senders(&mut self, post: &mut impl Post) {
-        let mut pressing = mem::take(&mut self.pressing);
-        pressing.retain(|&sender| {
-            let Some(receiver) = self.members[sender.index()].flow.presses else { return false };
-            let pause = self.should_pause(sender, receiver);
-            let member = &mut self.members[sender.index()];
-            if mem::replace(&mut member.flow.paused, pause) != pause {
-                member.tell(ToConnection::Pause(pause), post);
-            }
-            member.flow.presses = pause.then_some(receiver);
-            pause
-        });
-        self.pressing = pressing;
+        if !self.touched.listed().is_empty() {
+            self.pressure.recheck();
+        }
+        // Thousands may be paused, and a turn must not cost that much.
+        for _ in 0..self.pressure.unchecked.min(LOOKS_PER_GRANT * self.turn_size) {
+            self.pressure.unchecked -= 1;
+            let sender = self.pressure.paused.pop_front().expect("only the paused are unchecked");
+            self.regulate(sender, post);
+        }
+        for index in 0..self.pressure.fresh.len() {
+            self.regulate(self.pressure.fresh[index], post);
+        }
+        self.pressure.fresh.clear();
+    }
+
+    fn regulate(&mut self, sender: FederateId, post: &mut impl Post) {
+        let Some(receiver) = self.members[sender.index()].flow.presses else { return };
+        let pause = self.should_pause(sender, receiver);
+        let member = &mut self.members[sender.index()];
+        if mem::replace(&mut member.flow.paused, pause) != pause {
+            member.tell(ToConnection::Pause(pause), post);
+        }
+        member.flow.presses = pause.then_some(receiver);
+        self.pressure.paused.extend(pause.then_some(sender));
     }
 
     fn should_pause(&mut self, sender: FederateId, receiver: FederateId) -> bool {
@@ -127,7 +163,7 @@ impl<F: Frontier> Scheduler<F> {
         // The receiver may need this sender to go on, so the backlog has to go to the receiver.
         let member = &mut self.members[receiver.index()];
         if added > 0 && !member.must_not_be_woken() {
-            // A held tag costs more than its bytes, so spilling only what was added would not keep up.
+            // A held message costs more than its bytes, so spilling only what was added would not keep up.
             let over_budget = member.inbox.held_bytes().saturating_sub(member.flow.budget);
             member.inbox.spill(added.max(over_budget), &mut member.parcels);
             self.touched.mark(receiver);

@@ -8,15 +8,40 @@ use super::{Dialect, Frontier, Grant, Scheduler};
 use crate::Post;
 use crate::connection::ToConnection;
 
+/// This part of each turn is kept for those who have waited longest, so that nobody starves.
+const LINE_SHARE: usize = 4;
+
 impl<F: Frontier> Scheduler<F> {
+    /// Serves those who were touched, and then some of those in line.
+    pub(super) fn serve_turn(&mut self, post: &mut impl Post) {
+        let for_the_line = self.turn_size.div_ceil(LINE_SHARE);
+        self.rota.allow(self.turn_size - for_the_line);
+        for index in 0..self.touched.listed().len() {
+            self.serve(self.touched.listed()[index], post);
+        }
+        self.rota.allow(for_the_line);
+        while let Some(federate) = self.rota.call_next() {
+            self.touched.mark(federate);
+            self.serve(federate, post);
+        }
+    }
+
+    /// A zero-delay cycle moves as one, so its members gain nothing by waiting.
+    fn must_queue(&mut self, federate: FederateId, grant: Option<Grant>) -> bool {
+        grant.is_some() && !self.ever_on_cycle[federate.index()] && !self.rota.admits(federate)
+    }
+
     /// Sends `federate` all that it is due: messages, a grant, the stop tag.
-    pub(super) fn serve(&mut self, federate: FederateId, post: &mut impl Post) {
+    fn serve(&mut self, federate: FederateId, post: &mut impl Post) {
         let member = &self.members[federate.index()];
         if member.traits().is_none() {
             return;
         }
         if member.must_not_be_woken() {
             let grant = self.due_grant(federate);
+            if self.must_queue(federate, grant) {
+                return;
+            }
             self.members[federate.index()].deliver(grant, post);
         }
         let member = &mut self.members[federate.index()];
@@ -30,6 +55,9 @@ impl<F: Frontier> Scheduler<F> {
                 member.inbox.refill(post.now().uptime, &mut member.parcels);
             }
             let grant = self.due_grant(federate);
+            if self.must_queue(federate, grant) {
+                return;
+            }
             let member = &mut self.members[federate.index()];
             if grant.is_none() && member.parcels_can_wait() {
                 self.cork.add(federate, post);

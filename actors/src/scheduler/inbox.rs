@@ -1,18 +1,17 @@
 //! Pacing. A stock federate slows down with the square of its backlog, so the backlog stays here.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use tagline_protocol::Tag;
 
+use super::held::Held;
 use crate::Rope;
 
 const FIRST_WINDOW: usize = 128;
 const WINDOW_RANGE: (usize, usize) = (16, 16_384);
 /// The window holds as much work as the receiver confirms in this time, plus two round trips.
 const WINDOW_SPAN: Duration = Duration::from_millis(2);
-/// What a held tag costs beyond its bytes: a map entry and an allocation.
-const HELD_TAG_COST: usize = 160;
 
 /// The messages for one receiver that it has not yet confirmed: forwarded, or held in tag order.
 ///
@@ -24,9 +23,8 @@ pub struct Inbox {
     forwarded_bytes: usize,
     /// Forwarding pauses here even inside the window.
     byte_window: usize,
-    held: BTreeMap<Tag, Rope>,
+    held: Held,
     first_held: Tag,
-    held_bytes: usize,
     window: usize,
     span: Duration,
     confirmed_since_refill: usize,
@@ -39,9 +37,8 @@ impl Inbox {
             forwarded: VecDeque::new(),
             forwarded_bytes: 0,
             byte_window,
-            held: BTreeMap::new(),
+            held: Held::default(),
             first_held: Tag::FOREVER,
-            held_bytes: 0,
             window: FIRST_WINDOW,
             span: WINDOW_SPAN + 2 * round_trip,
             confirmed_since_refill: 0,
@@ -51,7 +48,7 @@ impl Inbox {
 
     /// Fits an inbox that began to fill before its federate was known.
     pub fn adopt(&mut self, earlier: Self) {
-        (self.held, self.first_held, self.held_bytes) = (earlier.held, earlier.first_held, earlier.held_bytes);
+        (self.held, self.first_held) = (earlier.held, earlier.first_held);
     }
 
     /// The earliest unconfirmed tag.
@@ -72,7 +69,7 @@ impl Inbox {
     }
 
     pub fn held_bytes(&self) -> usize {
-        self.held_bytes
+        self.held.bytes()
     }
 
     #[inline]
@@ -97,11 +94,7 @@ impl Inbox {
     #[inline]
     pub fn hold(&mut self, tag: Tag, bytes: usize) -> &mut Rope {
         self.first_held = self.first_held.min(tag);
-        self.held_bytes += bytes;
-        self.held.entry(tag).or_insert_with(|| {
-            self.held_bytes += HELD_TAG_COST;
-            Rope::default()
-        })
+        self.held.add(tag, bytes)
     }
 
     #[inline]
@@ -130,8 +123,8 @@ impl Inbox {
 
     /// Forwards about `bytes` beyond the window, for a sender that cannot be made to wait.
     pub fn spill(&mut self, bytes: usize, out: &mut Rope) {
-        let goal = self.held_bytes.saturating_sub(bytes);
-        while self.held_bytes > goal {
+        let goal = self.held.bytes().saturating_sub(bytes);
+        while self.held.bytes() > goal {
             self.release_first(out);
         }
     }
@@ -144,26 +137,22 @@ impl Inbox {
 
     /// Discards what is held for tags that will never run.
     pub fn discard_after(&mut self, stop: Tag) {
-        let discarded = self.held.split_off(&stop.successor());
-        self.held_bytes -= discarded.values().map(|parcels| parcels.len() + HELD_TAG_COST).sum::<usize>();
-        self.find_first_held();
+        self.held.discard_after(stop);
+        self.first_held = self.held.first();
     }
 
     fn first_held_fits(&self) -> bool {
         self.has_room_for(self.first_held.predecessor())
     }
 
+    /// Forwards all that is held for the earliest tag.
     fn release_first(&mut self, out: &mut Rope) {
-        if let Some((tag, parcels)) = self.held.pop_first() {
-            self.held_bytes -= parcels.len() + HELD_TAG_COST;
-            self.note_forwarded(tag, parcels.len());
-            out.append(parcels);
+        let (tag, mut bytes) = (self.first_held, 0);
+        while self.first_held == tag && !self.held.is_empty() {
+            bytes += self.held.take_first(out);
+            self.first_held = self.held.first();
         }
-        self.find_first_held();
-    }
-
-    fn find_first_held(&mut self) {
-        self.first_held = self.held.first_key_value().map_or(Tag::FOREVER, |(&tag, _)| tag);
+        self.note_forwarded(tag, bytes);
     }
 
     fn follow_confirmation_rate(&mut self, uptime: Duration) {

@@ -6,7 +6,7 @@ use tagline_protocol::{Delay, FederateId, Tag};
 
 use super::min_tree::MinTree;
 use super::{Frontier, Touched};
-use crate::graph::Topology;
+use crate::graph::{Lists, Topology};
 
 /// Repairs the bounds as a dynamic shortest-path problem, so a batch costs what it changed.
 ///
@@ -15,6 +15,8 @@ use crate::graph::Topology;
 pub struct Incremental {
     members: Vec<Member>,
     nodes: Vec<Node>,
+    /// By node.
+    outlets: Lists<Outlet>,
     /// Nodes whose bound is not what their members imply, by the lesser of the two.
     inconsistent: BinaryHeap<Reverse<(Tag, u32)>>,
 }
@@ -34,7 +36,6 @@ struct Node {
     /// For each member, the lesser of its earliest event and its earliest input.
     implied: MinTree,
     first_member: FederateId,
-    outlets: Vec<Outlet>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -56,8 +57,8 @@ impl Incremental {
 
     fn publish(&mut self, node: usize, bound: Tag, touched: &mut Touched) {
         self.nodes[node].bound = bound;
-        for index in 0..self.nodes[node].outlets.len() {
-            let Outlet { delay, receiver, slot } = self.nodes[node].outlets[index];
+        for index in 0..self.outlets.get(node).len() {
+            let Outlet { delay, receiver, slot } = self.outlets.get(node)[index];
             if self.members[receiver.index()].inputs.set(slot as usize, bound.after(delay)) {
                 touched.mark(receiver);
                 self.reconsider(receiver);
@@ -78,19 +79,20 @@ impl Frontier for Incremental {
                 (members[federate.index()].node, members[federate.index()].slot) = (node, slot);
             }
             let implied = MinTree::new(group.len());
-            nodes.push(Node { bound: Tag::FOREVER, implied, first_member: group[0], outlets: Vec::new() });
+            nodes.push(Node { bound: Tag::FOREVER, implied, first_member: group[0] });
         }
+        let topology = &*topology;
+        let inputs = |to| topology.upstream(to).iter().filter(move |edge| !topology.share_a_cycle(edge.peer, to));
         for receiver in topology.federates() {
-            let mut slot = 0;
-            for edge in topology.upstream(receiver).iter().filter(|e| !topology.share_a_cycle(e.peer, receiver)) {
-                let sender = members[edge.peer.index()].node as usize;
-                nodes[sender].outlets.push(Outlet { delay: edge.delay, receiver, slot });
-                slot += 1;
-            }
-            members[receiver.index()].inputs = MinTree::new(slot as usize);
+            members[receiver.index()].inputs = MinTree::new(inputs(receiver).count());
         }
-        nodes.iter_mut().for_each(|node| node.outlets.shrink_to_fit());
-        Self { members, nodes, inconsistent: BinaryHeap::new() }
+        let node_of = |federate: FederateId| members[federate.index()].node as usize;
+        let outlets = topology.federates().flat_map(|receiver| {
+            (0..)
+                .zip(inputs(receiver))
+                .map(move |(slot, e)| (node_of(e.peer), Outlet { delay: e.delay, receiver, slot }))
+        });
+        Self { outlets: Lists::deal(nodes.len(), outlets), members, nodes, inconsistent: BinaryHeap::new() }
     }
 
     #[inline]
@@ -107,7 +109,7 @@ impl Frontier for Incremental {
                 continue;
             }
             let own_event = implied == self.members[node.first_member.index()].earliest;
-            if implied < node.bound || own_event || node.outlets.is_empty() {
+            if implied < node.bound || own_event || self.outlets.get(index as usize).is_empty() {
                 self.publish(index as usize, implied, touched);
             } else {
                 // The input that implies the new bound may be the old bound, come back around a

@@ -8,6 +8,7 @@ mod cycles;
 mod flow;
 mod frontier;
 mod grants;
+mod held;
 mod inbox;
 mod incremental;
 mod leases;
@@ -18,17 +19,20 @@ mod min_tree;
 mod news;
 mod progress;
 mod promises;
+mod rota;
 mod routing;
 mod status;
 #[cfg(test)]
 mod tests;
 mod transients;
 
+use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
 use cork::Cork;
 use cycles::Cycles;
+use flow::Pressure;
 pub use frontier::{Frontier, Touched};
 pub use incremental::Incremental;
 pub use leases::Lease;
@@ -36,14 +40,19 @@ pub use matrix::Matrix;
 use member::{Member, Presence};
 pub use messages::{Batch, Delivery, Dialect, Entry, Grant, Report, ToScheduler, Traits};
 use news::Subscribers;
+use rota::Rota;
 use tagline_config::{Settings, Suppression};
 use tagline_protocol::{Delay, FederateId, Tag};
 use transients::Transients;
 
 use crate::federation::{Remains, ToFederation};
 use crate::graph::Topology;
+use crate::mail::AT_ONCE;
 use crate::status::Snapshot;
 use crate::{Machine, Mail, Post};
+
+/// About how many grants a turn writes before the sockets are read again.
+const TURN_SIZE: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct Scheduler<F> {
@@ -58,8 +67,9 @@ pub struct Scheduler<F> {
     transients: Transients,
     touched: Touched,
     cork: Cork,
-    /// Senders whose receiver is over its budget.
-    pressing: Vec<FederateId>,
+    turn_size: usize,
+    rota: Rota,
+    pressure: Pressure,
     /// Departures to confirm, once this turn's deliveries are on their way.
     leavers: Vec<(FederateId, Remains)>,
     subscribers: Subscribers,
@@ -86,7 +96,9 @@ impl<F: Frontier> Scheduler<F> {
             transients: Transients::new(Vec::new(), Tag::NEVER),
             touched: Touched::default(),
             cork: Cork::default(),
-            pressing: Vec::new(),
+            turn_size: TURN_SIZE,
+            rota: Rota::default(),
+            pressure: Pressure::default(),
             leavers: Vec::new(),
             subscribers: Subscribers::default(),
             leases_allowed: false,
@@ -97,10 +109,16 @@ impl<F: Frontier> Scheduler<F> {
         }
     }
 
+    /// Lets a simulation of a few federates meet what only thousands would.
+    pub fn with_turn_size(self, grants: NonZero<usize>) -> Self {
+        Self { turn_size: grants.get(), ..self }
+    }
+
     fn begin(&mut self, start: Tag, roster: &[Entry]) {
         self.start = start;
         self.touched = Touched::new(roster.len());
         self.cork = Cork::new(roster.len());
+        self.rota = Rota::new(roster.len());
         self.probed = Touched::new(roster.len());
         self.leases_allowed =
             self.settings.suppression != Suppression::None && !roster.iter().any(|entry| entry.transient);
@@ -117,6 +135,8 @@ impl<F: Frontier> Scheduler<F> {
     }
 
     fn rewire(&mut self, topology: Arc<Topology>, post: &mut impl Post) {
+        // The old one goes first, so that the two never take memory together.
+        self.frontier = F::new(Arc::default());
         self.frontier = F::new(topology.clone());
         self.cycles = Cycles::new(&topology);
         for (federate, member) in topology.federates().zip(&mut self.members) {
@@ -249,7 +269,10 @@ impl<F: Frontier> Machine for Scheduler<F> {
             ToScheduler::Leave(federate) => self.leave(federate),
             ToScheduler::Reserve { federate, proposal, cycle } => self.reserve(federate, proposal, cycle),
             ToScheduler::Hla(_) => unreachable!("a tag federation admits no HLA federate"),
-            ToScheduler::VoteOpened => (self.voting, self.leases_allowed) = (true, false),
+            ToScheduler::VoteOpened => {
+                (self.voting, self.leases_allowed) = (true, false);
+                self.pressure.recheck();
+            }
             ToScheduler::Stop(tag) => self.fix_stop(tag),
         }
     }
@@ -258,9 +281,7 @@ impl<F: Frontier> Machine for Scheduler<F> {
         let clock = self.follow_clock(post);
         self.repair_bounds();
         self.regulate_senders(post);
-        for index in 0..self.touched.listed().len() {
-            self.serve(self.touched.listed()[index], post);
-        }
+        self.serve_turn(post);
         self.pull_cork(post);
         self.report_activity(post);
         if let Some(now) = clock {
@@ -275,6 +296,9 @@ impl<F: Frontier> Machine for Scheduler<F> {
     }
 
     fn deadline(&self) -> Option<Duration> {
+        if !self.rota.is_empty() || self.pressure.has_unchecked() {
+            return Some(AT_ONCE);
+        }
         self.transients.wake().into_iter().chain(self.cork.due).min()
     }
 

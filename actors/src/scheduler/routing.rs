@@ -77,7 +77,7 @@ impl<F: Frontier> Scheduler<F> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn route(&mut self, from: FederateId, header: MessageHeader, payload: Payload<'_>) -> Result<(), Late> {
         let MessageHeader { destination: to, tag, .. } = header;
         self.members[from.index()].chatter.note_output(tag);

@@ -90,6 +90,27 @@ fn play<F: Frontier>(
     scheduler.topology.federates().map(|id| (frontier.bound(id), frontier.earliest_input(id))).collect()
 }
 
+#[test]
+fn a_turn_writes_few_grants_and_a_busy_pair_starves_nobody() {
+    // Federates 0 and 1 feed each other, and 2 feeds all the rest.
+    const COUNT: u16 = 1000;
+    let step = Delay::from_after_ns(1);
+    let sender = |to: u16| FederateId([1, 0].get(usize::from(to)).copied().unwrap_or(2));
+    let declare = |id: u16| Neighbours {
+        upstream: (id != 2).then(|| (sender(id), step)).into_iter().collect(),
+        downstream: (0..COUNT).filter(|&to| to != 2 && sender(to).0 == id).map(FederateId).collect(),
+    };
+    let declarations: Vec<_> = (0..COUNT).map(|id| Some(Arc::new(declare(id)))).collect();
+    let (scheduler, grants) = begun::<Incremental>(Arc::new(Topology::new(&declarations).unwrap()));
+    let mut run = (scheduler.with_turn_size(NonZero::new(2).unwrap()), grants);
+    for time_ns in 0..i64::from(COUNT) {
+        let before = run.1.0.len();
+        play(&mut run, &[0, 1].map(|id| (FederateId(id), Report::Net(Tag::at(time_ns)))));
+        assert!(run.1.0.len() - before <= 2);
+    }
+    assert!((3..COUNT).all(|id| run.1.0.iter().any(|&(link, _)| link == Link(id.into()))));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 

@@ -12,6 +12,7 @@ use tokio_rustls::{Accept, TlsAcceptor};
 
 use super::dead_host::Watch;
 use super::generic::{EachTurn, Letter, Turns};
+use super::intake::Ticket;
 use super::post_office::{Clocked, PostOffice};
 use crate::Machine;
 use crate::connection::{MAX_READ, Session, ToConnection};
@@ -67,13 +68,14 @@ pub struct Connection {
     session: Session,
     transport: Transport,
     watch: Option<Watch>,
+    ticket: Option<Ticket>,
     half_closed: bool,
     post: Rc<PostOffice>,
 }
 
 impl Connection {
     pub fn new(session: Session, transport: Transport, watch: Option<Watch>, post: Rc<PostOffice>) -> Self {
-        Self { session, transport, watch, half_closed: false, post }
+        Self { session, transport, watch, ticket: None, half_closed: false, post }
     }
 
     fn secure(&mut self, task: &mut task::Context<'_>) {
@@ -90,11 +92,20 @@ impl Connection {
 
     fn read(&mut self, task: &mut task::Context<'_>) {
         let Transport::Open(stream) = &mut self.transport else { return };
+        let (intake, limit) = (&self.post.intake, self.session.read_limit());
+        if self.ticket.is_none() && !intake.is_open() && stream.tcp().poll_read_ready(task).is_ready() {
+            self.ticket = Some(intake.queue(limit, task));
+        }
+        self.ticket.take_if(|ticket| intake.has_called(ticket));
+        if self.ticket.is_some() {
+            return self.session.receive(&[], true, &mut self.post);
+        }
         READ_BUFFER.with_borrow_mut(|buffer| {
-            let mut buffer = ReadBuf::new(&mut buffer[..self.session.read_limit()]);
+            let mut buffer = ReadBuf::new(&mut buffer[..limit]);
             let outcome = fill(stream.as_mut(), &mut buffer, task);
             if !buffer.filled().is_empty() {
                 self.post.traffic.note_read();
+                self.post.intake.note_read(buffer.filled().len());
             }
             self.session.receive(buffer.filled(), matches!(outcome, Poll::Ready(Ok(()))), &mut self.post);
             match outcome {

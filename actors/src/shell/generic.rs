@@ -6,6 +6,7 @@ use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::observer::Describe;
 use super::post_office::Clocked;
+use crate::mail::AT_ONCE;
 use crate::{Machine, Post};
 
 /// actix leaves a mailbox after this many messages.
@@ -86,9 +87,12 @@ impl<M: Machine + Unpin + 'static, P: Post + Clocked + Unpin + 'static> Turns fo
             return;
         }
         self.machine.settle(&mut self.post);
-        let epoch = self.post.clocks().epoch;
-        let Some(due) = self.machine.deadline().and_then(|uptime| epoch.checked_add(uptime)).map(Instant::from_std)
-        else {
+        let (epoch, deadline) = (self.post.clocks().epoch, self.machine.deadline());
+        if deadline == Some(AT_ONCE) {
+            // The runtime's timers tick in milliseconds.
+            return task.waker().wake_by_ref();
+        }
+        let Some(due) = deadline.and_then(|uptime| epoch.checked_add(uptime)).map(Instant::from_std) else {
             return;
         };
         let timer = self.timer.get_or_insert_with(|| Box::pin(sleep_until(due)));

@@ -8,6 +8,7 @@ mod clock;
 mod connection;
 mod dead_host;
 mod generic;
+mod intake;
 mod listener;
 mod observer;
 mod post_office;
@@ -16,7 +17,6 @@ mod spin;
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::mpsc::SyncSender;
 
 use actix::{Actor, ActorContext, ActorFutureExt, Addr, ArbiterHandle, AsyncContext, Context, WrapFuture};
 pub use appointment::Appointment;
@@ -32,7 +32,7 @@ use tokio::sync::{oneshot, watch};
 use crate::dnet::Dnet;
 use crate::federation::{Directory, Federation, ToFederation, Verdict};
 use crate::graph::Graph;
-use crate::monitor::{Block, Monitor, ToMonitor};
+use crate::monitor::{Monitor, Tap, ToMonitor};
 use crate::ndt::Ndt;
 
 /// A run's scheduler, and what it needs from the operating system, opened by the caller.
@@ -42,7 +42,7 @@ pub struct Resources {
     pub graph: ArbiterHandle,
     /// For runtime clock synchronisation: a non-blocking socket, and where the Clock runs.
     pub clock: Option<(std::net::UdpSocket, ArbiterHandle)>,
-    pub trace: Option<SyncSender<Block>>,
+    pub trace: Option<Tap>,
 }
 
 /// Ends a run early, from any thread.
@@ -85,6 +85,7 @@ pub fn start(
     let federation = federation.run(Shell::new(Federation::new(settings.clone(), directory), post.clone()));
     let usher = Usher::new(settings, post.clone());
     actix_rt::spawn(spin::keep_awake(post.clone()));
+    actix_rt::spawn(intake::keep(post.clone()));
     let run = async move {
         let verdict = ended.await.unwrap_or(Verdict::Failed);
         drop(running);

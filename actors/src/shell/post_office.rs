@@ -4,12 +4,13 @@ use std::rc::Rc;
 use std::time::{Instant, SystemTime};
 
 use actix::{Actor, Addr, Recipient};
-use tagline_protocol::SignalCounts;
+use tagline_protocol::{SignalCounts, nanoseconds};
 use tokio::sync::oneshot;
 
 use super::clock::Clock;
 use super::connection::Connection;
 use super::generic::{Letter, Shell};
+use super::intake::Intake;
 use super::observer::Describe;
 use super::spin::Traffic;
 use crate::dnet::Dnet;
@@ -37,7 +38,7 @@ impl Clocks {
 
     pub fn now(self) -> Now {
         let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Now { wall_ns: i64::try_from(wall.as_nanos()).unwrap_or(i64::MAX), uptime: self.epoch.elapsed() }
+        Now { wall_ns: nanoseconds(wall), uptime: self.epoch.elapsed() }
     }
 }
 
@@ -52,6 +53,7 @@ pub struct PostOffice {
     scheduler: OnceCell<Recipient<Letter<ToScheduler>>>,
     pub connections: RefCell<HashMap<Link, Addr<Connection>>>,
     pub traffic: Traffic,
+    pub intake: Intake,
     pub closing: Cell<bool>,
     /// By federate id.
     pub lines: RefCell<Vec<Line>>,
@@ -68,6 +70,7 @@ impl PostOffice {
             scheduler: OnceCell::new(),
             connections: RefCell::default(),
             traffic: Traffic::new(clocks.epoch),
+            intake: Intake::default(),
             closing: Cell::new(false),
             lines: RefCell::default(),
             describer: OnceCell::new(),

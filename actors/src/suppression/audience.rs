@@ -4,7 +4,7 @@ use tagline_protocol::{FederateId, Tag};
 
 use crate::graph::{Edge, Topology};
 
-/// The most (sender, downstream) pairs to store, at 64 bytes each. Further senders stay chatty.
+/// The most (sender, downstream) pairs to store, at about 80 bytes each. Further senders stay chatty.
 const PAIR_BUDGET: usize = 1 << 18;
 
 /// Each federate's next need, and the least delays from chatty senders to all that they reach.
@@ -53,7 +53,17 @@ impl Audience {
     }
 
     /// For each downstream, the tag that `sender` must pass to let it go on, if it has said.
-    pub fn hurdles(&self, sender: FederateId) -> impl Iterator<Item = Option<Tag>> {
-        self.reach(sender).iter().map(|edge| Some(self.needs[edge.peer.index()]?.before(edge.delay)))
+    pub fn hurdles(&self, sender: FederateId) -> impl Iterator<Item = (FederateId, Option<Tag>)> {
+        self.reach(sender).iter().map(|edge| self.hurdle(edge))
+    }
+
+    /// The same over direct connections alone, which needs no enrolment.
+    pub fn direct_hurdles(&self, sender: FederateId) -> impl Iterator<Item = (FederateId, Option<Tag>)> {
+        let others = self.topology.downstream(sender).iter().filter(move |edge| edge.peer != sender);
+        others.map(|edge| self.hurdle(edge))
+    }
+
+    fn hurdle(&self, edge: &Edge) -> (FederateId, Option<Tag>) {
+        (edge.peer, self.needs[edge.peer.index()].map(|need| need.before(edge.delay)))
     }
 }

@@ -3,17 +3,20 @@
 use std::collections::VecDeque;
 use std::fmt::{self, Debug, Write};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::num::NonZero;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tagline_actors::connection::ToConnection;
 use tagline_actors::federation::{ToFederation, Verdict};
 use tagline_actors::graph::ToGraph;
-use tagline_actors::scheduler::{Grant, Incremental, Matrix, Scheduler, ToScheduler};
+use tagline_actors::scheduler::{Frontier, Grant, Incremental, Matrix, Scheduler, ToScheduler};
 use tagline_actors::suppression::News;
 use tagline_actors::{Machine, Mail, Now, Post};
 use tagline_config::{SchedulerKind, Settings};
-use tagline_protocol::{SignalCounts, Tag};
+use tagline_protocol::{SignalCounts, Tag, nanoseconds};
+
+use crate::scenario::Scenario;
 
 /// The wall clock at an uptime of zero. The start time is rounded up from here to 0, so tags read the
 /// same on the wire as in the federates.
@@ -61,7 +64,7 @@ impl Office {
     }
 
     pub fn wall_ns_at(uptime: Duration) -> i64 {
-        i64::try_from(uptime.as_nanos()).unwrap_or(i64::MAX) + BOOT_NS
+        nanoseconds(uptime) + BOOT_NS
     }
 }
 
@@ -164,10 +167,13 @@ pub enum AnyScheduler {
 }
 
 impl AnyScheduler {
-    pub fn new(settings: Arc<Settings>) -> Self {
+    pub fn new(Scenario { settings, turn_size, .. }: &Scenario) -> Self {
+        fn make<F: Frontier>(settings: &Arc<Settings>, turn_size: Option<NonZero<usize>>) -> Box<Scheduler<F>> {
+            Box::new(turn_size.into_iter().fold(Scheduler::new(settings.clone()), Scheduler::with_turn_size))
+        }
         match settings.scheduler {
-            SchedulerKind::Incremental => Self::Incremental(Box::new(Scheduler::new(settings))),
-            SchedulerKind::Matrix => Self::Matrix(Box::new(Scheduler::new(settings))),
+            SchedulerKind::Incremental => Self::Incremental(make(settings, *turn_size)),
+            SchedulerKind::Matrix => Self::Matrix(make(settings, *turn_size)),
             SchedulerKind::Lbts => unreachable!("HLA federations have a simulation of their own"),
         }
     }

@@ -1,5 +1,6 @@
 //! All that is fixed before a run: the program, the settings, and what will befall the federates.
 
+use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +20,8 @@ pub struct Scenario {
     pub socket_capacity: usize,
     /// Whether a federate's main loop may run in the middle of handling a DNET.
     pub races: bool,
+    /// In place of the scheduler's own, which so few federates would never fill.
+    pub turn_size: Option<NonZero<usize>>,
     /// In order of time.
     pub incidents: Vec<Incident>,
 }
@@ -59,7 +62,16 @@ impl Scenario {
             ..Settings::default()
         };
         let (plan, settings) = (program.compile(), Arc::new(settings));
-        Self { program, plan, settings, real_time, socket_capacity: usize::MAX, races: false, incidents: Vec::new() }
+        Self {
+            program,
+            plan,
+            settings,
+            real_time,
+            socket_capacity: usize::MAX,
+            races: false,
+            turn_size: None,
+            incidents: Vec::new(),
+        }
     }
 
     pub fn random(rng: &mut Rng) -> Self {
@@ -100,6 +112,7 @@ impl Scenario {
         }
         // A NET that the race loses is made good by the source's next event, so there must be one.
         self.races = self.program.timeout_ns.is_some() && rng.bool();
+        self.turn_size = NonZero::new(rng.usize(..3));
     }
 
     fn add_incidents(&mut self, rng: &mut Rng, longest_ns: i64) {

@@ -13,7 +13,7 @@ use crate::verdict::{Failure, Outcome};
 use crate::world::{Move, Name, World};
 
 pub fn print_scenario(scenario: &Scenario) {
-    let Scenario { program, plan, settings, real_time, socket_capacity, races, incidents } = scenario;
+    let Scenario { program, plan, settings, real_time, socket_capacity, races, turn_size, incidents } = scenario;
     for role in &plan.roles {
         println!("federate {}: {:?}", role.id, role.member);
     }
@@ -22,7 +22,7 @@ pub fn print_scenario(scenario: &Scenario) {
             if link.delay.after_ns() < 0 { String::new() } else { format!(" after {} ns", link.delay.after_ns()) };
         println!("{} -> {}{after}: {:?}, {} bytes", link.from, link.to, link.rule, link.payload_length);
     }
-    println!("timeout {:?} ns, real time {real_time}, DNET races {races}", program.timeout_ns);
+    println!("timeout {:?} ns, real time {real_time}, DNET races {races}, turn size {turn_size:?}", program.timeout_ns);
     println!("sockets of {socket_capacity} bytes, backlog of {} bytes", settings.limits.backlog);
     println!("{:?}, {:?}, {:?} on failure", settings.scheduler, settings.suppression, settings.on_failure);
     incidents.iter().for_each(|incident| println!("{incident:?}"));

@@ -72,7 +72,7 @@ impl World {
         let mut world = Self {
             office,
             federation: Actor::new(Federation::new(scenario.settings.clone(), directory)),
-            scheduler: Actor::new(AnyScheduler::new(scenario.settings.clone())),
+            scheduler: Actor::new(AnyScheduler::new(scenario)),
             dnet: Actor::new(Dnet::default()),
             ndt: Actor::new(Ndt::default()),
             peers: Vec::new(),

@@ -4,7 +4,7 @@ use super::wire::put;
 use crate::{Kind, Record};
 
 /// The most records that LF's readers accept in one block.
-pub const BLOCK_RECORDS: usize = 2048;
+const BLOCK_RECORDS: usize = 2048;
 
 /// The file has no version mark, and LF has renumbered its events twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
