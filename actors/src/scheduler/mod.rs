@@ -126,10 +126,11 @@ impl<F: Frontier> Scheduler<F> {
         let transient_ids = FederateId::all(roster.len()).filter(|id| roster[id.index()].transient);
         self.transients = Transients::new(transient_ids.collect(), start);
         self.members = roster.iter().map(|entry| Member::away(entry.transient)).collect();
-        for (member, entry) in self.members.iter_mut().zip(roster) {
+        for ((federate, member), entry) in FederateId::all(roster.len()).zip(&mut self.members).zip(roster) {
             if let Some(traits) = entry.present {
                 member.reserve(start);
                 member.admit(traits);
+                self.transients.note_presence(federate, member);
             }
         }
     }
@@ -182,6 +183,7 @@ impl<F: Frontier> Scheduler<F> {
 
     fn remove(&mut self, federate: FederateId) {
         self.members[federate.index()].dismiss();
+        self.transients.note_presence(federate, &self.members[federate.index()]);
         self.touched.mark(federate);
     }
 
@@ -263,6 +265,7 @@ impl<F: Frontier> Machine for Scheduler<F> {
             ToScheduler::Rewire { topology, admitted } => {
                 if let Some((federate, traits)) = admitted {
                     self.members[federate.index()].admit(traits);
+                    self.transients.note_presence(federate, &self.members[federate.index()]);
                 }
                 self.rewire(topology, post);
             }

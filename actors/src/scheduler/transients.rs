@@ -1,6 +1,7 @@
 //! Transient federates. One that is away may return at any moment, so it counts as a source whose
 //! next event is the present time. The ordinary rules then hold its downstreams to the clock.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tagline_protocol::lf::ToFederate;
@@ -20,6 +21,7 @@ const LEAD_NS: i64 = 3 * STEP_NS;
 #[derive(Clone, Debug)]
 pub struct Transients {
     ids: Vec<FederateId>,
+    away: BTreeSet<FederateId>,
     /// No transient that is away will start before this.
     present: Tag,
     /// The earliest time that someone waits for and that the present has not passed.
@@ -31,7 +33,22 @@ pub struct Transients {
 
 impl Transients {
     pub fn new(ids: Vec<FederateId>, start: Tag) -> Self {
-        Self { ids, present: start, awaited_ns: None, wake: None, reservation: None }
+        Self {
+            away: ids.iter().copied().collect(),
+            ids,
+            present: start,
+            awaited_ns: None,
+            wake: None,
+            reservation: None,
+        }
+    }
+
+    pub fn note_presence(&mut self, federate: FederateId, member: &Member) {
+        if member.transient && member.presence == Presence::Away {
+            self.away.insert(federate);
+        } else {
+            self.away.remove(&federate);
+        }
     }
 
     pub fn are_possible(&self) -> bool {
@@ -65,8 +82,7 @@ impl<F: Frontier> Scheduler<F> {
         if present > transients.present {
             transients.present = present;
             transients.awaited_ns.take_if(|&mut awaited_ns| awaited_ns < present.time_ns());
-            let away = transients.ids.iter().filter(|id| self.members[id.index()].presence == Presence::Away);
-            away.for_each(|&id| self.touched.mark(id));
+            transients.away.iter().for_each(|&id| self.touched.mark(id));
         }
         Some(now)
     }
@@ -74,8 +90,7 @@ impl<F: Frontier> Scheduler<F> {
     /// Arranges to wake when the present passes the next tag that somebody waits for.
     pub(super) fn await_clock(&mut self, now: Now) {
         let transients = &mut self.transients;
-        let anyone_away = transients.ids.iter().any(|id| self.members[id.index()].presence == Presence::Away);
-        if anyone_away && self.stop.is_none() {
+        if !transients.away.is_empty() && self.stop.is_none() {
             let members = self.touched.listed().iter().map(|id| &self.members[id.index()]);
             let waiting = members.filter(|member| member.has_inputs).filter_map(|member| member.wanted(None));
             let in_future = waiting.filter(|&tag| tag >= transients.present && !tag.is_forever());
@@ -134,6 +149,7 @@ impl<F: Frontier> Scheduler<F> {
         let others = self.transients.ids.iter().filter(|_| has_cycles);
         let last_start = others.map(|id| self.members[id.index()].progress.first).fold(self.start, Tag::max);
         self.members[federate.index()].reserve(taken.successor().max(proposal).max(last_start));
+        self.transients.note_presence(federate, &self.members[federate.index()]);
         self.touched.mark(federate);
         self.transients.reservation = Some((federate, cycle));
     }
