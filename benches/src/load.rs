@@ -1,5 +1,6 @@
 //! Throughput, with model federates that run flat out.
 
+use std::error::Error;
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
@@ -12,7 +13,7 @@ use tagline_protocol::Signal;
 use crate::Result;
 use crate::rti::{Contenders, Measurement, median};
 
-const STANDARD: [&str; 11] = [
+pub const STANDARD: [&str; 11] = [
     "token 2",
     "zdc 4",
     "lockstep 16",
@@ -176,14 +177,15 @@ fn speed_cells(outcome: &Result<Measurement>) -> Vec<String> {
             format!("{:.0}", run.events_per_second()),
             format!("{:.2?}", run.rti_cpu.div_f64(run.report.events() as f64)),
         ],
-        Err(error) => vec![
-            match error.downcast_ref() {
-                Some(DriverError::Stalled(..)) => "hangs",
-                Some(DriverError::TooSlow(_)) => "does not finish",
-                Some(DriverError::Fault(..)) => "breaks a promise",
-                _ => "fails",
-            }
-            .into(),
-        ],
+        Err(error) => vec![in_a_word(error.as_ref()).into()],
+    }
+}
+
+pub fn in_a_word(error: &(dyn Error + 'static)) -> &'static str {
+    match error.downcast_ref() {
+        Some(DriverError::Stalled(..)) => "stalls",
+        Some(DriverError::TooSlow(_)) => "does not finish",
+        Some(DriverError::Fault(..)) => "breaks a promise",
+        _ => "fails",
     }
 }

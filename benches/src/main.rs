@@ -4,11 +4,14 @@ mod floor;
 mod hla;
 mod latency;
 mod load;
+mod membership;
 mod native;
 mod observed;
+mod peer;
 mod real;
 mod real_time;
 mod rti;
+mod serve;
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -34,14 +37,20 @@ enum Command {
     Latency(Contenders),
     /// The token workloads beside a relay that only reads and writes
     Floor(Contenders),
-    /// The throughput that Tagline loses with its page open, and with a recording
+    /// The throughput that Tagline loses with its page open, with a recording, and with a trace
     Observed(observed::Arguments),
     /// The time and memory that `tagline trace` needs to summarise a long recording
     Summary(observed::SummaryArguments),
     /// The cost per grant of HLA federates in lock step, at several sizes
     Hla(hla::Arguments),
-    /// Events per second of the Rust client, blocking and async
+    /// Events per second of the Rust client, blocking and async, and with TLS or NDT
     Native(native::Arguments),
+    /// Events per second of many federations under `tagline serve`
+    Serve(serve::Arguments),
+    /// The time to start a federation, run one tag and exit
+    Start(Contenders),
+    /// The time that transients take to join a running federation
+    Transients(membership::TransientArguments),
     /// The relay that `floor` starts
     #[command(hide = true)]
     Relay(floor::RelayArguments),
@@ -71,6 +80,9 @@ fn run(command: &Command) -> Result<()> {
         Command::Summary(arguments) => observed::summary(arguments),
         Command::Hla(arguments) => hla::run(arguments),
         Command::Native(arguments) => native::run(arguments),
+        Command::Serve(arguments) => serve::run(arguments),
+        Command::Start(contenders) => membership::start_and_end(contenders),
+        Command::Transients(arguments) => membership::transients(arguments),
         Command::Relay(arguments) => floor::relay(arguments),
     }
 }

@@ -1,12 +1,11 @@
 //! Throughput of the Rust client, flat out, with the RTI in the same process.
 
-use std::net::SocketAddr;
 use std::num::NonZero;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
-use tagline_client::{AsyncFederate, Federate};
-use tagline_config::{Pacing, Settings};
+use tagline_client::{AsyncFederate, Federate, Options};
+use tagline_config::{Pacing, Settings, Suppression, Tls};
 use tagline_model::{Life, Script, ScriptError, verify};
 use tagline_rti::Rti;
 
@@ -44,20 +43,20 @@ pub struct Arguments {
 
 /// What a federate did, between its start and its end.
 type Played = std::result::Result<(Instant, Life, Instant), ScriptError>;
-type Interface = fn(Vec<Script>, SocketAddr) -> Result<Vec<Played>>;
+type Interface = fn(Vec<(Script, Options)>) -> Result<Vec<Played>>;
 
-fn on_threads(scripts: Vec<Script>, rti: SocketAddr) -> Result<Vec<Played>> {
-    let play = move |script: Script| {
-        let federate = Federate::join(script.options(rti))?;
+fn on_threads(scripts: Vec<(Script, Options)>) -> Result<Vec<Played>> {
+    let play = |(script, options): (Script, Options)| {
+        let federate = Federate::join(options)?;
         Ok((Instant::now(), script.play(federate)?, Instant::now()))
     };
     let threads: Vec<_> = scripts.into_iter().map(|script| thread::spawn(move || play(script))).collect();
     threads.into_iter().map(|thread| thread.join().map_err(|_| "a federate panicked".into())).collect()
 }
 
-fn as_tasks(scripts: Vec<Script>, rti: SocketAddr) -> Result<Vec<Played>> {
-    let play = move |mut script: Script| async move {
-        let mut federate = AsyncFederate::join(script.options(rti)).await?;
+fn as_tasks(scripts: Vec<(Script, Options)>) -> Result<Vec<Played>> {
+    let play = |(mut script, options): (Script, Options)| async move {
+        let mut federate = AsyncFederate::join(options).await?;
         let started = Instant::now();
         script.prepare(&mut federate)?;
         while let Some(event) = federate.next_event().await? {
@@ -70,13 +69,23 @@ fn as_tasks(scripts: Vec<Script>, rti: SocketAddr) -> Result<Vec<Played>> {
 }
 
 /// Returns the number of events, and the time that they took.
-fn measure(workload: Workload, duration_ms: i64, interface: Interface) -> Result<(u64, Duration)> {
+fn measure(
+    workload: Workload,
+    duration_ms: i64,
+    (interface, settings): &(Interface, Settings),
+) -> Result<(u64, Duration)> {
     let mut program = workload.shape.program(workload.federates, duration_ms);
     (0..workload.federates).for_each(|member| program.make_native(member));
-    let rti = Rti::start(program.wire(Settings { port: 0, pacing: Pacing::FlatOut, ..Settings::default() }))?;
+    let rti = Rti::start(program.wire(Settings { port: 0, pacing: Pacing::FlatOut, ..settings.clone() }))?;
+    let cast = |role| {
+        let script = Script::new(role);
+        let mut options = script.options(rti.address());
+        options.ca = settings.tls.as_ref().map(|tls| tls.certificate.clone());
+        (script, options)
+    };
     let plan = program.compile();
     let (mut moments, mut lives) = (Vec::new(), Vec::new());
-    for played in interface(plan.roles.iter().map(Script::new).collect(), rti.address())? {
+    for played in interface(plan.roles.iter().map(cast).collect())? {
         let (started, life, ended) = played?;
         moments.extend([started, ended]);
         lives.push(life);
@@ -87,20 +96,33 @@ fn measure(workload: Workload, duration_ms: i64, interface: Interface) -> Result
     Ok((lives.iter().map(|life| life.history.tags).sum(), moments[moments.len() - 1] - moments[0]))
 }
 
-fn events_per_second(arguments: &Arguments, workload: Workload, interface: Interface) -> Result<f64> {
+fn events_per_second(arguments: &Arguments, workload: Workload, way: &(Interface, Settings)) -> Result<f64> {
     let target = Duration::from_millis(arguments.run_ms);
-    let duration_ms = fit_duration(target, |duration_ms| Ok(measure(workload, duration_ms, interface)?.1))?;
-    let rate = |_| measure(workload, duration_ms, interface).map(|(events, time)| events as f64 / time.as_secs_f64());
+    let duration_ms = fit_duration(target, |duration_ms| Ok(measure(workload, duration_ms, way)?.1))?;
+    let rate = |_| measure(workload, duration_ms, way).map(|(events, time)| events as f64 / time.as_secs_f64());
     Ok(median((0..arguments.runs.get()).map(rate).collect::<Result<_>>()?, |&rate| rate))
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let workloads = parse_workloads(&arguments.workloads)?;
-    println!("| Workload | Events/s, blocking, a thread each | Events/s, async, one thread |\n|---|---|---|");
+    let (workloads, folder) = (parse_workloads(&arguments.workloads)?, tempfile::tempdir()?);
+    let tls = Tls { certificate: folder.path().join("certificate"), key: folder.path().join("key") };
+    let credentials = rcgen::generate_simple_self_signed(["localhost".into()])?;
+    fs::write(&tls.certificate, credentials.cert.pem())?;
+    fs::write(&tls.key, credentials.signing_key.serialize_pem())?;
+    let ways: [(Interface, _); _] = [
+        (on_threads, Settings::default()),
+        (as_tasks, Settings::default()),
+        (as_tasks, Settings { tls: Some(tls), ..Settings::default() }),
+        (as_tasks, Settings { suppression: Suppression::Ndt, ..Settings::default() }),
+        (as_tasks, Settings { suppression: Suppression::None, ..Settings::default() }),
+    ];
+    println!(
+        "| Workload | Events/s, blocking, a thread each | Async, one thread | With TLS | With NDT | No suppression |"
+    );
+    println!("|---|---|---|---|---|---|");
     for workload in workloads {
-        let [blocking, tasks] =
-            [on_threads, as_tasks].map(|interface| events_per_second(arguments, workload, interface));
-        println!("| {workload} | {:.0} | {:.0} |", blocking?, tasks?);
+        let cells = ways.iter().map(|way| Ok(format!("{:.0}", events_per_second(arguments, workload, way)?)));
+        println!("| {workload} | {} |", cells.collect::<Result<Vec<_>>>()?.join(" | "));
     }
     Ok(())
 }

@@ -11,9 +11,10 @@ use std::{fs, thread};
 
 use tagline_model::{Plan, Shape};
 use tagline_protocol::Signal;
+use tempfile::NamedTempFile;
 
 use crate::Result;
-use crate::load::{Trial, parse_workloads};
+use crate::load::{STANDARD, Trial, parse_workloads};
 use crate::rti::{FEDERATION, Measurement, Process, free_address, median, peak_memory_kib};
 
 /// As the page does it.
@@ -25,14 +26,14 @@ pub struct Arguments {
     /// Tagline's binary
     #[arg(long, value_name = "FILE")]
     rti: PathBuf,
-    /// Rounds of one run each: plain, with the page, and with a recording. The median loss is shown
+    /// Rounds of one run each: plain, with the page, with a recording and with a trace. The median loss is shown
     #[arg(long, default_value = "7")]
     runs: NonZero<usize>,
     /// About how long each run lasts, in milliseconds
     #[arg(long, default_value_t = 2000)]
     run_ms: u32,
     /// As for `load`
-    #[arg(value_name = "SHAPE N", default_values = ["token 2", "lockstep 16", "chain 8", "fanin 64", "lockstep 1000"])]
+    #[arg(value_name = "SHAPE N", default_values = STANDARD)]
     workloads: Vec<String>,
 }
 
@@ -47,27 +48,35 @@ pub struct SummaryArguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let (rti, recording) = (&arguments.rti, tempfile::NamedTempFile::new()?);
-    println!("| Workload | Events/s | Lost with the page open | Lost with a recording |\n|---|---|---|---|");
-    for workload in parse_workloads(&arguments.workloads)? {
+    let (rti, workloads) = (&arguments.rti, parse_workloads(&arguments.workloads)?);
+    println!("| Workload | Events/s | Lost with the page open | With a recording | With a trace |");
+    println!("|---|---|---|---|---|");
+    let losses = |kept: [f64; 3]| kept.map(|share| format!("{:.1}%", 100.0 * (1.0 - share))).join(" | ");
+    let mut products = [1.0; 3];
+    for &workload in &workloads {
         let plan = Trial::size(rti, workload, Duration::from_millis(arguments.run_ms.into()))?.plan;
+        // A file that is deleted at once is never flushed to the disk in the middle of a later run.
+        let to_file = |flag| writing(rti, &plan, flag, NamedTempFile::new()?.path());
         let mut rounds = Vec::new();
         for _ in 0..arguments.runs.get() {
-            let runs = [with_flags(rti, &plan, &[])?, with_page(rti, &plan)?, recorded(rti, &plan, recording.path())?];
+            let runs =
+                [with_page(rti, &plan)?, with_flags(rti, &plan, &[])?, to_file("--record")?, to_file("--trace")?];
             rounds.push(runs.map(|run| run.events_per_second()));
         }
-        let middle = |figure: &dyn Fn(&[f64; 3]) -> f64| figure(&median(rounds.clone(), figure));
-        let [page, record] = [1, 2].map(|way| middle(&|round| 100.0 * (1.0 - round[way] / round[0])));
-        println!("| {workload} | {:.0} | {page:.1}% | {record:.1}% |", middle(&|round| round[0]));
+        let middle = |figure: &dyn Fn(&[f64; 4]) -> f64| figure(&median(rounds.clone(), figure));
+        let kept = [0, 2, 3].map(|way| middle(&|round| round[way] / round[1]));
+        products.iter_mut().zip(kept).for_each(|(product, share)| *product *= share);
+        println!("| {workload} | {:.0} | {} |", middle(&|round| round[1]), losses(kept));
     }
+    println!("| Geometric mean | | {} |", losses(products.map(|product| product.powf(1.0 / workloads.len() as f64))));
     Ok(())
 }
 
 /// Summarises recordings of two lengths, to show that memory does not grow with them.
 pub fn summary(SummaryArguments { rti, signals }: &SummaryArguments) -> Result<()> {
-    let recording = tempfile::NamedTempFile::new()?;
+    let recording = NamedTempFile::new()?;
     let record = |duration_ms| -> Result<u64> {
-        let run = recorded(rti, &Shape::Fanin.program(64, duration_ms).compile(), recording.path())?;
+        let run = writing(rti, &Shape::Fanin.program(64, duration_ms).compile(), "--record", recording.path())?;
         Ok(run.report.signals.control_total() + run.report.signals[Signal::Message])
     };
     let signals_per_ms = record(2000)? as f64 / 2000.0;
@@ -96,8 +105,8 @@ fn with_flags(rti: &Path, plan: &Plan, flags: &[&str]) -> Result<Measurement> {
     Ok(measurement)
 }
 
-fn recorded(rti: &Path, plan: &Plan, recording: &Path) -> Result<Measurement> {
-    with_flags(rti, plan, &["--record", &recording.to_string_lossy()])
+fn writing(rti: &Path, plan: &Plan, flag: &str, file: &Path) -> Result<Measurement> {
+    with_flags(rti, plan, &[flag, &file.to_string_lossy()])
 }
 
 /// Makes the page's requests. The browser's own work is not counted, since it need not share the RTI's host.

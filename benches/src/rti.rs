@@ -20,7 +20,7 @@ pub const FEDERATION: &str = "benchmark";
 /// How long an RTI may do nothing before it counts as hung.
 pub const PATIENCE: Duration = Duration::from_secs(10);
 /// Real federates wait a second for their start time. Without some pause, LF's C RTI repeats grants.
-const START_DELAY: Duration = Duration::from_millis(50);
+pub const START_DELAY: Duration = Duration::from_millis(50);
 const MEMORY_SAMPLE_PERIOD: Duration = Duration::from_millis(20);
 
 #[derive(clap::Args)]
@@ -66,6 +66,10 @@ pub fn median<T>(mut samples: Vec<T>, figure: impl Fn(&T) -> f64) -> T {
     samples.swap_remove(samples.len() / 2)
 }
 
+pub fn driver_options(federation: &str, real_time: bool, time_limit: Duration) -> Options {
+    Options { federation: federation.into(), real_time, false_start: false, stall_limit: PATIENCE, time_limit }
+}
+
 pub fn free_address() -> Result<SocketAddr> {
     Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
 }
@@ -88,8 +92,12 @@ impl Process {
     }
 
     pub fn start(command: &mut Command, federates: usize, last_arguments: &[&str]) -> Result<Self> {
+        Self::spawn(|port| command.args(["-n", &federates.to_string(), "-p", port]).args(last_arguments))
+    }
+
+    pub fn spawn<'a>(command: impl FnOnce(&str) -> &'a mut Command) -> Result<Self> {
         let address = free_address()?;
-        command.args(["-n", &federates.to_string(), "-p", &address.port().to_string()]).args(last_arguments);
+        let command = command(&address.port().to_string());
         let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         let child = child.map_err(|error| format!("cannot start {}: {error}", command.get_program().display()))?;
         Ok(Self { child, address })
@@ -143,8 +151,7 @@ impl Measurement {
     }
 
     pub fn of(process: &Process, plan: &Plan, real_time: bool, time_limit: Duration) -> Result<Self> {
-        let options =
-            Options { federation: FEDERATION.into(), real_time, false_start: false, stall_limit: PATIENCE, time_limit };
+        let options = driver_options(FEDERATION, real_time, time_limit);
         let session = Session::join(plan, process.address, &options)?;
         thread::sleep(START_DELAY);
         let cpu_at_start = process.cpu_time()?;
