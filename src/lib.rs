@@ -1,12 +1,16 @@
 //! Starts a Tagline RTI inside the calling process.
 
+// These macros panic when the stream is closed.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 pub mod cli;
 mod demo;
 mod deploy;
 pub mod lf_launcher;
+mod processes;
 mod server;
 mod status;
 mod trace;
 
 pub use deploy::contact::{Contact, fresh_secret};
-pub use server::{Explanation, Handle, Outcome, Rti, Snapshot, StartError, Verdict};
+pub use server::{Handle, Outcome, Rti, Snapshot, StartError, Verdict};

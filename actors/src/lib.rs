@@ -9,7 +9,7 @@ pub mod graph;
 pub mod lbts;
 pub mod mail;
 pub mod monitor;
-mod names;
+pub mod names;
 pub mod ndt;
 mod rope;
 pub mod scheduler;

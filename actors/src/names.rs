@@ -4,7 +4,7 @@ use tagline_config::Settings;
 use tagline_protocol::FederateId;
 
 /// How many federates a line names before it only counts the rest.
-const LISTED: usize = 8;
+pub const LISTED: usize = 8;
 
 /// "federate 2", or "federate 2 (planner)" when it has a name.
 pub fn name(settings: &Settings, federate: FederateId) -> String {
@@ -22,10 +22,16 @@ pub fn list(settings: &Settings, federates: &[FederateId]) -> String {
     list_by(federates, |federate| name(settings, federate))
 }
 
-pub fn list_by(federates: &[FederateId], name: impl Fn(FederateId) -> String) -> String {
-    let names: Vec<_> = federates.iter().copied().take(LISTED).map(name).collect();
+/// "a, b, c", or "a, b and 990 more".
+pub fn list_by<T: Clone>(federates: &[T], name: impl Fn(T) -> String) -> String {
+    let names: Vec<_> = federates.iter().take(LISTED).cloned().map(name).collect();
     match federates.len() - names.len() {
         0 => names.join(", "),
         more => format!("{} and {more} more", names.join(", ")),
     }
+}
+
+/// "1 federate" or "2 federates".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

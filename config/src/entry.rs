@@ -1,5 +1,6 @@
 //! Strict conversions of one given value. The `config` crate's own would take `2.6` as 3 and `"yes"` as 1.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::net::{IpAddr, SocketAddr};
 use std::ops::RangeInclusive;
@@ -99,16 +100,17 @@ impl Entry<'_> {
         }
     }
 
-    /// A TOML array, or text with commas. Names go into logs, so none may hold a control character.
+    /// A TOML array, or text with commas. Native federates join by name, so no two may share one.
     pub fn names(&self) -> Result<Vec<String>, Problem> {
         let names: Vec<String> = match &self.value.kind {
             ValueKind::Array(values) => {
-                values.iter().map(|value| Entry { value, ..*self }.scalar()).collect::<Result<_, _>>()?
+                values.iter().map(|value| name(&Entry { value, ..*self }.scalar()?)).collect::<Result<_, _>>()?
             }
-            _ => self.scalar()?.split(',').map(|name| name.trim().to_owned()).collect(),
+            _ => self.scalar()?.split(',').map(name).collect::<Result<_, _>>()?,
         };
-        match names.iter().find(|name| name.is_empty() || name.contains(char::is_control)) {
-            Some(name) => Err(format!("{name:?} is not a usable name")),
+        let mut seen = HashSet::new();
+        match names.iter().find(|&name| !seen.insert(name)) {
+            Some(name) => Err(format!("two federates are called {name:?}")),
             None => Ok(names),
         }
     }
@@ -119,7 +121,7 @@ pub fn name(text: &str) -> Result<String, Problem> {
     match text.trim() {
         name if name.contains(char::is_control) => Err(format!("{name:?} holds a control character")),
         name if (1..=LONGEST_NAME).contains(&name.len()) => Ok(name.into()),
-        name => Err(format!("must be 1 to {LONGEST_NAME} bytes long, not {}", name.len())),
+        name => Err(format!("a name must be 1 to {LONGEST_NAME} bytes long, not {}", name.len())),
     }
 }
 

@@ -115,6 +115,21 @@ pub fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&
     (likeness >= 0.4).then_some(best)
 }
 
+/// Writes a key as some source would.
+pub type Spell = fn(&str) -> String;
+
+/// What to say of a `name` that is none of the `known` keys.
+pub fn unknown(name: &str, known: impl Iterator<Item = &'static str> + Clone, spell: Spell) -> Problem {
+    match nearest(name, known.clone()) {
+        Some(nearest) => format!("no such key; did you mean {}?", spell(nearest)),
+        None => format!("no such key; the keys here are {}", Vec::from_iter(known.map(spell)).join(", ")),
+    }
+}
+
+pub fn names<T>(keys: &[Key<T>]) -> impl Iterator<Item = &'static str> + Clone {
+    keys.iter().map(|key| key.name)
+}
+
 /// The environment variable that sets the key `name`.
 pub fn variable(name: &str) -> String {
     format!("TAGLINE_{}", fold(name).to_uppercase())

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use config::{Environment, FileFormat, Format, Map, Source, Value, ValueKind};
 
-use crate::entry::Entry;
-use crate::{Settings, keys};
+use crate::entry::{Entry, Problem};
+use crate::keys::{self, Spell};
+use crate::{SchedulerKind, Settings};
 
 /// Room for the names of the largest federation.
 const LARGEST_FILE_BYTES: u64 = 8 << 20;
@@ -50,10 +51,34 @@ pub enum LoadError {
     TooManyNames { names: usize, federates: u16 },
     #[error("TLS needs both `tls.certificate` and `tls.key`, but only one is set")]
     HalfOfTls,
+    #[error("`stop_after` does not apply under lbts, where each federate decides when to resign")]
+    StopUnderLbts,
 }
 
 pub(crate) fn at(place: impl ToString, problem: impl ToString) -> LoadError {
     LoadError::At { place: place.to_string(), problem: problem.to_string() }
+}
+
+impl Sources {
+    /// Hands `set` each value of the sources that come after the file.
+    pub(crate) fn apply_overrides(
+        &self,
+        mut set: impl FnMut(&str, &Entry<'_>, Spell) -> Result<&'static str, Problem>,
+    ) -> Result<(), LoadError> {
+        let environment = Environment::with_prefix("TAGLINE").ignore_empty(true).source(self.environment.clone());
+        // The library's message would quote the value, which may be the id.
+        let values = environment.collect().map_err(|_| at("the environment", "a TAGLINE_ variable is not UTF-8"))?;
+        let folder = Path::new("");
+        for (name, value) in flatten(values).into_iter().filter(|(name, _)| !name.starts_with(FEDERATE_VARIABLES)) {
+            let entry = Entry { value: &value, folder };
+            set(&name, &entry, keys::variable).map_err(|problem| at(keys::variable(&name), problem))?;
+        }
+        for Flag { spelling, key, value } in &self.flags {
+            let entry = Entry { value: &value.as_str().into(), folder };
+            set(key, &entry, str::to_owned).map_err(|problem| at(spelling, problem))?;
+        }
+        Ok(())
+    }
 }
 
 impl Settings {
@@ -63,19 +88,9 @@ impl Settings {
         if let Some(path) = &sources.file {
             settings.apply_file(path)?;
         }
-        settings.apply_overrides(sources)?;
+        sources.apply_overrides(|name, entry, spell| apply(&mut settings, name, entry, spell))?;
         settings.check()?;
         Ok(settings)
-    }
-
-    /// Applies the sources that come after the file.
-    pub(crate) fn apply_overrides(&mut self, sources: &Sources) -> Result<(), LoadError> {
-        self.apply_environment(sources.environment.clone())?;
-        for Flag { spelling, key, value } in &sources.flags {
-            let entry = Entry { value: &value.as_str().into(), folder: Path::new("") };
-            apply(self, key, &entry, str::to_owned).map_err(|problem| at(spelling, problem))?;
-        }
-        Ok(())
     }
 
     fn apply_file(&mut self, path: &Path) -> Result<(), LoadError> {
@@ -91,17 +106,6 @@ impl Settings {
         Ok(())
     }
 
-    fn apply_environment(&mut self, variables: Option<Map<String, String>>) -> Result<(), LoadError> {
-        let environment = Environment::with_prefix("TAGLINE").ignore_empty(true).source(variables);
-        // The library's message would quote the value, which may be the id.
-        let values = environment.collect().map_err(|_| at("the environment", "a TAGLINE_ variable is not UTF-8"))?;
-        for (name, value) in flatten(values).into_iter().filter(|(name, _)| !name.starts_with(FEDERATE_VARIABLES)) {
-            let entry = Entry { value: &value, folder: Path::new("") };
-            apply(self, &name, &entry, keys::variable).map_err(|problem| at(keys::variable(&name), problem))?;
-        }
-        Ok(())
-    }
-
     pub(crate) fn check(&self) -> Result<(), LoadError> {
         let Self { federates, transients, .. } = *self;
         let unset = |path: &Path| path.as_os_str().is_empty();
@@ -113,25 +117,17 @@ impl Settings {
             Err(LoadError::TooManyNames { names: self.names.len(), federates })
         } else if self.tls.as_ref().is_some_and(|tls| unset(&tls.certificate) || unset(&tls.key)) {
             Err(LoadError::HalfOfTls)
+        } else if self.scheduler == SchedulerKind::Lbts && self.stop_after.is_some() {
+            Err(LoadError::StopUnderLbts)
         } else {
             Ok(())
         }
     }
 }
 
-/// Sets one key and returns its proper name. `spell` writes a suggested key as this source would.
-fn apply(
-    settings: &mut Settings,
-    name: &str,
-    entry: &Entry<'_>,
-    spell: fn(&str) -> String,
-) -> Result<&'static str, String> {
-    let key = keys::find(keys::KEYS, name).ok_or_else(|| {
-        match keys::nearest(name, keys::KEYS.iter().map(|key| key.name)) {
-            Some(nearest) => format!("no such setting; did you mean {}?", spell(nearest)),
-            None => "no such setting".to_owned(),
-        }
-    })?;
+/// Sets one key and returns its proper name.
+fn apply(settings: &mut Settings, name: &str, entry: &Entry<'_>, spell: Spell) -> Result<&'static str, Problem> {
+    let key = keys::find(keys::KEYS, name).ok_or_else(|| keys::unknown(name, keys::names(keys::KEYS), spell))?;
     (key.set)(settings, entry).map(|()| key.name)
 }
 

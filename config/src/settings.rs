@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
@@ -21,6 +22,8 @@ pub struct Settings {
     pub transients: u16,
     /// In the order of the federates' ids. Native federates join by name; LF federates need none.
     pub names: Vec<String>,
+    /// The ids that are known to be native tag federates. The start waits for them, whatever `transients` says.
+    pub natives: BTreeSet<u16>,
     pub connections: Vec<Connection>,
     /// The logical time at which native federates stop.
     pub stop_after: Option<Duration>,
@@ -65,6 +68,7 @@ impl Default for Settings {
             federates: 0,
             transients: 0,
             names: Vec::new(),
+            natives: BTreeSet::new(),
             connections: Vec::new(),
             stop_after: None,
             pacing: Pacing::RealTime,

@@ -1,7 +1,7 @@
 //! The binary as a shell meets it. The finer points of parsing are unit tests of the `cli` module.
 
-use std::fs;
 use std::process::Command;
+use std::{fs, io};
 
 use crate::harness::{ID, Process, Rti, tagline};
 
@@ -46,6 +46,7 @@ fn wrong_arguments_give_one_line_and_the_c_rtis_status() {
         ("-n 0", "-n: must be"),
         ("-n 2 --bogus", "--bogus"),
         ("-n 2 -nt 2", "persistent"),
+        ("-n 2000 --scheduler matrix", "at most 1024"),
         ("-n 2 -sst rti.config", "SST"),
         ("-n 2 --start-timeout 5", "no unit"),
         ("-n 2 --config missing.toml", "missing.toml"),
@@ -74,4 +75,31 @@ fn a_descriptor_limit_is_raised_or_else_explained() {
     };
     under_limit("-S -n 64").await_log("listening on ");
     under_limit("-n 64").exit().assert_reports(1, &["open files", "ulimit"]);
+}
+
+#[test]
+fn closed_streams_do_not_change_the_status() {
+    let folder = tempfile::tempdir().unwrap();
+    let recording = include_bytes!("fixtures/version-1.tagline");
+    fs::write(folder.path().join("cut"), &recording[..recording.len() - 2]).unwrap();
+    for (arguments, expected) in [("--help", 0), ("check missing.toml", 255), ("trace cut", 0)] {
+        let (_, closed) = io::pipe().unwrap();
+        let mut command = tagline(arguments);
+        let status = command.current_dir(&folder).stdout(closed.try_clone().unwrap()).stderr(closed).status().unwrap();
+        assert_eq!(status.code(), Some(expected), "{arguments}");
+    }
+}
+
+#[test]
+fn lf_warns_of_settings_that_the_script_overrides() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = include_str!("fixtures/launcher.sh").replace("@FOLDER@", folder.path().to_str().unwrap());
+    fs::write(folder.path().join("Plant"), script.replace("@ID@", ID)).unwrap();
+    for (setting, is_overridden) in [("id=mine", true), ("clock.sync=off", true), ("on_failure=stop", false)] {
+        // The trace's missing folder ends the run before any federate starts.
+        let mut command = tagline(&format!("lf --address 127.0.0.1 --set port=0 --trace no/t --set {setting} Plant"));
+        command.current_dir(&folder).env("PAUSE", "600");
+        let log = Process::spawn(command).exit().log;
+        assert_eq!(log.contains("warning: the script's id and clock"), is_overridden, "{log}");
+    }
 }

@@ -140,7 +140,9 @@ fn a_file_or_a_request_that_cannot_be_served_gets_a_clear_message() {
         (&with_byte(last, 0xc1), "run", 1, &format!("damaged at byte {last}")),
         (&VERSION_1[..last - 1], "run", 0, "is cut short after"),
         (VERSION_1, "missing", 1, "cannot read missing"),
-        (VERSION_1, "run --federates sender,7", 1, "no federate \"7\""),
+        (VERSION_1, "run --federates sender,7", 255, "no federate \"7\""),
+        (VERSION_1, "/dev/stdin", 1, "must be a file, not a pipe"),
+        (VERSION_1, "run --format csv --limit 2", 255, "--limit is for summaries and diagrams"),
         (VERSION_1, "run --from 10", 255, "has no unit"),
         (VERSION_1, "run --from 2s --to 1s", 255, "--from is later than --to"),
         (VERSION_1, "run -o run.png", 255, "must end in"),
@@ -153,6 +155,17 @@ fn a_file_or_a_request_that_cannot_be_served_gets_a_clear_message() {
     let unwritable = Path::new("no-such-folder/run").display();
     let exit = Process::spawn(Rti::command("a", &format!("--record {unwritable}"))).exit();
     exit.assert_reports(1, &[&format!("cannot write the recording to {unwritable}")]);
+}
+
+#[test]
+fn a_run_that_cannot_write_both_its_files_keeps_the_earlier_recording() {
+    for (trace, cause) in [("./run", "the trace goes there too"), ("no-such-folder/run", "cannot write the trace")] {
+        let folder = folder_with(VERSION_1);
+        let mut command = Rti::command("a", &format!("--record run --trace {trace}"));
+        command.current_dir(&folder);
+        Process::spawn(command).exit().assert_reports(1, &[cause]);
+        assert_eq!(fs::read(folder.path().join("run")).unwrap(), VERSION_1);
+    }
 }
 
 /// The summary of a chain from `source` through `relay` to `sink`, given (clock in ms, federate, kind, tag).

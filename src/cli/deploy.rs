@@ -3,18 +3,17 @@
 use std::collections::HashMap;
 use std::env;
 use std::error::Error;
-use std::io::{self, Write};
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum, ValueHint};
-use tagline_config::{Deployment, Flag, LoadError, Sources};
+use tagline_config::{Deployment, Flag, LoadError, Settings, Sources};
 
 use super::options::assignments;
-use super::{Status, print, process};
+use super::{Status, print, process, tell};
 use crate::deploy::survey::Survey;
 use crate::deploy::{drawing, export, init, launch};
-use crate::lf_launcher::interrupt_flag;
+use crate::processes::interrupt_flag;
 
 #[derive(Args)]
 pub struct Run {
@@ -31,7 +30,7 @@ pub struct Check {
     /// The deployment file
     #[arg(value_hint = ValueHint::FilePath)]
     file: PathBuf,
-    /// Do not look for the federates' programs, as when they run on other hosts
+    /// Do not look for the federates' programs or the secret's file, as when they run on other hosts
     #[arg(long)]
     no_programs: bool,
 }
@@ -85,17 +84,18 @@ impl Run {
         deployment.settings.status.get_or_insert((Ipv4Addr::LOCALHOST, 0).into());
         process::log_to_stderr(deployment.settings.log_level);
         let summary = launch::run(&deployment, &programs, &*interrupt_flag()?)?;
-        // The terminal may have hung up.
-        _ = writeln!(io::stderr(), "{summary}");
+        tell(&summary);
         Ok(summary.exit_code())
     }
 }
 
 impl Check {
     pub fn run(&self) -> Status {
-        let deployment = load(&self.file, Vec::new(), 0)?;
+        let load = if self.no_programs { Deployment::load_without_secret_file } else { Deployment::load };
+        let deployment = runnable(load(&self.file, &Sources::default(), 0)?)?;
         if !self.no_programs {
             deployment.programs(&env::current_exe()?)?;
+            warn_of_outputs(&deployment);
         }
         print(&Survey::new(&deployment).to_string())
     }
@@ -129,12 +129,30 @@ impl Init {
 
 /// The file as it is written, whatever this host's variables say.
 fn read(file: &Path) -> Result<Deployment, LoadError> {
-    Deployment::load(file, &Sources { environment: Some(HashMap::new()), ..Sources::default() }, 0)
+    Deployment::load_without_secret_file(file, &Sources { environment: Some(HashMap::new()), ..Sources::default() }, 0)
 }
 
 /// The file as it would run here.
 pub fn load(file: &Path, flags: Vec<Flag>, port: u16) -> Result<Deployment, Box<dyn Error>> {
-    let deployment = Deployment::load(file, &Sources { flags, ..Sources::default() }, port)?;
+    Ok(runnable(Deployment::load(file, &Sources { flags, ..Sources::default() }, port)?)?)
+}
+
+/// These fail `run`, but are no errors: `serve` numbers its files, and an export moves them to a volume.
+fn warn_of_outputs(deployment: &Deployment) {
+    let warn = |key, problem: &str| tell(format_args!("warning: {}", deployment.setting_error(key, problem)));
+    let Settings { trace, record, .. } = &deployment.settings;
+    if trace.is_some() && trace == record {
+        warn("record", "the trace goes there too, which `tagline run` refuses");
+    }
+    for (key, path) in [("trace", trace), ("record", record)] {
+        let folder = path.as_deref().and_then(Path::parent);
+        if let Some(folder) = folder.filter(|folder| !Path::new(".").join(folder).is_dir()) {
+            warn(key, &format!("there is no folder {}, which a run on this host needs", folder.display()));
+        }
+    }
+}
+
+fn runnable(deployment: Deployment) -> Result<Deployment, LoadError> {
     crate::server::check(&deployment.settings).map_err(|error| deployment.setting_error(error.key(), &error))?;
     if let Some(ca) = &deployment.tls_ca {
         std::fs::File::open(ca).map_err(|error| deployment.setting_error("tls.ca", error))?;

@@ -4,11 +4,12 @@ use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 
-use tagline_config::{Flag, Settings, Sources};
+use tagline_config::{ClockSettings, Flag, Settings, Sources};
 
-use super::Status;
 use super::options::{Options, flag};
-use crate::lf_launcher::{Launch, Script, interrupt_flag};
+use super::{Status, tell};
+use crate::lf_launcher::{Launch, Script};
+use crate::processes::interrupt_flag;
 
 #[derive(clap::Args)]
 pub struct Lf {
@@ -27,7 +28,7 @@ impl Lf {
         let interrupted = interrupt_flag()?;
         let report = Launch { arguments, rti_is_tagline: true, ..Launch::new(&script, &rti, &interrupted) }.run()?;
         for failure in report.failures() {
-            eprintln!("error: {failure}");
+            tell(format_args!("error: {failure}"));
         }
         Ok(report.exit_code())
     }
@@ -39,6 +40,9 @@ impl Lf {
         // Loading here also reports wrong settings before anything starts.
         let sources = Sources { file: self.options.config.clone(), environment: None, flags: flags.clone() };
         let settings = Settings::load(&sources)?;
+        if settings.id.is_some() || settings.clock != ClockSettings::default() {
+            tell("warning: the script's id and clock synchronisation override yours; change them in the program");
+        }
         flags.extend(settings.names.is_empty().then(|| flag("the script", "names", script.names().join(","))));
         flags.extend(settings.lf_version.is_none().then(|| flag("the script", "lf_version", script.lf_version())));
 

@@ -12,6 +12,7 @@ mod trace;
 mod why;
 
 use std::error::Error;
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -30,7 +31,7 @@ pub fn main() -> ExitCode {
     process::end_on_panic();
     process::keep_freed_memory();
     ExitCode::from(run().unwrap_or_else(|error| {
-        eprintln!("error: {error}");
+        tell(format_args!("error: {error}"));
         if error.is::<UsageError>() || error.is::<LoadError>() { USAGE_STATUS } else { 1 }
     }))
 }
@@ -43,10 +44,15 @@ fn print(text: &str) -> Status {
     }
 }
 
+/// Writes a line to standard error, which may be a closed pipe or a terminal that has hung up.
+fn tell(line: impl Display) {
+    _ = writeln!(io::stderr(), "{line}");
+}
+
 fn run() -> Status {
     let arguments = match Arguments::read(std::env::args_os()) {
         Err(UsageError::Help(help)) => {
-            help.print()?;
+            _ = help.print();
             return Ok(if help.use_stderr() { USAGE_STATUS } else { 0 });
         }
         arguments => arguments?,

@@ -13,7 +13,7 @@ pub struct Options {
     /// The IP address to listen on [default: all interfaces with an id, loopback without]
     #[arg(long, value_name = "IP")]
     address: Option<String>,
-    /// incremental (default) or matrix
+    /// incremental (default), matrix, or lbts for HLA federates
     #[arg(long, value_name = "NAME")]
     scheduler: Option<String>,
     /// What the others do when a federate is lost: continue (default) or stop

@@ -6,7 +6,7 @@ use std::{panic, process};
 use tagline_config::LogLevel;
 use tracing::Level;
 
-use crate::deploy::launch::ERASE_LINE;
+use crate::processes::ERASE_LINE;
 
 pub fn log_to_stderr(level: LogLevel) {
     let level = match level {

@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use tagline_config::parse_duration;
 use tagline_protocol::{Tag, TimeUnit};
 
-use super::{Status, UsageError};
+use super::{Status, UsageError, tell};
 use crate::trace::{self, Recording, Selection, TraceError};
 
 const SUMMARY_ROWS: usize = 40;
@@ -58,6 +58,9 @@ enum Format {
 impl Trace {
     pub fn run(&self) -> Status {
         let format = self.format()?;
+        if self.limit.is_some() && matches!(format, Format::Csv | Format::Perfetto) {
+            return Err(UsageError::from("--limit is for summaries and diagrams; use --from and --to").into());
+        }
         let recording = &mut Recording::open(&self.file)?;
         let time = |flag, text: &Option<String>| {
             text.as_deref().map(|text| parse_time(flag, text, recording.unit())).transpose()
@@ -67,7 +70,7 @@ impl Trace {
         if from > to {
             return Err(UsageError::from("--from is later than --to").into());
         }
-        let selection = Selection::new(recording, &self.federates, from..=to)?;
+        let selection = Selection::new(recording, &self.federates, from..=to).map_err(UsageError::Wrong)?;
         let out = &mut BufWriter::new(self.open_output()?);
         let written = match format {
             Format::Summary => trace::write_summary(recording, selection, self.limit.unwrap_or(SUMMARY_ROWS), out),
@@ -83,10 +86,10 @@ impl Trace {
             written => written?,
         }
         if let Some(records) = recording.cut_after() {
-            eprintln!(
+            tell(format_args!(
                 "warning: {} is cut short after {records} whole records, which were read; its RTI was killed or still runs",
                 self.file.display()
-            );
+            ));
         }
         Ok(0)
     }

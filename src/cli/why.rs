@@ -1,7 +1,6 @@
 //! `tagline why`: asks a running RTI's status server for its explanation.
 
 use std::error::Error;
-use std::io::{self, Write};
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Empty, Limited};
@@ -11,7 +10,7 @@ use hyper_util::rt::TokioIo;
 use serde::Deserialize;
 use tokio::net::TcpStream;
 
-use super::Status;
+use super::{Status, print};
 
 const PATIENCE: Duration = Duration::from_secs(15);
 /// Above the answer for the largest federation.
@@ -42,11 +41,8 @@ impl Why {
         let body = answer.map_err(|late| problem(&late))?.map_err(|error| problem(&*error))?;
         let Answer { explanation } = serde_json::from_slice(&body).map_err(|error| problem(&error))?;
         let lines = if self.json { vec![String::from_utf8(body.into())?] } else { explanation };
-        for line in lines {
-            // Whatever answered must not get to steer the terminal.
-            writeln!(io::stdout(), "{}", line.replace(char::is_control, " "))?;
-        }
-        Ok(0)
+        // Whatever answered must not get to steer the terminal.
+        print(&String::from_iter(lines.iter().map(|line| line.replace(char::is_control, " ") + "\n")))
     }
 }
 

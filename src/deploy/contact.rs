@@ -5,11 +5,7 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 
 use tagline_config::{Deployment, Federate, Kind, Secret};
-
-pub const NAME: &str = "TAGLINE_FEDERATE_NAME";
-pub const INDEX: &str = "TAGLINE_FEDERATE_INDEX";
-pub const SECRET: &str = "TAGLINE_FEDERATE_SECRET";
-pub const SECRET_FILE: &str = "TAGLINE_FEDERATE_SECRET_FILE";
+use tagline_protocol::native::environment::{CA, FEDERATION, INDEX, NAME, PARAMETERS, RTI, SECRET};
 
 /// The RTI as federates see it.
 pub struct Contact {
@@ -22,7 +18,7 @@ pub struct Contact {
 /// For a run whose deployment names none.
 pub fn fresh_secret() -> io::Result<Secret> {
     let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    getrandom::fill(&mut bytes).map_err(io::Error::other)?;
     Ok(Secret::new(format!("{:032x}", u128::from_le_bytes(bytes))))
 }
 
@@ -56,11 +52,8 @@ impl Contact {
 
     /// The variables that all federates share, but for the secret.
     pub fn common_variables<'a>(&'a self, deployment: &'a Deployment) -> BTreeMap<&'a str, &'a str> {
-        let mut variables = BTreeMap::from([
-            ("TAGLINE_FEDERATE_RTI", self.rti.as_str()),
-            ("TAGLINE_FEDERATE_FEDERATION", &deployment.settings.federation),
-        ]);
-        variables.extend(self.ca.as_deref().map(|ca| ("TAGLINE_FEDERATE_CA", ca)));
+        let mut variables = BTreeMap::from([(RTI, self.rti.as_str()), (FEDERATION, &deployment.settings.federation)]);
+        variables.extend(self.ca.as_deref().map(|ca| (CA, ca)));
         variables
     }
 
@@ -68,7 +61,7 @@ impl Contact {
     pub fn variables<'a>(&'a self, deployment: &'a Deployment, federate: &'a Federate) -> BTreeMap<&'a str, &'a str> {
         let mut variables = self.common_variables(deployment);
         variables.insert(NAME, &federate.name);
-        variables.extend(federate.parameters.as_deref().map(|json| ("TAGLINE_FEDERATE_PARAMETERS", json)));
+        variables.extend(federate.parameters.as_deref().map(|json| (PARAMETERS, json)));
         variables.extend(federate.environment.iter().map(|(name, value)| (name.as_str(), value.as_str())));
         variables
     }

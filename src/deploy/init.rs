@@ -21,6 +21,8 @@ pub fn write(folder: &Path, rust: Option<&Path>) -> Result<String, Box<dyn Error
     let mut files = Vec::new();
     if let Some(source) = rust {
         deployment = deployment.replace(r#""tagline", "example""#, r#""cargo", "run", "--quiet", "--bin""#);
+        // The RTI's image has only the built-in federates.
+        deployment = deployment.replace("image = \"tagline\"\n", "");
         files.push((folder.join("Cargo.toml"), manifest(&name, source)?));
         files.extend(SOURCES.map(|(name, code)| (folder.join(format!("src/bin/{name}.rs")), code.into())));
     }

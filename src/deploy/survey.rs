@@ -3,14 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use petgraph::algo::kosaraju_scc;
-use petgraph::graph::DiGraph;
 use tagline_actors::graph::Topology;
+use tagline_actors::names::{LISTED, count, list_by};
 use tagline_config::{Deployment, Federate, Kind, SchedulerKind, Suppression, Wire};
 use tagline_protocol::lf::Neighbours;
 use tagline_protocol::{Delay, FederateId};
-
-use super::{LISTED, count, list};
 
 pub struct Survey<'a> {
     deployment: &'a Deployment,
@@ -38,16 +35,6 @@ impl<'a> Survey<'a> {
         wire.after.is_none() && wire.pairs(&self.deployment.federates).any(closes)
     }
 
-    /// The groups whose members all reach each other.
-    fn cycles(&self) -> Vec<Vec<FederateId>> {
-        let edges = self.topology.federates().flat_map(|from| {
-            self.topology.downstream(from).iter().map(move |edge| (u32::from(from.0), u32::from(edge.peer.0)))
-        });
-        let groups = kosaraju_scc(&DiGraph::<(), ()>::from_edges(edges)).into_iter();
-        let groups = groups.map(|group| Vec::from_iter(group.iter().map(|node| FederateId(node.index() as u16))));
-        groups.filter(|group| group.len() > 1 || self.topology.delay(group[0], group[0]).is_some()).collect()
-    }
-
     /// By which signal, if any, the RTI may spare this federate its reports.
     fn quieted_by(&self, federate: &Federate, id: FederateId) -> Suppression {
         let (receives, sends) = (!self.topology.upstream(id).is_empty(), self.topology.has_outputs(id));
@@ -64,12 +51,14 @@ impl<'a> Survey<'a> {
         let Deployment { federates, settings, .. } = self.deployment;
         ids.sort_unstable();
         let entry = |id: &FederateId| federates.partition_point(|federate| federate.ids().end <= id.0);
-        list(ids.chunk_by(|a, b| entry(a) == entry(b)).flat_map(|members| match &federates[entry(&members[0])] {
-            Federate { name, count: Some(count), .. } if members.len() == usize::from(*count) => {
-                vec![format!("{name} (all {count})")]
-            }
-            _ => members.iter().map(|id| settings.names[id.index()].clone()).collect(),
-        }))
+        let names =
+            ids.chunk_by(|a, b| entry(a) == entry(b)).flat_map(|members| match &federates[entry(&members[0])] {
+                Federate { name, count: Some(count), .. } if members.len() == usize::from(*count) => {
+                    vec![format!("{name} (all {count})")]
+                }
+                _ => members.iter().map(|id| settings.names[id.index()].clone()).collect(),
+            });
+        list_by(&Vec::from_iter(names), String::from)
     }
 
     fn write_groups(&self, f: &mut fmt::Formatter<'_>, title: &str, mut groups: Vec<Vec<FederateId>>) -> fmt::Result {
@@ -110,7 +99,7 @@ impl fmt::Display for Survey<'_> {
         if settings.scheduler == SchedulerKind::Lbts {
             return writeln!(f, "HLA federates subscribe as they run, so the file implies no cycles.");
         }
-        self.write_groups(f, "Cycles", self.cycles())?;
+        self.write_groups(f, "Cycles", self.topology.cycles_among(|_| true))?;
         self.write_groups(f, "Zero-delay cycles", self.topology.zero_delay_cycles().to_vec())?;
         self.write_quiet(f)?;
         if self.deployment.has_lf_federates() {

@@ -7,18 +7,16 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::SIGINT;
 
-use super::report::SIGNAL_BASE;
-use super::script::quote;
-use super::watched::{POLL, Role, Watched};
+use super::watched::{Role, Watched};
 use super::{Ending, Report, Script};
+use crate::processes::{POLL, SIGNAL_BASE, quote};
 
 /// Ctrl-C reaches only the job that the script has in the foreground, so we learn of it from how that ends.
 const AFTER_CTRL_C: [(Role, Ending); 2] =
@@ -26,15 +24,6 @@ const AFTER_CTRL_C: [(Role, Ending); 2] =
 
 /// The name of the script's output within [`Launch::isolated_in`].
 const OUTPUT: &str = "output.log";
-
-/// A flag that SIGINT, SIGTERM and SIGHUP set, in place of ending this process.
-pub fn interrupt_flag() -> io::Result<Arc<AtomicBool>> {
-    let flag = Arc::default();
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register(signal, Arc::clone(&flag))?;
-    }
-    Ok(flag)
-}
 
 pub struct Launch<'a> {
     pub script: &'a Script,
@@ -153,6 +142,5 @@ fn stop(shell: &mut Child, watched: &mut Watched) -> io::Result<Ending> {
     watched.signal(Signal::KILL, |_| true);
     shell.kill()?;
     shell.wait()?;
-    let status = by_itself.and_then(|status| status.code().or(status.signal().map(|signal| SIGNAL_BASE + signal)));
-    Ok(status.map_or(Ending::Stopped, Ending::Exited))
+    Ok(by_itself.and_then(|status| Ending::of(status.code(), status.signal())).unwrap_or(Ending::Stopped))
 }

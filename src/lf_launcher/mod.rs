@@ -9,9 +9,8 @@ mod report;
 mod script;
 mod watched;
 
-pub use launch::{Launch, interrupt_flag};
-pub(crate) use report::SIGNAL_BASE;
-pub use report::{Ending, Report};
-pub(crate) use script::quote;
+pub use launch::Launch;
+pub use report::Report;
 pub use script::{ReadError, Script, ScriptError};
-pub(crate) use watched::{GRACE, POLL};
+
+pub use crate::processes::{Ending, interrupt_flag};

@@ -1,21 +1,8 @@
 //! How each process of a launch ended.
 
-use std::fmt;
 use std::time::Duration;
 
-/// Shells report death by a signal as this plus the signal's number.
-pub(crate) const SIGNAL_BASE: i32 = 128;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Ending {
-    /// It was never started, or ran in a tmux pane.
-    #[default]
-    Unseen,
-    /// Its status as a shell gives it.
-    Exited(i32),
-    /// The launcher ended it, because the run was over.
-    Stopped,
-}
+use super::Ending;
 
 #[derive(Debug)]
 pub struct Report {
@@ -27,25 +14,6 @@ pub struct Report {
     pub federates: Vec<(String, Ending)>,
     pub interrupted: bool,
     pub timed_out: bool,
-}
-
-impl Ending {
-    pub(crate) fn is_failure(self) -> bool {
-        !matches!(self, Self::Unseen | Self::Exited(0))
-    }
-}
-
-impl fmt::Display for Ending {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Unseen => f.write_str("did not run"),
-            Self::Stopped => f.write_str("had to be stopped"),
-            Self::Exited(status) => match signal_hook::low_level::signal_name(status.saturating_sub(SIGNAL_BASE)) {
-                Some(signal) => write!(f, "was killed by {signal}"),
-                None => write!(f, "exited with status {status}"),
-            },
-        }
-    }
 }
 
 impl Report {

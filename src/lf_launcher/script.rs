@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use crate::processes::quote;
+
 /// A script takes under 1 KiB per federate. A larger file is more likely a compiled program.
 const LARGEST_BYTES: u64 = 64 << 20;
 
@@ -159,12 +161,6 @@ fn lf_version(text: &str) -> &'static str {
     let marks = [("-nt ", "0.13"), ("USE_TMUX=", "0.12"), ("if ! command -v RTI ", "0.9")];
     let has = |mark| text.lines().any(|line| line.trim_start().starts_with(mark));
     marks.into_iter().find(|&(mark, _)| has(mark)).map_or("0.11", |(_, version)| version)
-}
-
-/// One shell word that stands for exactly these bytes.
-pub(crate) fn quote(text: &[u8]) -> Vec<u8> {
-    let pieces: Vec<_> = text.split(|&byte| byte == b'\'').collect();
-    [b"'", &pieces.join(&br"'\''"[..])[..], b"'"].concat()
 }
 
 #[cfg(test)]

@@ -10,13 +10,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use super::Ending;
-use super::report::SIGNAL_BASE;
-
-/// Quick to a person, and rare enough not to show in a benchmark.
-pub const POLL: Duration = Duration::from_millis(25);
-
-/// The time that processes get to end by themselves, and then again after SIGTERM.
-pub const GRACE: Duration = Duration::from_secs(2);
+use crate::processes::{GRACE, POLL, SIGNAL_BASE};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {

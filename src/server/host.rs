@@ -4,10 +4,11 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::sync::Arc;
-use std::{io, iter, thread};
+use std::{fs, io, iter, thread};
 
 use actix::{Arbiter, System};
 use futures_util::future::{Either, select};
+use tagline_actors::names::count;
 use tagline_actors::shell::{Arrival, Router};
 use tagline_actors::switchboard::Switchboard;
 use tagline_config::Settings;
@@ -46,12 +47,12 @@ pub fn serve(federations: Vec<Settings>, switchboard: Switchboard, stop: impl Fu
             let (door, arrivals) = mpsc::unbounded_channel();
             doors.push(door);
             let span = error_span!("federation", name = settings.federation);
-            let tenant =
-                Tenant { settings: Settings { address: Some(address.ip()), ..settings }, arrivals, early: None };
+            let settings = Settings { address: Some(address.ip()), ..settings };
+            let tenant = Tenant { settings, arrivals, early: None, file_numbers: [0; 2] };
             let (helpers, alive) = (helpers.clone(), alive.clone());
             arbiter.spawn_fn(|| drop(actix_rt::spawn(tenant.host(helpers, alive).instrument(span))));
         }
-        info!("listening on {address} for {} federations, on {cores} threads", doors.len());
+        info!("listening on {address} for {}, on {}", count(doors.len(), "federation"), count(cores, "thread"));
         let router = Router { switchboard, federations: doors, tls, patience, most_pending };
         let listener = tokio::net::TcpListener::from_std(listener)?;
         // Dropping the router's tasks closes every federation's door.
@@ -68,6 +69,8 @@ struct Tenant {
     arrivals: UnboundedReceiver<Arrival>,
     /// One that came for the next run while the last was closing.
     early: Option<Arrival>,
+    /// Those of the last run's trace and recording.
+    file_numbers: [u64; 2],
 }
 
 impl Tenant {
@@ -90,12 +93,22 @@ impl Tenant {
         if self.early.is_some() { self.early.take() } else { self.arrivals.recv().await }
     }
 
-    async fn run(&mut self, first: Arrival, helpers: &Helpers) -> Result<Outcome, StartError> {
-        let unused = |path: &Option<PathBuf>| path.as_deref().map(unused_name).transpose();
-        let (trace, record) = (unused(&self.settings.trace)?, unused(&self.settings.record)?);
-        let settings = Arc::new(Settings { trace, record, ..self.settings.clone() });
+    /// Adds the files that it creates to `claimed`.
+    fn prepare(&mut self, claimed: &mut Vec<PathBuf>) -> Result<Run, StartError> {
+        let (mut settings, mut numbers) = (self.settings.clone(), self.file_numbers);
+        for (path, number) in [&mut settings.trace, &mut settings.record].into_iter().zip(&mut numbers) {
+            *path = path.as_deref().map(|path| unused_name(path, number)).transpose()?;
+            claimed.extend(path.clone());
+        }
         let (scheduler, ip) = (run::built_in_scheduler(&settings)?, settings.address.expect("it is listening"));
-        let (handle, mut usher, outcome) = Run::prepare(settings, scheduler, ip)?.start(helpers);
+        Run::prepare(Arc::new(settings), scheduler, ip).inspect(|_| self.file_numbers = numbers)
+    }
+
+    async fn run(&mut self, first: Arrival, helpers: &Helpers) -> Result<Outcome, StartError> {
+        let mut claimed = Vec::new();
+        let run =
+            self.prepare(&mut claimed).inspect_err(|_| claimed.iter().for_each(|path| _ = fs::remove_file(path)))?;
+        let (handle, mut usher, outcome) = run.start(helpers);
         let mut outcome = pin!(outcome);
         let mut arrival = Some(first);
         while let Some(next) = arrival {
@@ -114,16 +127,15 @@ impl Tenant {
     }
 }
 
-/// Claims `plant-1.lft` for `plant.lft`, or the next number that is free, so that no run overwrites another's file.
-fn unused_name(path: &Path) -> io::Result<PathBuf> {
-    let mut number = 0u64;
+/// Claims a name such as `plant-1.lft` for `plant.lft` with the next free `number`, so that no run overwrites a file.
+fn unused_name(path: &Path, number: &mut u64) -> io::Result<PathBuf> {
     loop {
-        number += 1;
+        *number += 1;
         let mut name = path.file_stem().unwrap_or_default().to_owned();
         name.push(format!("-{number}"));
         name.extend(path.extension().into_iter().flat_map(|extension| [".".as_ref(), extension]));
         let numbered = path.with_file_name(name);
-        match std::fs::File::create_new(&numbered) {
+        match fs::File::create_new(&numbered) {
             Ok(_) => return Ok(numbered),
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
             Err(error) => return Err(io::Error::new(error.kind(), format!("{}: {error}", numbered.display()))),

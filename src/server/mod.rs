@@ -20,9 +20,11 @@ pub(crate) use sockets::{descriptors, reserve_descriptors};
 use tagline_actors::Machine;
 pub use tagline_actors::federation::Verdict;
 use tagline_actors::graph::WiringError;
+use tagline_actors::names::count;
 use tagline_actors::scheduler::{Matrix, ToScheduler};
 use tagline_actors::shell::{Appointment, Interrupter, Observer};
-pub use tagline_actors::status::{Explanation, Snapshot};
+pub use tagline_actors::status::Snapshot;
+use tagline_actors::status::{Attendance, Stage};
 use tagline_config::Settings;
 use tagline_protocol::SignalCounts;
 use tracing::info;
@@ -32,7 +34,6 @@ use crate::status::Watcher;
 /// A running RTI.
 pub struct Rti {
     address: SocketAddr,
-    status_address: Option<SocketAddr>,
     handle: Handle,
     thread: JoinHandle<Outcome>,
 }
@@ -104,11 +105,11 @@ impl Rti {
         let listener = sockets::listen(&settings)?;
         let (address, settings) = (listener.local_addr()?, Arc::new(settings));
         let run = Run::prepare(settings.clone(), scheduler, address.ip())?;
-        info!("listening on {address} for {} federates", settings.federates);
+        info!("listening on {address} for {}", count(settings.federates.into(), "federate"));
         if settings.id.is_none() && settings.address.is_none() {
             info!("only this host can connect; give a federation id with -i to listen on all interfaces");
         }
-        let (watcher, status_address) = (Watcher::start()?, run.status_address);
+        let watcher = Watcher::start()?;
         let (started, handle) = mpsc::channel();
         let thread = thread::Builder::new().name("tagline".into()).spawn(move || {
             let system = System::new();
@@ -128,16 +129,11 @@ impl Rti {
             outcome
         })?;
         let handle = handle.recv().map_err(io::Error::other)?;
-        Ok(Self { address, status_address, handle, thread })
+        Ok(Self { address, handle, thread })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
-    }
-
-    /// Where the status page is, if the settings ask for one.
-    pub fn status_address(&self) -> Option<SocketAddr> {
-        self.status_address
     }
 
     pub fn handle(&self) -> Handle {
@@ -175,6 +171,21 @@ impl Handle {
     /// otherwise wait for it forever; afterwards it changes nothing.
     pub fn abandon_start(&self) {
         self.0.abandon_start();
+    }
+
+    /// Says that the programs of the federates with these ids have `ended`. If the start still waits for
+    /// one, this fails the run and returns its place among them. Not for use inside an async runtime.
+    pub fn abandon_if_absent(&self, ended: impl IntoIterator<Item = usize>) -> Option<usize> {
+        // An HLA federation shows as running while it still waits for some.
+        let status = self.status().filter(|status| status.stage != Stage::Closing)?;
+        let is_absent =
+            |id: usize| matches!(status.federates[id].attendance, Attendance::Missing | Attendance::Joining);
+        ended.into_iter().position(is_absent).inspect(|_| self.abandon_start())
+    }
+
+    /// Whether the federate has started and is still connected. Not for use inside an async runtime.
+    pub fn is_running(&self, id: usize) -> bool {
+        self.status().is_some_and(|status| status.federates[id].attendance == Attendance::Running)
     }
 }
 

@@ -30,7 +30,7 @@ pub struct Run {
     scheduler: Appointment,
     clock_socket: Option<UdpSocket>,
     status_listener: Option<TcpListener>,
-    pub status_address: Option<SocketAddr>,
+    status_address: Option<SocketAddr>,
     trace: Option<(Tap, trace::Writer)>,
 }
 

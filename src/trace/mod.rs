@@ -7,7 +7,7 @@ mod selection;
 mod summary;
 mod table;
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -24,8 +24,6 @@ use tagline_protocol::{FederateId, Kind, Record, Tag, TimeUnit};
 pub enum TraceError {
     #[error("cannot read {}: {source}", path.display())]
     Read { path: PathBuf, source: ReadError },
-    #[error("the recording has no federate {0:?}; give names or ids, with commas between them")]
-    UnknownFederate(String),
     #[error(transparent)]
     Write(#[from] io::Error),
 }
@@ -45,6 +43,9 @@ pub struct Recording {
 impl Recording {
     pub fn open(path: &Path) -> Result<Self, TraceError> {
         let scan = || {
+            if !fs::metadata(path)?.is_file() {
+                return Err(io::Error::other("it is read twice, so it must be a file, not a pipe or a folder").into());
+            }
             let mut reader = Reader::new(File::open(path)?)?;
             let mut records = std::iter::from_fn(|| reader.next_record().transpose());
             let start_ns = records.find_map(|record| record.map(|record| record.start_ns()).transpose()).transpose()?;

@@ -16,12 +16,14 @@ pub struct Selection {
 
 impl Selection {
     /// `chosen` holds names or ids, or nothing for all federates.
-    pub fn new(recording: &Recording, chosen: &[String], window: RangeInclusive<Tag>) -> Result<Self, TraceError> {
+    pub fn new(recording: &Recording, chosen: &[String], window: RangeInclusive<Tag>) -> Result<Self, String> {
         let all = FederateId::all(recording.federates());
         let find = |word: &str| {
             let by_name = recording.header.names.iter().position(|name| name == word);
             let index = by_name.or(word.parse().ok()).filter(|&index| index < recording.federates());
-            index.map(|index| FederateId(index as u16)).ok_or_else(|| TraceError::UnknownFederate(word.into()))
+            index.map(|index| FederateId(index as u16)).ok_or_else(|| {
+                format!("the recording has no federate {word:?}; give names or ids, with commas between them")
+            })
         };
         let mut federates: Vec<_> = if chosen.is_empty() {
             all.collect()

@@ -1,6 +1,7 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
+use tagline_actors::names::count;
 use tagline_protocol::{FederateId, Kind, Signal, SignalCounts, Tag};
 
 use super::holdups::Holdups;
@@ -40,8 +41,8 @@ pub fn write_summary(
     let duration = span(times.map_or(0, |(first, last): (i64, i64)| last.saturating_sub(first)));
     write!(
         out,
-        "{} federates, {signals} signals in {duration}, {payload_bytes} bytes of payload.",
-        selection.federates.len()
+        "{}, {signals} signals in {duration}, {payload_bytes} bytes of payload.",
+        count(selection.federates.len(), "federate")
     )?;
     if latest != Tag::NEVER {
         write!(out, " It got as far as {}.", recording.unit().show(latest))?;

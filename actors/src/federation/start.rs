@@ -22,7 +22,10 @@ pub const REMINDER_PERIOD: Duration = Duration::from_secs(10);
 impl Federation {
     pub(super) fn gather(&mut self, uptime: Duration, post: &mut impl Post) {
         let transients = self.known_transients.max(self.settings.transients.into());
-        if self.persistent > 0 && self.persistent + transients >= self.seats.len() {
+        if self.persistent > 0
+            && self.persistent + transients >= self.seats.len()
+            && self.missing_natives().next().is_none()
+        {
             self.close_doors(post);
         } else if let Some(timeout) = self.settings.start_timeout.filter(|&timeout| timeout <= uptime) {
             self.give_up(
@@ -44,13 +47,20 @@ impl Federation {
         }
     }
 
+    fn is_missing(&self, federate: FederateId) -> bool {
+        let seat = &self.seats[federate.index()];
+        !seat.transient && matches!(seat.state, State::Vacant | State::Joining(_))
+    }
+
+    /// These cannot join after the start, whatever `transients` says.
+    fn missing_natives(&self) -> impl Iterator<Item = FederateId> {
+        self.ids().filter(|&id| self.is_missing(id) && self.settings.natives.contains(&id.0))
+    }
+
     fn missing(&self) -> String {
-        let is_missing = |id: &FederateId| {
-            let seat = &self.seats[id.index()];
-            !seat.transient && matches!(seat.state, State::Vacant | State::Joining(_))
-        };
-        let missing = names::list(&self.settings, &self.ids().filter(is_missing).collect::<Vec<_>>());
-        match usize::from(self.settings.transients).saturating_sub(self.known_transients) {
+        let ids = Vec::from_iter(self.ids().filter(|&id| self.is_missing(id)));
+        let (missing, others) = (names::list(&self.settings, &ids), ids.len() - self.missing_natives().count());
+        match usize::from(self.settings.transients).saturating_sub(self.known_transients).min(others) {
             0 => missing,
             unknown => format!("{missing}, of which {unknown} may be transient"),
         }
@@ -94,7 +104,7 @@ impl Federation {
             self.launch(id, link, start, plans.remove(&id).unwrap_or_default(), post);
         }
         post.send(Mail::Scheduler(ToScheduler::Begin { start, topology, roster, wires: self.directory.wires() }));
-        info!("starting {} federates", starters.len());
+        info!("starting {}", names::count(starters.len(), "federate"));
         for &(id, _) in &starters {
             self.announce_arrival(id, start, post);
         }

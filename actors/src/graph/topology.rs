@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BinaryHeap, btree_map};
 use std::sync::Arc;
 
 use petgraph::algo::kosaraju_scc;
-use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::graph::DiGraph;
 use tagline_protocol::lf::Neighbours;
 use tagline_protocol::{Delay, FederateId};
 
@@ -99,6 +99,19 @@ impl Topology {
         &self.cycles
     }
 
+    /// The groups whose members all reach each other by the edges to `keep`.
+    pub fn cycles_among(&self, keep: impl Fn(&Edge) -> bool) -> Vec<Vec<FederateId>> {
+        let mut graph = DiGraph::<(), ()>::new();
+        for to in self.federates() {
+            let edges = self.upstream(to).iter().filter(|edge| keep(edge));
+            graph.extend_with_edges(edges.map(|edge| (u32::from(edge.peer.0), u32::from(to.0))));
+        }
+        // Kosaraju's algorithm, because the library's Tarjan recurses as deep as the longest chain.
+        let groups = kosaraju_scc(&graph).into_iter();
+        let cycles = groups.filter(|group| group.len() > 1 || graph.contains_edge(group[0], group[0]));
+        cycles.map(|group| group.iter().map(|node| FederateId(node.index() as u16)).collect()).collect()
+    }
+
     /// An index into [`Topology::zero_delay_cycles`].
     #[inline]
     pub fn cycle_of(&self, federate: FederateId) -> Option<usize> {
@@ -140,20 +153,9 @@ impl Topology {
     }
 
     fn find_zero_delay_cycles(&mut self) {
-        let mut undelayed = DiGraph::<(), ()>::new();
-        for to in self.federates() {
-            let edges = self.upstream(to).iter().filter(|edge| edge.delay == Delay::NONE);
-            undelayed.extend_with_edges(edges.map(|edge| (u32::from(edge.peer.0), u32::from(to.0))));
-        }
-        // Kosaraju's algorithm, because the library's Tarjan recurses as deep as the longest chain.
-        for component in kosaraju_scc(&undelayed) {
-            if component.len() > 1 || undelayed.contains_edge(component[0], component[0]) {
-                let members: Vec<_> = component.into_iter().map(|n: NodeIndex| FederateId(n.index() as u16)).collect();
-                for member in &members {
-                    self.cycle_of[member.index()] = Some(self.cycles.len() as u32);
-                }
-                self.cycles.push(members);
-            }
+        self.cycles = self.cycles_among(|edge| edge.delay == Delay::NONE);
+        for (cycle, members) in (0..).zip(&self.cycles) {
+            members.iter().for_each(|member| self.cycle_of[member.index()] = Some(cycle));
         }
     }
 }

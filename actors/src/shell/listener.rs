@@ -76,7 +76,7 @@ impl Usher {
         let (peer, local) = (stream.peer_addr()?, stream.local_addr()?.ip());
         let watch = Watch::new(stream, peer, self.settings.limits.dead_host_timeout)?;
         let mut nonce = [0; 16];
-        getrandom::fill(&mut nonce).map_err(|error| io::Error::other(error.to_string()))?;
+        getrandom::fill(&mut nonce).map_err(io::Error::other)?;
         let link = self.next_link;
         self.next_link.0 += 1;
         self.post.send(Mail::Federation(ToFederation::Opened { link, peer, local }));

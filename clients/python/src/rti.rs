@@ -1,6 +1,6 @@
 //! The in-process RTI, under the class `tagline.Rti`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::{Mutex, Once};
 
@@ -19,6 +19,8 @@ const FREE_PORT: u16 = 0;
 #[pyclass(frozen, module = "tagline")]
 pub struct Server {
     deployment: Deployment,
+    /// Each member's id, the place of its entry among the federates, and its index in its bank.
+    by_name: HashMap<String, (usize, usize, Option<u16>)>,
     contact: Contact,
     secret: Secret,
     handle: Handle,
@@ -43,19 +45,18 @@ impl Server {
         let rti = py.detach(|| Rti::start(settings)).map_err(config_error)?;
         let handle = rti.handle();
         let contact = Contact::local(&deployment, rti.address()).inspect_err(|_| handle.interrupt())?;
-        Ok(Self { deployment, contact, secret, handle, rti: Mutex::new(Some(rti)) })
+        let entries = deployment.federates.iter().enumerate();
+        let members = entries.flat_map(|(entry, federate)| federate.indices().map(move |index| (entry, index)));
+        let members = members.enumerate().map(|(id, (entry, index))| (id, entry, index));
+        let by_name = deployment.settings.names.iter().cloned().zip(members).collect();
+        Ok(Self { deployment, by_name, contact, secret, handle, rti: Mutex::new(Some(rti)) })
     }
 
-    fn find(&self, name: &str) -> PyResult<(&Federate, Option<u16>)> {
-        let Deployment { settings, federates, .. } = &self.deployment;
-        let id = settings.names.iter().position(|known| known == name);
-        id.and_then(|id| federates.iter().flat_map(|each| each.indices().map(move |i| (each, i))).nth(id)).ok_or_else(
-            || {
-                config_error(format!(
-                    "no federate is called {name:?}; the members of a bank are called name[0] and so on"
-                ))
-            },
-        )
+    /// A member's id, its entry, and its index in its bank.
+    fn find(&self, name: &str) -> PyResult<(usize, &Federate, Option<u16>)> {
+        let unknown = || format!("no federate is called {name:?}; the members of a bank are called name[0] and so on");
+        let &(id, entry, index) = self.by_name.get(name).ok_or_else(|| config_error(unknown()))?;
+        Ok((id, &self.deployment.federates[entry], index))
     }
 }
 
@@ -81,12 +82,14 @@ impl Server {
 
     /// The names of a bank's members, or else `name` itself.
     fn members(&self, name: &str) -> Vec<String> {
-        let listed = self.deployment.federates.iter().find(|federate| federate.name == name);
-        listed.map_or_else(|| vec![name.into()], |federate| federate.member_names().collect())
+        match self.find(&format!("{name}[0]")) {
+            Ok((_, bank, Some(_))) => bank.member_names().collect(),
+            _ => vec![name.into()],
+        }
     }
 
     fn options(&self, name: &str) -> PyResult<Options> {
-        let (federate, index) = self.find(name)?;
+        let (_, federate, index) = self.find(name)?;
         let mut options = tagline_client::Options::new(&self.contact.rti, &federate.name);
         options.federation.clone_from(&self.deployment.settings.federation);
         (options.secret, options.index) = (self.secret.expose().into(), index);
@@ -97,12 +100,23 @@ impl Server {
     }
 
     fn environment(&self, name: &str) -> PyResult<BTreeMap<String, String>> {
-        let (federate, index) = self.find(name)?;
+        let (_, federate, index) = self.find(name)?;
         Ok(self.contact.environment(&self.deployment, federate, index, &self.secret))
     }
 
     fn abandon_start(&self) {
         self.handle.abandon_start();
+    }
+
+    fn abandon_if_absent(&self, py: Python<'_>, name: &str) -> PyResult<()> {
+        let (id, ..) = self.find(name)?;
+        py.detach(|| self.handle.abandon_if_absent([id]));
+        Ok(())
+    }
+
+    fn is_running(&self, py: Python<'_>, name: &str) -> PyResult<bool> {
+        let (id, ..) = self.find(name)?;
+        Ok(py.detach(|| self.handle.is_running(id)))
     }
 
     fn interrupt(&self) {

@@ -1,11 +1,12 @@
 import copy
 import logging
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 from support import MS, all_events, at_start, inputs, pipe
 
-from tagline import ConfigError, Options, Rti
+from tagline import ConfigError, Federate, Options, Rti, RunError
 
 DEPLOYMENT = """
 [federation]
@@ -38,6 +39,48 @@ def test_a_deployment_file_is_served_with_overrides(tmp_path: Path) -> None:
     assert events[-1].time == 20 * MS
     with pytest.raises(ConfigError, match=r"missing\.toml"):
         Rti.from_file(tmp_path / "missing.toml")
+
+
+def test_a_file_takes_the_same_settings_as_the_constructor(tmp_path: Path) -> None:
+    file = tmp_path / "plant.toml"
+    file.write_text(DEPLOYMENT)
+    settings = {"name": "n", "secret": "s", "limits": {"handshake_timeout": 10**9}, "clock_period": 10**6}
+    for rti in Rti.from_file(file, **settings), pipe(**settings):
+        with rti:
+            variables = rti.environment("sink")
+        assert (variables["TAGLINE_FEDERATE_FEDERATION"], variables["TAGLINE_FEDERATE_SECRET"]) == ("n", "s")
+    with Rti([{"name": "a", "environment": {"period": 5}}]) as rti:
+        assert rti.environment("a")["period"] == "5"
+
+
+def test_a_log_level_is_answered_with_what_to_do() -> None:
+    with pytest.warns(UserWarning, match="setLevel"):
+        pipe(log_level="debug")
+
+
+@pytest.mark.parametrize(
+    ("slip", "error", "logged"),
+    [
+        (lambda _: 1 / 0, ZeroDivisionError, "lost federate 0 (source)"),
+        # This exception holds the federate itself.
+        (lambda federate: federate.sned, AttributeError, "interrupted"),
+    ],
+)
+def test_an_exception_ends_a_federate_that_has_no_with_block(
+    slip: Callable[[Federate], object], error: type[Exception], logged: str, caplog: pytest.LogCaptureFixture
+) -> None:
+    def source(options: Options) -> None:
+        for _ in (federate := Federate(options)):
+            slip(federate)
+
+    with pipe(stop_after=MS) as rti, pytest.raises(error):
+        rti.run({"source": source, "sink": all_events})
+    assert logged in caplog.text
+
+
+def test_a_function_that_returns_without_joining_fails_the_run() -> None:
+    with pipe() as rti, pytest.raises(RunError, match=r"still missing: federate 0 \(source\)"):
+        rti.run({"source": lambda _: None})
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 use std::env::{self, VarError};
-use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tagline_protocol::lf::DEFAULT_FEDERATION_ID;
+use tagline_protocol::native::environment::{
+    CA, FEDERATION, INDEX, NAME, PARAMETERS, RTI, SECRET, SECRET_FILE, read_secret_file,
+};
 use tagline_protocol::native::{DEFAULT_FEDERATION_NAME, Dependencies};
 
 use crate::{Error, Result};
@@ -48,16 +50,14 @@ impl Options {
 
     /// Reads the `TAGLINE_FEDERATE_*` variables that `tagline run` sets.
     pub fn from_env() -> Result<Self> {
-        let mut options = Self::new(required("TAGLINE_FEDERATE_RTI")?, required("TAGLINE_FEDERATE_NAME")?);
-        options.federation = optional("TAGLINE_FEDERATE_FEDERATION", str::parse)?.unwrap_or(options.federation);
+        let mut options = Self::new(required(RTI)?, required(NAME)?);
+        options.federation = optional(FEDERATION, str::parse)?.unwrap_or(options.federation);
         // Container engines hand out secrets as files.
-        let read = |path: &str| fs::read_to_string(path).map(|text| text.trim_start_matches('\u{feff}').trim().into());
-        options.secret = optional("TAGLINE_FEDERATE_SECRET_FILE", read)?.unwrap_or(options.secret);
-        options.secret = optional("TAGLINE_FEDERATE_SECRET", str::parse)?.unwrap_or(options.secret);
-        options.ca = optional("TAGLINE_FEDERATE_CA", str::parse)?;
-        options.index = optional("TAGLINE_FEDERATE_INDEX", str::parse)?;
-        options.parameters =
-            optional("TAGLINE_FEDERATE_PARAMETERS", |json| serde_json::from_str(json))?.unwrap_or_default();
+        options.secret = optional(SECRET_FILE, |path| read_secret_file(path.as_ref()))?.unwrap_or(options.secret);
+        options.secret = optional(SECRET, str::parse)?.unwrap_or(options.secret);
+        options.ca = optional(CA, str::parse)?;
+        options.index = optional(INDEX, str::parse)?;
+        options.parameters = optional(PARAMETERS, |json| serde_json::from_str(json))?.unwrap_or_default();
         Ok(options)
     }
 

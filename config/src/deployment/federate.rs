@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use config::{Value, ValueKind};
+use tagline_protocol::native::environment::PREFIX;
 
 use super::table::{Place, Table};
 use crate::LoadError;
@@ -133,7 +134,7 @@ fn environment(entry: &Entry<'_>) -> Result<BTreeMap<String, String>, Problem> {
     let variable = |(name, value): (&String, &Value)| {
         if name.is_empty() || name.contains(|c: char| c == '=' || c.is_control()) {
             Err(format!("{name:?} cannot name a variable"))
-        } else if name.starts_with("TAGLINE_FEDERATE_") {
+        } else if name.starts_with(PREFIX) {
             Err(format!("{name} is set by Tagline"))
         } else {
             Ok((name.clone(), word(value).map_err(|problem| format!("{name}: {problem}"))?))

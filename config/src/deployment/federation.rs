@@ -1,21 +1,21 @@
 //! The `[federation]` table: the RTI's settings, and a few keys that only a deployment has.
 
 use std::collections::HashSet;
-use std::fs;
 
 use config::Value;
+use tagline_protocol::native::environment::read_secret_file;
 
 use super::Deployment;
-use super::table::{Place, Table, unknown_key};
+use super::table::{Place, Table};
 use crate::entry::{Entry, Problem};
-use crate::keys::{self, Key, keys};
+use crate::keys::{self, Key, Spell, keys};
 use crate::load::{SET_TWICE, flatten};
-use crate::{LoadError, SchedulerKind, Secret};
+use crate::{LoadError, SchedulerKind};
 
 pub const KEYS: &[Key<Deployment>] = keys! { d, entry;
     "name": d.settings.federation = entry.name()?,
     "secret": d.settings.id = Some(entry.secret()?),
-    "secret_file": d.settings.id = Some(read_secret(entry)?),
+    "secret_file": (d.secret_file, d.settings.id) = (Some(entry.path()?), None),
     "host": d.host = Some(entry.name()?),
     "tls.ca": d.tls_ca = Some(entry.path()?),
     "image": d.image = Some(entry.name()?),
@@ -36,7 +36,11 @@ pub fn read(mut root: Table, place: &Place<'_>, deployment: &mut Deployment) -> 
     let is_section = |name: &str| SECTIONS.iter().any(|section| section.eq_ignore_ascii_case(name));
     if let Some(name) = root.keys().filter(|name| !is_section(name)).min() {
         let is_known = keys::find(KEYS, name).is_some() || setting(name).is_some();
-        let problem = if is_known { "belongs under [federation]".into() } else { unknown_key(name, &SECTIONS) };
+        let problem = if is_known {
+            "belongs under [federation]".into()
+        } else {
+            keys::unknown(name, SECTIONS.into_iter(), str::to_owned)
+        };
         return Err(place.error(name, problem));
     }
 
@@ -44,7 +48,7 @@ pub fn read(mut root: Table, place: &Place<'_>, deployment: &mut Deployment) -> 
     for (prefix, table) in [("federation.", federation.unwrap_or_default()), ("", root)] {
         for (name, value) in flatten(table) {
             let error = |problem| place.error(&format!("{prefix}{name}"), problem);
-            match set(deployment, &name, &Entry { value: &value, folder: place.folder }).map_err(error)? {
+            match set_from_file(deployment, &name, &Entry { value: &value, folder: place.folder }).map_err(error)? {
                 key if SECRETS.contains(&key) && !seen.insert("id") => return Err(error("is a second secret".into())),
                 key if !SECRETS.contains(&key) && !seen.insert(key) => return Err(error(SET_TWICE.into())),
                 _ => {}
@@ -58,20 +62,15 @@ pub fn read(mut root: Table, place: &Place<'_>, deployment: &mut Deployment) -> 
 pub fn check(deployment: &Deployment, place: &Place<'_>) -> Result<(), LoadError> {
     deployment.settings.check().map_err(|error| match error {
         LoadError::HalfOfTls => place.error("tls", error),
+        LoadError::StopUnderLbts => place.error("federation.stop_after", error),
         _ => place.error("federation", error),
     })?;
     if deployment.settings.scheduler == SchedulerKind::Lbts {
-        let unfit = [
-            ("scheduler", !deployment.wires.is_empty(), "lbts has no connections; its federates publish and subscribe"),
-            ("scheduler", deployment.has_lf_federates(), "lbts cannot serve LF federates"),
-            (
-                "stop_after",
-                deployment.settings.stop_after.is_some(),
-                "under lbts, each federate decides when to resign",
-            ),
-        ];
-        if let Some((key, _, problem)) = unfit.into_iter().find(|&(_, applies, _)| applies) {
-            return Err(place.error(&format!("federation.{key}"), problem));
+        let unfit = |problem| Err(place.error("federation.scheduler", problem));
+        if !deployment.wires.is_empty() {
+            return unfit("lbts has no connections; its federates publish and subscribe");
+        } else if deployment.has_lf_federates() {
+            return unfit("lbts cannot serve LF federates");
         }
     }
     if deployment.tls_ca.is_some() && deployment.settings.tls.is_none() {
@@ -84,29 +83,37 @@ fn setting(name: &str) -> Option<&'static Key> {
     keys::find(keys::KEYS, name).filter(|key| !DERIVED.contains(&key.name))
 }
 
-/// Sets one key, and returns its proper name.
-fn set(deployment: &mut Deployment, name: &str, entry: &Entry<'_>) -> Result<&'static str, Problem> {
-    if let Some(key) = keys::find(KEYS, name) {
-        (key.set)(deployment, entry)?;
-        return Ok(key.name);
+/// Sets one key that the file gives, and returns its proper name.
+fn set_from_file(deployment: &mut Deployment, name: &str, entry: &Entry<'_>) -> Result<&'static str, Problem> {
+    if keys::find(keys::KEYS, name).is_some_and(|key| DERIVED.contains(&key.name)) {
+        return Err("follows from the rest of the file; leave it out".into());
     }
-    let Some(key) = setting(name) else {
-        let settings = keys::KEYS.iter().map(|key| key.name).filter(|name| !DERIVED.contains(name));
-        return Err(match keys::find(keys::KEYS, name) {
-            Some(_) => "follows from the rest of the file; leave it out".into(),
-            None => unknown_key(name, &Vec::from_iter(KEYS.iter().map(|key| key.name).chain(settings))),
-        });
-    };
-    (key.set)(&mut deployment.settings, entry)?;
-    if !SECRETS.contains(&key.name) {
-        deployment.given.insert(key.name, entry.scalar()?);
+    let key = set(deployment, name, entry, str::to_owned)?;
+    if setting(key).is_some() && !SECRETS.contains(&key) {
+        deployment.given.insert(key, entry.scalar()?);
     }
-    Ok(key.name)
+    Ok(key)
 }
 
-/// Editors and `echo` end a file with a line break, and some editors begin it with a BOM.
-fn read_secret(entry: &Entry<'_>) -> Result<Secret, Problem> {
-    let path = entry.path()?;
-    let text = fs::read_to_string(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    Entry { value: &text.trim_start_matches('\u{feff}').trim().into(), ..*entry }.secret()
+/// Sets a setting or one of [`KEYS`], and returns its proper name.
+pub fn set(deployment: &mut Deployment, name: &str, entry: &Entry<'_>, spell: Spell) -> Result<&'static str, Problem> {
+    if let Some(key) = keys::find(KEYS, name) {
+        (key.set)(deployment, entry).map(|()| key.name)
+    } else if let Some(key) = keys::find(keys::KEYS, name) {
+        (key.set)(&mut deployment.settings, entry).map(|()| key.name)
+    } else {
+        let settings = keys::names(keys::KEYS).filter(|name| !DERIVED.contains(name));
+        Err(keys::unknown(name, keys::names(KEYS).chain(settings), spell))
+    }
+}
+
+/// Reads `secret_file`, unless a later source has given the secret itself.
+pub fn read_secret(mut deployment: Deployment) -> Result<Deployment, LoadError> {
+    if let (Some(path), None) = (&deployment.secret_file, &deployment.settings.id) {
+        let text = read_secret_file(path).map_err(|error| format!("cannot read {}: {error}", path.display()));
+        let secret = text.and_then(|text| Entry { value: &text.into(), folder: path }.secret());
+        let secret = secret.map_err(|problem| deployment.setting_error("federation.secret_file", problem))?;
+        deployment.settings.id = Some(secret);
+    }
+    Ok(deployment)
 }

@@ -22,7 +22,7 @@ use table::Place;
 
 use crate::entry::Entry;
 use crate::load::{at, read_toml};
-use crate::{FailurePolicy, LoadError, Settings, Sources};
+use crate::{FailurePolicy, LoadError, SchedulerKind, Settings, Sources};
 
 /// The newest value of `format` that this release reads.
 const FORMAT: u32 = 1;
@@ -45,6 +45,7 @@ pub struct Deployment {
     /// The container image of the federates that name none.
     pub image: Option<String>,
     pub rti_image: Option<String>,
+    secret_file: Option<PathBuf>,
     /// The settings that the file gives, by their proper keys.
     given: BTreeMap<&'static str, String>,
 }
@@ -52,16 +53,25 @@ pub struct Deployment {
 impl Deployment {
     /// Reads `file`, and then the variables and flags of `overrides`. `port` applies if none of them sets one.
     pub fn load(file: &Path, overrides: &Sources, port: u16) -> Result<Self, LoadError> {
-        Self::from_table(file, read_toml(file).map_err(|problem| at(file.display(), problem))?, overrides, port)
+        Self::load_without_secret_file(file, overrides, port).and_then(federation::read_secret)
+    }
+
+    /// As [`load`](Self::load), for describing a deployment on a host that need not hold its secret.
+    pub fn load_without_secret_file(file: &Path, overrides: &Sources, port: u16) -> Result<Self, LoadError> {
+        Self::parse(file, read_toml(file).map_err(|problem| at(file.display(), problem))?, overrides, port)
     }
 
     /// As [`load`](Self::load), had `file` held `root`.
     pub fn from_table(
         file: &Path,
-        mut root: Map<String, Value>,
+        root: Map<String, Value>,
         overrides: &Sources,
         port: u16,
     ) -> Result<Self, LoadError> {
+        Self::parse(file, root, overrides, port).and_then(federation::read_secret)
+    }
+
+    fn parse(file: &Path, mut root: Map<String, Value>, overrides: &Sources, port: u16) -> Result<Self, LoadError> {
         let absolute = std::path::absolute(file).map_err(|error| at(file.display(), error))?;
         let place = Place::new(file, absolute.parent().unwrap_or(&absolute));
         check_format(&mut root, &place)?;
@@ -76,12 +86,16 @@ impl Deployment {
         (deployment.wires, deployment.settings.connections) = connection::read(wires, &federates, &place)?;
         deployment.federates = federates;
 
-        let Settings { federates, names, .. } = deployment.settings.clone();
-        deployment.settings.apply_overrides(overrides)?;
+        let (federates, names) = (deployment.settings.federates, deployment.settings.names.clone());
+        overrides.apply_overrides(|name, entry, spell| federation::set(&mut deployment, name, entry, spell))?;
         if (federates, &names) != (deployment.settings.federates, &deployment.settings.names) {
             return Err(at(file.display(), "lists its federates, so no flag or variable can set federates or names"));
         }
         federation::check(&deployment, &place)?;
+        if deployment.settings.scheduler != SchedulerKind::Lbts {
+            let natives = deployment.federates.iter().filter(|federate| federate.kind == Kind::Native);
+            deployment.settings.natives = natives.flat_map(Federate::ids).collect();
+        }
         Ok(deployment)
     }
 

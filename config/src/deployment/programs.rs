@@ -5,9 +5,14 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::Deployment;
+use tagline_protocol::native::environment::PARAMETERS;
+
+use super::{Deployment, Federate};
 use crate::LoadError;
 use crate::load::at;
+
+/// Linux starts no program with a longer `NAME=value`.
+const LONGEST_VARIABLE: usize = (128 << 10) - 1;
 
 impl Deployment {
     /// Each federate's program, if it has a command. The name `tagline` stands for `this_program`.
@@ -25,6 +30,7 @@ impl Deployment {
             if !federate.folder.is_dir() {
                 return Err(self.error(federate, "folder", format!("{} is not a folder", federate.folder.display())));
             }
+            self.check_variables(federate)?;
             let search = federate.environment.get("PATH");
             let program = found.entry((name, search)).or_insert_with(|| match name.as_str() {
                 "tagline" => Ok(this_program.to_owned()),
@@ -33,6 +39,18 @@ impl Deployment {
             programs.push(Some(program.clone().map_err(|problem| self.error(federate, "command", problem))?));
         }
         Ok(programs)
+    }
+
+    fn check_variables(&self, federate: &Federate) -> Result<(), LoadError> {
+        let parameters = federate.parameters.iter().map(|json| ("parameters", PARAMETERS, json));
+        let own = federate.environment.iter().map(|(name, value)| ("environment", name.as_str(), value));
+        for (key, name, value) in parameters.chain(own) {
+            if cfg!(target_os = "linux") && name.len() + "=".len() + value.len() > LONGEST_VARIABLE {
+                let problem = format!("{name} would pass the limit of 128 KiB on a variable; give a file's name");
+                return Err(self.error(federate, key, problem));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -62,7 +62,7 @@ impl<'a> Place<'a> {
         let mut seen = HashSet::new();
         for (name, value) in &entries {
             let Some(key) = keys::find(keys, name) else {
-                return Err(self.error(name, unknown_key(name, &Vec::from_iter(keys.iter().map(|key| key.name)))));
+                return Err(self.error(name, keys::unknown(name, keys::names(keys), str::to_owned)));
             };
             if !seen.insert(key.name) {
                 return Err(self.error(name, SET_TWICE));
@@ -70,12 +70,5 @@ impl<'a> Place<'a> {
             (key.set)(target, &Entry { value, folder: self.folder }).map_err(|problem| self.error(name, problem))?;
         }
         Ok(())
-    }
-}
-
-pub fn unknown_key(name: &str, known: &[&str]) -> String {
-    match keys::nearest(name, known.iter().copied()) {
-        Some(nearest) => format!("no such key; did you mean {nearest}?"),
-        None => format!("no such key; the keys here are {}", known.join(", ")),
     }
 }

@@ -80,6 +80,7 @@ fn a_file_of_format_1_keeps_its_meaning() {
         id: Some(Secret::new("hunter2")),
         federates: 6,
         names: ["clock", "sensor[0]", "sensor[1]", "filter[0]", "filter[1]", "display"].map(String::from).into(),
+        natives: (1..5).collect(),
         connections: settings.connections.clone(),
         address: Some([0, 0, 0, 0].into()),
         port: 15100,
@@ -138,7 +139,7 @@ fn a_wrong_file_is_refused_with_the_place_and_the_cause() {
         ("port = 15100", "limits.backlog = 5000", "key limits.backlog: is set twice"),
         ("\"1.5 s\"", "15", "key federation.stop_after: \"15\" has no unit"),
         ("key = \"rti.key\"", "", "key tls: TLS needs both"),
-        ("\"matrix\"", "'lbts'", "key federation.scheduler: lbts has no connections"),
+        ("\"matrix\"", "'lbts'", "key federation.stop_after: `stop_after` does not apply under lbts"),
         ("name = \"clock\"", "", "federate 1, key name: is missing"),
         ("\"clock\"", "\"a\\nb\"", "federate 1, key name: \"a\\nb\" holds a control character"),
         ("\"filter\"", "'sensor'", "federate \"sensor\", key name: an earlier federate is also called \"sensor\""),
@@ -175,6 +176,8 @@ fn a_wrong_file_is_refused_with_the_place_and_the_cause() {
         let error = folder.load(&FULL.replacen(right, wrong, 1)).unwrap_err();
         assert!(error.starts_with(&format!("plant.toml, {expected}")) && !error.contains("hunter2"), "{error}");
     }
+    let error = folder.load(&FULL.replace("\"matrix\"", "'lbts'").replace("stop_after", "#")).unwrap_err();
+    assert!(error.starts_with("plant.toml, key federation.scheduler: lbts has no connections"), "{error}");
     let error = folder.load("[federation]\nname = 'a'\n[federate]\nname = 'b'").unwrap_err();
     assert!(error.starts_with("plant.toml, key federate: must be written [[federate]]"), "{error}");
 }
@@ -187,11 +190,31 @@ fn flags_override_settings_but_not_the_federates() {
 }
 
 #[test]
+fn flags_and_variables_give_a_deployments_own_keys_and_the_last_secret_counts() {
+    let folder = Folder::new();
+    fs::write(folder.path("plant.toml"), FULL).unwrap();
+    fs::write(folder.path("secret"), "filed").unwrap();
+    let file = folder.path("secret").display().to_string();
+    let load = |(variable, given): (&str, &str), (key, value): (&str, &str)| {
+        let flags = vec![Flag { spelling: "--set".into(), key: key.into(), value: value.into() }];
+        let overrides = Sources { environment: Some([(variable.into(), given.into())].into()), flags, file: None };
+        Deployment::load(&folder.path("plant.toml"), &overrides, 0).map_err(|error| error.to_string())
+    };
+    let Deployment { host, settings, .. } = load(("TAGLINE_HOST", "lab"), ("secret_file", &file)).unwrap();
+    assert_eq!((host.as_deref(), settings.secret()), (Some("lab"), &b"filed"[..]));
+    assert_eq!(load(("TAGLINE_SECRET_FILE", "missing"), ("secret", "typed")).unwrap().settings.secret(), b"typed");
+    let error = load(("TAGLINE_HOST", "lab"), ("secretfile", "s")).unwrap_err();
+    assert_eq!(error, "--set: no such key; did you mean secret_file?");
+}
+
+#[test]
 fn a_secret_file_is_read_without_its_line_break() {
     let folder = Folder::new();
     fs::write(folder.path("secret"), "\u{feff}hunter2\r\n").unwrap();
     let deployment = folder.load(&FULL.replace("secret = \"hunter2\"", "secret_file = 'secret'")).unwrap();
     assert_eq!(deployment.settings.id, Some(Secret::new("hunter2")));
+    let error = folder.load(&FULL.replace("secret = \"hunter2\"", "secret_file = '/dev/zero'")).unwrap_err();
+    assert!(error.ends_with("secret_file: cannot read /dev/zero: it is too large to be a secret"), "{error}");
 }
 
 #[test]
@@ -221,7 +244,7 @@ fn a_remote_rti_gets_the_same_federation_and_nothing_private() {
 #[test]
 fn the_reference_lists_every_key() {
     fn names<T>(keys: &[crate::keys::Key<T>]) -> Vec<&str> {
-        keys.iter().map(|key| key.name).collect()
+        crate::keys::names(keys).collect()
     }
     for (heading, keys) in [
         ("`[federation]`", names(federation::KEYS)),

@@ -47,6 +47,7 @@ fn every_field_can_be_set_from_a_file() {
         transients: 1,
         names: ["sensor", "planner", "display"].map(String::from).into(),
         // Only a deployment file has these.
+        natives: Default::default(),
         connections: Vec::new(),
         stop_after: Some(Duration::from_secs(60)),
         pacing: Pacing::FlatOut,
@@ -124,12 +125,12 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 
 #[test]
 fn an_unknown_key_is_answered_with_the_nearest() {
-    assert_eq!(error_in("shceduler = 'matrix'"), "rti.toml, key shceduler: no such setting; did you mean scheduler?");
-    assert_eq!(error_in("payload = 1"), "rti.toml, key payload: no such setting; did you mean limits.payload?");
-    assert_eq!(error_in("[clock]\nport = 1"), "rti.toml, key clock.port: no such setting; did you mean port?");
-    assert_eq!(error_in("xyzzy = 1"), "rti.toml, key xyzzy: no such setting");
+    assert_eq!(error_in("shceduler = 'matrix'"), "rti.toml, key shceduler: no such key; did you mean scheduler?");
+    assert_eq!(error_in("payload = 1"), "rti.toml, key payload: no such key; did you mean limits.payload?");
+    assert_eq!(error_in("[clock]\nport = 1"), "rti.toml, key clock.port: no such key; did you mean port?");
+    assert!(error_in("xyzzy = 1").starts_with("rti.toml, key xyzzy: no such key; the keys here are federation, id,"));
     let error = load("", &[("TAGLINE_CLOCK_SYNK", "on")], &[]).unwrap_err();
-    assert_eq!(error, "TAGLINE_CLOCK_SYNK: no such setting; did you mean TAGLINE_CLOCK_SYNC?");
+    assert_eq!(error, "TAGLINE_CLOCK_SYNK: no such key; did you mean TAGLINE_CLOCK_SYNC?");
 }
 
 #[test]
@@ -151,7 +152,9 @@ fn a_wrong_value_is_refused_with_its_file_and_key() {
         ("start_timeout = 5", "start_timeout: \"5\" has no unit; write, for example, \"5 ms\" or \"5 s\""),
         ("clock.period = '0 s'", "clock.period: must be at least 1ns"),
         ("limits.payload = '5 GiB'", "limits.payload: must be from 0 B to 4294967295 bytes, not \"5 GiB\""),
-        ("names = [\"a\\nb\"]", "names: \"a\\nb\" is not a usable name"),
+        ("names = [\"a\\nb\"]", "names: \"a\\nb\" holds a control character"),
+        ("names = 'a,'", "names: a name must be 1 to 240 bytes long, not 0"),
+        ("names = 'a, a'", "names: two federates are called \"a\""),
         ("PORT = 1\nport = 2", "port: is set twice, in different spellings"),
     ] {
         assert_eq!(error_in(file), format!("rti.toml, key {problem}"));
@@ -164,6 +167,7 @@ fn settings_that_contradict_each_other_are_refused() {
     assert_eq!(error_in("transients = 2"), LoadError::NoPersistentFederate { transients: 2, federates: 2 }.to_string());
     assert_eq!(error_in("names = 'a, b, c'"), LoadError::TooManyNames { names: 3, federates: 2 }.to_string());
     assert_eq!(error_in("tls.key = 'k'"), LoadError::HalfOfTls.to_string());
+    assert_eq!(error_in("scheduler = 'lbts'\nstop_after = '1s'"), LoadError::StopUnderLbts.to_string());
 }
 
 #[test]

@@ -48,6 +48,39 @@ fn drawings_and_manifests_keep_names_as_text_and_hold_no_secret() {
 }
 
 #[test]
+fn describing_a_file_needs_no_secret() {
+    let project = Project::new(&CONTROL.replace("[federation]", "[federation]\nsecret_file = 'elsewhere'"));
+    for command in ["graph", "export compose", "export kubernetes", "check --no-programs"] {
+        project.output(&format!("{command} plant.toml"));
+    }
+    for command in ["check", "run", "serve --port 0"] {
+        project.run(&format!("{command} plant.toml")).assert_reports(255, &["secret_file: cannot read", "elsewhere"]);
+    }
+}
+
+#[test]
+fn check_warns_of_files_that_a_run_could_not_write() {
+    let check =
+        |keys| Project::new(&CONTROL.replace("[federation]", &format!("[federation]\n{keys}"))).run("check plant.toml");
+    check("trace = 'a'\nrecord = './a'").assert_reports(0, &["warning", "key record: the trace goes there too"]);
+    check("record = 'out/a'").assert_reports(0, &["warning", "key record: there is no folder"]);
+    assert!(!check("trace = 'a'\nrecord = 'b'").log.contains("warning"));
+}
+
+#[test]
+fn an_export_keeps_the_status_port_and_shares_it_only_if_the_file_does() {
+    for (given, inside, is_shared) in [("192.0.2.1", "0.0.0.0", true), ("localhost", "127.0.0.1", false)] {
+        let project = Project::new(&CONTROL.replace("[federation]", &format!("[federation]\nstatus = '{given}:9090'")));
+        for (engine, published) in [("compose", "127.0.0.1:9090:9090"), ("kubernetes", " port: 9090")] {
+            let manifest = project.output(&format!("export {engine} plant.toml"));
+            assert!(manifest.contains(&format!("status = \"{inside}:9090\"")), "{manifest}");
+            assert!(manifest.contains("- \"127.0.0.1:9090\""), "the probe: {manifest}");
+            assert_eq!(manifest.contains(published), is_shared, "{manifest}");
+        }
+    }
+}
+
+#[test]
 fn every_command_and_argument_has_help_and_a_completion() {
     let script = Process::spawn(tagline("completions bash")).exit().log;
     for command in <tagline_rti::cli::Arguments as clap::CommandFactory>::command().get_subcommands() {

@@ -57,6 +57,7 @@ fn a_new_project_runs_and_is_never_overwritten() {
     assert!(project.output("init First").ends_with("Run it with: tagline run First/federation.toml\n"));
     let log = project.output("run First/federation.toml --set pacing=flat-out");
     assert!(log.contains("logger | 760ms: input = 20.682\n") && log.contains("first completed"), "{log}");
+    assert_eq!(project.output("export compose First/federation.toml").matches("image: \"tagline\"").count(), 3);
 
     let file = project.write("First/federation.toml", "mine");
     project.run("init First").assert_reports(1, &["First/federation.toml is already there"]);
@@ -71,6 +72,7 @@ fn a_new_rust_project_has_a_program_for_each_command() {
     project.output("init own --rust source");
     let read = |name: &str| fs::read_to_string(project.folder().join("own").join(name)).unwrap();
     assert!(read("Cargo.toml").contains("/clients/rust\" }"));
+    assert!(!read("federation.toml").contains("image"));
     for name in ["sensor", "logger"] {
         assert!(read("federation.toml").contains(&format!(r#"["cargo", "run", "--quiet", "--bin", "{name}"]"#)));
         assert!(read(&format!("src/bin/{name}.rs")).contains("fn main()"));

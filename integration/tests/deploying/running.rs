@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use rustix::process::Signal;
+use tagline_client::{Options, hla};
 
 use super::{CONTROL, CONTROLLER_PARAMETERS, Project, SENSORS, motor_line};
 use crate::harness::{ID, Process, write_credentials};
@@ -53,6 +54,47 @@ fn a_federate_that_never_joins_is_named() {
         exit.assert_reports(1, &[&format!("error: controller exited with status {status} before it joined")]);
         assert!(exit.log.contains("controller | last words\n") && !exit.log.contains("error: motor"), "{}", exit.log);
     }
+}
+
+#[test]
+fn an_hla_federate_that_never_joins_ends_the_run_that_others_have_joined() {
+    let project = Project::new(&format!(
+        "federation = {{ name = 'default', scheduler = 'lbts', secret = '{ID}' }}
+        federate = [{{ name = 'early' }}, {{ name = 'quitter', command = ['cat', 'cue'] }}]"
+    ));
+    assert!(Command::new("mkfifo").arg(project.folder().join("cue")).status().unwrap().success());
+    let mut run = project.start("run plant.toml");
+    let mut options = Options::new(super::address_of(&mut run), "early");
+    options.secret = ID.into();
+    let _early = hla::Federate::join(options).unwrap();
+    project.write("cue", "");
+    run.exit().assert_reports(1, &["error: quitter exited with status 0 before it joined"]);
+}
+
+#[test]
+fn the_start_waits_for_native_federates_whatever_transients_says() {
+    let text = CONTROL.replace(r#"command = ["tagline", "example", "controller"]"#, "");
+    let project = Project::new(&format!("{text}\n[[federate]]\nname = 'visitor'\nkind = 'lf'"));
+    let run = format!("run plant.toml --set transients=2 --set stop_after=5ms --set start_delay=0 --set secret={ID}");
+    let exit = project.run(&format!("{run} --set start_timeout=300ms"));
+    exit.assert_reports(1, &["still missing", "(controller), federate 2 (visitor), of which 1 may be transient"]);
+
+    let mut run = project.start(&run);
+    let variables = [("RTI", &*super::address_of(&mut run)), ("FEDERATION", "control"), ("SECRET", ID)];
+    Process::spawn(super::federate("controller", &variables)).exit().assert_calm();
+    assert!(run.exit().log.contains(&motor_line(5)));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn parameters_may_fill_a_variable_and_no_more() {
+    let longest = (128 << 10) - r#"TAGLINE_FEDERATE_PARAMETERS={"a":""}"#.len() - 1;
+    let with = |length| {
+        let federate = format!("name = 'f', command = ['true'], parameters.a = '{}'", "x".repeat(length));
+        Project::new(&format!("federation.name = 'plant'\nfederate = [{{ {federate} }}]"))
+    };
+    with(longest).run("run plant.toml").assert_reports(1, &["f exited with status 0"]);
+    with(longest + 1).run("check plant.toml").assert_reports(255, &["key parameters", "128 KiB"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! `tagline serve`.
 
 use std::fs;
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 
 use rustix::process::Signal;
 use tagline_client::{Event, Federate, Options};
@@ -113,6 +113,19 @@ fn lf_federates_are_routed_by_their_id_and_each_run_keeps_its_trace() {
     server.signal(Signal::TERM);
     assert_eq!(federate.await_close(), [ToFederate::Failed]);
     server.exit().assert_reports(0, &["refused the connection", "its id (-i) is that of no federation"]);
+}
+
+#[test]
+fn a_run_that_cannot_start_leaves_no_file() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let keys = format!("secret = '{ID}'\ntrace = 't'\nrecord = 'r'\nstatus = '{}'", taken.local_addr().unwrap());
+    let project = Project::new(&lf("mine", &keys));
+    let mut server = project.start("serve plant.toml --port 0");
+    let address = address_of(&mut server).parse().unwrap();
+    let mut federate = harness::Federate::connect(address, FederateId(0), Neighbours::default(), false);
+    federate.hello(ID);
+    server.await_log("run 1 could not start");
+    assert_eq!(fs::read_dir(project.folder()).unwrap().count(), 1);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! Tags count from the start of the run, so a client needs no clock in common with the RTI.
 
 pub mod auth;
+pub mod environment;
 mod frames;
 pub mod hla;
 

@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value, json};
 use tagline_config::{Deployment, LoadError};
+use tagline_protocol::native::environment::{INDEX, SECRET_FILE};
 
-use super::{DEPLOYMENT, OUTPUT, PROBE, Plan, SECRETS, Workload, literal, yaml};
-use crate::deploy::contact::{INDEX, SECRET_FILE};
+use super::{DEPLOYMENT, OUTPUT, Plan, SECRETS, Workload, literal, yaml};
 
 const HEADER: &str = "\
 # Run it with a fresh secret:
@@ -37,7 +37,9 @@ pub fn compose(deployment: &Deployment) -> Result<String, LoadError> {
 fn rti(plan: &Plan<'_>) -> Value {
     let awaits_outsiders = plan.workloads.len() < plan.deployment.federates.len();
     let tls_files = plan.tls_files().into_iter().map(|(name, _)| name);
-    let probe = [&["CMD"][..], &PROBE].concat();
+    let probe = [&["CMD".into()][..], &plan.probe()].concat();
+    let ports = [awaits_outsiders.then_some(plan.port), plan.shares_status.then_some(plan.status_port)];
+    let ports = Vec::from_iter(ports.iter().flatten().map(|port| format!("127.0.0.1:{port}:{port}")));
     json!({
         "image": literal(plan.rti_image()),
         "entrypoint": ["tagline", "run", DEPLOYMENT],
@@ -45,7 +47,7 @@ fn rti(plan: &Plan<'_>) -> Value {
         "secrets": mounted(["secret"].into_iter().chain(tls_files)),
         "healthcheck": {"test": probe, "interval": "2s", "retries": 30},
         "networks": {"default": {"aliases": [plan.rti_host]}},
-        "ports": awaits_outsiders.then(|| [format!("127.0.0.1:{0}:{0}", plan.port)]),
+        "ports": (!ports.is_empty()).then_some(ports),
         "volumes": plan.outputs().next().map(|_| [format!("output:{OUTPUT}")]),
     })
 }

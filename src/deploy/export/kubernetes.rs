@@ -2,20 +2,24 @@
 
 use serde_json::{Value, json};
 use tagline_config::{Deployment, LoadError};
+use tagline_protocol::native::environment::{INDEX, SECRET, SECRET_FILE};
 
-use super::{DEPLOYMENT, OUTPUT, PROBE, Plan, SECRETS, Workload, literal, yaml};
-use crate::deploy::contact::{INDEX, SECRET};
+use super::{DEPLOYMENT, OUTPUT, Plan, SECRETS, Workload, literal, yaml};
 
 /// The user of the RTI's image.
 const RTI_USER: u32 = 10001;
 
 pub fn kubernetes(deployment: &Deployment) -> Result<String, LoadError> {
     let plan = Plan::new(deployment)?;
-    let port = json!({"name": "rti", "port": plan.port});
     let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
     let mut objects = vec![
         object(&plan, "ConfigMap", "rti", ("data", json!({"federation.toml": plan.rti_file()}))),
-        object(&plan, "Service", "rti", ("spec", json!({"selector": labels(&plan, "rti"), "ports": [port]}))),
+        object(
+            &plan,
+            "Service",
+            "rti",
+            ("spec", json!({"selector": labels(&plan, "rti"), "ports": ports(&plan, "port")})),
+        ),
     ];
     objects.extend(plan.outputs().next().map(|_| object(&plan, "PersistentVolumeClaim", "rti", ("spec", claim))));
     objects.push(rti(&plan));
@@ -34,6 +38,12 @@ pub fn kubernetes(deployment: &Deployment) -> Result<String, LoadError> {
 
 fn labels(plan: &Plan<'_>, component: &str) -> Value {
     json!({"app.kubernetes.io/instance": plan.slug, "app.kubernetes.io/component": component})
+}
+
+/// The RTI's ports, each with its number under `field`.
+fn ports(plan: &Plan<'_>, field: &str) -> Value {
+    let ports = [("rti", plan.port)].into_iter().chain(plan.shares_status.then_some(("status", plan.status_port)));
+    ports.map(|(name, port)| json!({"name": name, field: port})).collect()
 }
 
 fn object(plan: &Plan<'_>, kind: &str, component: &str, (field, body): (&str, Value)) -> Value {
@@ -79,8 +89,8 @@ fn rti(plan: &Plan<'_>) -> Value {
         "name": "rti",
         "image": plan.rti_image(),
         "command": ["tagline", "run", DEPLOYMENT],
-        "ports": [{"name": "rti", "containerPort": plan.port}],
-        "readinessProbe": {"exec": {"command": PROBE}, "periodSeconds": 2, "timeoutSeconds": 5},
+        "ports": ports(plan, "containerPort"),
+        "readinessProbe": {"exec": {"command": plan.probe()}, "periodSeconds": 2, "timeoutSeconds": 5},
         "volumeMounts": mounts,
     });
     let pod = json!({"containers": [container], "volumes": volumes, "securityContext": {"fsGroup": RTI_USER}});
@@ -90,22 +100,26 @@ fn rti(plan: &Plan<'_>) -> Value {
 fn federate(plan: &Plan<'_>, Workload { federate, slug, image, command }: &Workload<'_>) -> Value {
     let variables = plan.contact.variables(plan.deployment, federate).into_iter();
     let mut environment = Vec::from_iter(variables.map(|(name, value)| json!({"name": name, "value": literal(value)})));
-    environment.push(json!({"name": SECRET, "valueFrom": {"secretKeyRef": {"name": plan.slug, "key": "secret"}}}));
     let index = json!({"fieldRef": {"fieldPath": "metadata.annotations['batch.kubernetes.io/job-completion-index']"}});
     environment.extend(federate.count.map(|_| json!({"name": INDEX, "valueFrom": index})));
 
     let mut command = Vec::from_iter(command.iter().map(literal));
     if let Some(arguments) = plan.contact.lf_arguments(federate.kind) {
         command.extend(arguments.into_iter().map(literal).chain([format!("$({SECRET})")]));
+        environment.push(json!({"name": SECRET, "valueFrom": {"secretKeyRef": {"name": plan.slug, "key": "secret"}}}));
+    } else {
+        // From a file, as the RTI does, so that both drop a final line break.
+        environment.push(json!({"name": SECRET_FILE, "value": format!("{SECRETS}/secret")}));
     }
-    let uses_tls = plan.contact.ca.is_some();
     let container = json!({
         "name": "federate",
         "image": image,
         "command": (!command.is_empty()).then_some(command),
         "env": environment,
-        "volumeMounts": uses_tls.then(|| json!([{"name": "ca", "mountPath": SECRETS, "readOnly": true}])),
+        "volumeMounts": [{"name": "secrets", "mountPath": SECRETS, "readOnly": true}],
     });
-    let ca = json!({"name": "ca", "secret": {"secretName": plan.slug, "items": [{"key": "ca.crt", "path": "ca.crt"}]}});
-    job(plan, slug, federate.count, json!({"containers": [container], "volumes": uses_tls.then_some([ca])}))
+    let files = ["secret"].into_iter().chain(plan.contact.ca.as_ref().map(|_| "ca.crt"));
+    let items = Value::from_iter(files.map(|name| json!({"key": name, "path": name})));
+    let volume = json!({"name": "secrets", "secret": {"secretName": plan.slug, "items": items}});
+    job(plan, slug, federate.count, json!({"containers": [container], "volumes": [volume]}))
 }

@@ -5,6 +5,7 @@ mod kubernetes;
 mod yaml;
 
 use std::collections::HashSet;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 
 pub use compose::compose;
@@ -20,9 +21,8 @@ const SECRETS: &str = "/run/secrets/tagline";
 /// The working folder of the RTI's image.
 const OUTPUT: &str = "/home/rti";
 
-/// Stays on the container's loopback, where the readiness probe runs.
-const STATUS: &str = "127.0.0.1:15046";
-const PROBE: [&str; 3] = ["tagline", "why", STATUS];
+/// The readiness probe needs a status server, so there is one on this port if the file names none.
+const STATUS_PORT: u16 = 15046;
 
 /// Leaves room for the endings of a bank's members and pods within a DNS label's 63 characters.
 const LONGEST_SLUG: usize = 20;
@@ -34,6 +34,9 @@ struct Plan<'a> {
     slug: String,
     rti_host: String,
     port: u16,
+    status_port: u16,
+    /// Whether the file asks for the status beyond loopback.
+    shares_status: bool,
     contact: Contact,
     workloads: Vec<Workload<'a>>,
 }
@@ -72,7 +75,15 @@ impl<'a> Plan<'a> {
         let port = if settings.port == 0 { Settings::default().port } else { settings.port };
         let ca = settings.tls.as_ref().map(|_| format!("{SECRETS}/ca.crt"));
         let contact = Contact { rti: format!("{rti_host}:{port}"), ca };
-        Ok(Self { deployment, slug, rti_host, port, contact, workloads })
+        let status = settings.status.filter(|status| ![0, port].contains(&status.port()));
+        let status_port = status.map_or(STATUS_PORT, |status| status.port());
+        let shares_status = status.is_some_and(|status| !status.ip().is_loopback());
+        Ok(Self { deployment, slug, rti_host, port, status_port, shares_status, contact, workloads })
+    }
+
+    /// Succeeds within the RTI's container once it listens.
+    fn probe(&self) -> [String; 3] {
+        ["tagline".into(), "why".into(), format!("127.0.0.1:{}", self.status_port)]
     }
 
     fn rti_image(&self) -> &str {
@@ -95,11 +106,12 @@ impl<'a> Plan<'a> {
 
     /// The deployment file that the RTI's container runs.
     fn rti_file(&self) -> String {
+        let status_ip = if self.shares_status { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
         let mut replaced = vec![
             ("address", "0.0.0.0".to_owned()),
             ("port", self.port.to_string()),
             ("host", self.rti_host.clone()),
-            ("status", STATUS.into()),
+            ("status", SocketAddr::from((status_ip, self.status_port)).to_string()),
             ("secret_file", format!("{SECRETS}/secret")),
         ];
         if self.deployment.settings.tls.is_some() {

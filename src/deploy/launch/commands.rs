@@ -6,13 +6,14 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use tagline_actors::names::list_by;
 use tagline_config::{Deployment, Federate, Secret};
+use tagline_protocol::native::environment::{NAME, SECRET};
 use tempfile::NamedTempFile;
 use tracing::info;
 
-use crate::deploy::contact::{Contact, NAME, SECRET};
-use crate::deploy::list;
-use crate::lf_launcher::quote;
+use crate::deploy::contact::Contact;
+use crate::processes::quote;
 
 pub struct Briefing<'a> {
     deployment: &'a Deployment,
@@ -45,7 +46,7 @@ impl<'a> Briefing<'a> {
     /// file that only this user can read, and that lasts as long as the result.
     pub fn invite_outsiders(&self) -> io::Result<Option<NamedTempFile>> {
         let awaited = self.deployment.federates.iter().filter(|federate| federate.command.is_empty());
-        let names = list(awaited.flat_map(Federate::member_names));
+        let names = list_by(&Vec::from_iter(awaited.flat_map(Federate::member_names)), String::from);
         let mut variables = self.contact.common_variables(self.deployment);
         if names.is_empty() {
             return Ok(None);

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, getpgid, kill_process_group, waitid};
 
-use crate::lf_launcher::{Ending, SIGNAL_BASE};
+use crate::processes::Ending;
 
 /// Leads the process group that the federates start in. Its input ends when this process does, even
 /// by SIGKILL, and lists the groups that federates would lead if they left. It then kills them all.
@@ -84,5 +84,5 @@ fn ending(child: &Child) -> Option<Ending> {
     let without_reaping = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     let status =
         waitid(WaitId::Pid(Pid::from_child(child)), without_reaping).expect("the child is ours, and unreaped")?;
-    status.exit_status().or(status.terminating_signal().map(|signal| SIGNAL_BASE + signal)).map(Ending::Exited)
+    Ending::of(status.exit_status(), status.terminating_signal())
 }

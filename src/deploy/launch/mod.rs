@@ -15,16 +15,14 @@ use std::time::Instant;
 use commands::Briefing;
 use crew::Crew;
 use output::{Relay, Stream};
-pub use progress::ERASE_LINE;
 use progress::Progress;
 use rustix::process::Signal;
 pub use summary::Summary;
-use tagline_actors::status::{Attendance, Stage};
 use tagline_config::{Deployment, FailurePolicy, Federate, Settings};
 use tagline_protocol::SignalCounts;
 
 use super::contact::fresh_secret;
-use crate::lf_launcher::{Ending, GRACE, POLL};
+use crate::processes::{Ending, GRACE, POLL};
 use crate::server::{descriptors, reserve_descriptors};
 use crate::{Handle, Outcome, Rti, Verdict};
 
@@ -149,15 +147,8 @@ impl Run<'_> {
 
     fn note_endings(&mut self) {
         let ended = Vec::from_iter(self.crew.poll().into_iter().map(|(process, ending)| (self.ids[process], ending)));
-        if !ended.is_empty()
-            && self.absentee.is_none()
-            && let Some(status) = self.handle.status().filter(|status| status.stage == Stage::Gathering)
-        {
-            let is_absent =
-                |id: usize| matches!(status.federates[id].attendance, Attendance::Missing | Attendance::Joining);
-            self.absentee = ended.iter().copied().find(|&(id, _)| is_absent(id));
-            // The RTI would wait for it forever.
-            self.absentee.inspect(|_| self.handle.abandon_start());
+        if !ended.is_empty() && self.absentee.is_none() {
+            self.absentee = self.handle.abandon_if_absent(ended.iter().map(|&(id, _)| id)).map(|place| ended[place]);
         }
         self.endings.extend(ended);
     }

@@ -7,7 +7,7 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
 
-use super::progress::ERASE_LINE;
+use crate::processes::ERASE_LINE;
 
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: usize = 64 << 10;

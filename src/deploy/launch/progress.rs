@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 
 use tagline_actors::status::{Attendance, Stage};
 
+use crate::processes::ERASE_LINE;
 use crate::{Handle, Snapshot};
 
-/// The cursor waits at the start of the progress line, and whatever is printed next begins with this.
-pub const ERASE_LINE: &str = "\x1b[K";
 const PERIOD: Duration = Duration::from_millis(200);
 
 pub struct Progress {

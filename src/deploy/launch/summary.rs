@@ -3,8 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::deploy::{LISTED, count};
-use crate::lf_launcher::Ending;
+use tagline_actors::names::{LISTED, count};
+
+use crate::processes::Ending;
 use crate::{Outcome, Verdict};
 
 pub struct Summary {

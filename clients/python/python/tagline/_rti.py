@@ -2,8 +2,10 @@
 
 import os
 import threading
+import traceback
+import warnings
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent import futures
 from datetime import timedelta
 from pathlib import Path
@@ -20,7 +22,8 @@ Connection: TypeAlias = tuple[str, str] | tuple[str, str, Time | str] | Table
 
 # A run ends a moment after its last federate has left.
 _GRACE_SECONDS = 0.5
-_DURATION_KEYS = {"after", "stop_after", "start_delay", "start_multiple", "start_timeout", "stall_warning"}
+# How the keys of durations end, within their table or as in `clock_period`.
+_DURATIONS = ("after", "delay", "multiple", "period", "timeout", "warning")
 
 
 class Rti:
@@ -43,6 +46,7 @@ class Rti:
     ) -> None:
         if isinstance(federates, str):
             raise TypeError(f"federates must be a list, such as [{federates!r}]")
+        _warn_of_log_level(settings)
         deployment = {
             "federation": _as_in_file({"name": "default", **settings}),
             "federate": [{"name": each} if isinstance(each, str) else _as_in_file(each) for each in federates],
@@ -53,8 +57,9 @@ class Rti:
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], **settings: object) -> Self:
         """Serves a deployment file, with `settings` in place of its own. It starts none of the file's commands."""
+        _warn_of_log_level(settings)
         rti = cls.__new__(cls)
-        rti._watch(_native.Server.from_file(path, {key: str(value) for key, value in _as_in_file(settings).items()}))
+        rti._watch(_native.Server.from_file(path, dict(_flags(_as_in_file(settings)))))
         return rti
 
     def _watch(self, server: _native.Server) -> None:
@@ -81,20 +86,23 @@ class Rti:
         """Calls each function with its federate's options, on a thread of its own, and waits for the run's end.
 
         A bank's name stands for all its members. Returns each federate's result by its name, or
-        raises the exception that a function raised. Ctrl-C interrupts the run.
+        raises the exception that a function raised. A function that returns before its federate has
+        joined fails the run. Ctrl-C interrupts it.
         """
         members = {
             member: (function, self.options(member))
             for name, function in federates.items()
             for member in self._server.members(name)
         }
-        calls = {member: _in_thread(member, *call) for member, call in members.items()}
+        calls = {_in_thread(member, *call): member for member, call in members.items()}
         failures: list[BaseException] = []
         try:
-            for call in futures.as_completed(calls.values()):
+            for call in futures.as_completed(calls):
                 if failure := call.exception():
                     failures.append(failure)
-                    self._server.abandon_start()
+                    self._go_on_without(calls[call])
+                else:
+                    self._server.abandon_if_absent(calls[call])
             if failures:
                 # An RtiError is most often the echo of another federate's failure.
                 raise min(failures, key=lambda failure: isinstance(failure, RtiError))
@@ -102,7 +110,16 @@ class Rti:
         finally:
             self._reported = True
             self.close()
-        return {member: call.result() for member, call in calls.items()}
+        return {member: call.result() for call, member in calls.items()}
+
+    def _go_on_without(self, failed: str) -> None:
+        """Keeps the others from waiting for a federate whose function has raised."""
+        self._server.abandon_start()
+        if self._server.is_running(failed):
+            futures.wait([self._outcome], _GRACE_SECONDS)
+            # Something still holds it open, as the `obj` of an AttributeError does.
+            if self._server.is_running(failed):
+                self._server.interrupt()
 
     def wait(self, timeout: Time | None = None) -> None:
         """Waits for the run's end, and raises `RunError` unless it completed.
@@ -146,6 +163,8 @@ def _in_thread(name: str, function: Callable[..., T], *arguments: object) -> fut
         try:
             future.set_result(function(*arguments))
         except BaseException as error:
+            # Its frames may hold a federate, which the RTI must see fail.
+            traceback.clear_frames(error.__traceback__)
             future.set_exception(error)
 
     threading.Thread(target=call, name=name, daemon=True).start()
@@ -160,14 +179,25 @@ def _connection_table(connection: Connection) -> Table:
     return dict(zip(("from", "to", "after"), connection, strict=False))
 
 
-def _as_in_file(table: Table) -> dict[str, object]:
+def _warn_of_log_level(settings: Table) -> None:
+    if settings.get("log_level") is not None:
+        warnings.warn('log_level has no effect; call logging.getLogger("tagline").setLevel', stacklevel=3)
+
+
+def _flags(table: Table, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """The values of nested tables, under their dotted keys."""
+    for key, value in table.items():
+        yield from _flags(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, str(value))]
+
+
+def _as_in_file(table: Table, durations: tuple[str, ...] = _DURATIONS) -> dict[str, object]:
     """Writes durations and paths as a file has them. None leaves a key out."""
 
     def written(key: str, value: object) -> object:
-        if isinstance(value, timedelta) or (key in _DURATION_KEYS and not isinstance(value, str)):
+        if isinstance(value, timedelta) or (key.endswith(durations) and not isinstance(value, str)):
             return f"{_native.nanoseconds(value)} ns"
         if isinstance(value, Mapping) and key != "parameters":
-            return _as_in_file(value)
+            return _as_in_file(value, () if key == "environment" else durations)
         return str(value) if isinstance(value, Path) else value
 
     return {key: written(key, value) for key, value in table.items() if value is not None}

@@ -1,0 +1,70 @@
+//! What `tagline run` and `tagline lf` share in starting, watching and ending processes.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+use std::{fmt, io};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+/// Quick to a person, and rare enough not to show in a benchmark.
+pub const POLL: Duration = Duration::from_millis(25);
+
+/// The time that processes get to end by themselves, and then again after SIGTERM.
+pub const GRACE: Duration = Duration::from_secs(2);
+
+/// The cursor waits at the start of the progress line, and whatever is printed next begins with this.
+pub const ERASE_LINE: &str = "\x1b[K";
+
+/// Shells report death by a signal as this plus the signal's number.
+pub const SIGNAL_BASE: i32 = 128;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ending {
+    /// It was never started, or ran in a tmux pane.
+    #[default]
+    Unseen,
+    /// Its status as a shell gives it.
+    Exited(i32),
+    /// The launcher ended it, because the run was over.
+    Stopped,
+}
+
+impl Ending {
+    /// Of a process that has ended, with a status or by a signal.
+    pub(crate) fn of(status: Option<i32>, signal: Option<i32>) -> Option<Self> {
+        status.or(signal.map(|signal| SIGNAL_BASE + signal)).map(Self::Exited)
+    }
+
+    pub(crate) fn is_failure(self) -> bool {
+        !matches!(self, Self::Unseen | Self::Exited(0))
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Unseen => f.write_str("did not run"),
+            Self::Stopped => f.write_str("had to be stopped"),
+            Self::Exited(status) => match signal_hook::low_level::signal_name(status.saturating_sub(SIGNAL_BASE)) {
+                Some(signal) => write!(f, "was killed by {signal}"),
+                None => write!(f, "exited with status {status}"),
+            },
+        }
+    }
+}
+
+/// A flag that SIGINT, SIGTERM and SIGHUP set, in place of ending this process.
+pub fn interrupt_flag() -> io::Result<Arc<AtomicBool>> {
+    let flag = Arc::default();
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, Arc::clone(&flag))?;
+    }
+    Ok(flag)
+}
+
+/// One shell word that stands for exactly these bytes.
+pub fn quote(text: &[u8]) -> Vec<u8> {
+    let pieces: Vec<_> = text.split(|&byte| byte == b'\'').collect();
+    [b"'", &pieces.join(&br"'\''"[..])[..], b"'"].concat()
+}
