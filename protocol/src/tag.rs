@@ -124,6 +124,11 @@ impl Delay {
         Self::from_after_ns(after.map_or(-1, nanoseconds))
     }
 
+    /// The inverse of [`Delay::from_after`], for the delay of a single connection.
+    pub fn to_after(self) -> Option<Duration> {
+        self.after_ns().try_into().ok().map(Duration::from_nanos)
+    }
+
     /// Reads an `after` clause as LF sends it: negative for none, 0 for one microstep.
     pub const fn from_after_ns(after_ns: i64) -> Self {
         match after_ns {

@@ -92,6 +92,10 @@ impl Session {
                 (Step::Welcomed, FromClient::Send(port, tag, payload)) => {
                     let (wires, tag) = (client.outlets.settle(port, tag)?, absolute(tag));
                     let wires = wires.iter().filter(|wire| tag.after(wire.delay) <= client.stop);
+                    if wires.clone().any(|wire| tag.after(wire.delay).is_forever()) {
+                        let why = "would arrive after the year 2262, where logical time ends";
+                        return Err(Fault::unexpected(format!("its message on {:?} {why}", quotable(port))));
+                    }
                     self.fan_out(wires, tag, payload, batch)?;
                 }
                 (Step::Welcomed, FromClient::Absent(port, tag)) => {

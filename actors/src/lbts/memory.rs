@@ -4,8 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use tagline_protocol::FederateId;
 use tagline_protocol::native::hla::Message;
 
+use super::Lbts;
+use crate::federation::ToFederation;
+use crate::{Mail, Post};
+
+/// How many times `limits.backlog` may wait for its time when no sender can safely be slowed.
+const OVERDRAFT: usize = 64;
 /// About what an entry of any queue takes beside its text and payload.
 pub const ENTRY_WEIGHT: usize = 64;
 
@@ -27,7 +34,7 @@ impl Account {
     }
 
     /// Whether the federation is over `limit`, and this sender over its equal share of that.
-    pub fn is_overdrawn(&self, limit: usize, senders: usize) -> bool {
+    fn is_overdrawn(&self, limit: usize, senders: usize) -> bool {
         self.everyones.load(Relaxed) > limit && self.own.load(Relaxed) > limit / senders
     }
 
@@ -49,5 +56,23 @@ impl Drop for Charge {
     fn drop(&mut self) {
         self.account.own.fetch_sub(self.bytes, Relaxed);
         self.account.everyones.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+impl Lbts {
+    /// Refusing the one message would leave a hole in what its receivers get, so the sender fails.
+    /// It holds time back until the Federation has applied the failure policy.
+    pub(super) fn expel_if_overdrawn(&mut self, federate: FederateId, post: &mut impl Post) -> bool {
+        let limit = self.backlog_limit().saturating_mul(OVERDRAFT);
+        if !self.seat(federate).is_some_and(|seat| seat.member.account.is_overdrawn(limit, self.present)) {
+            return false;
+        }
+        let reason = format!(
+            "its messages wait for times that their receivers cannot reach yet, and the RTI holds over {limit} bytes \
+             of such messages ({OVERDRAFT} times limits.backlog)"
+        );
+        post.send(Mail::Federation(ToFederation::Expel { federate, reason }));
+        self.change(federate, |member| member.expelled = true);
+        true
     }
 }

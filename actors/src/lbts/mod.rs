@@ -143,7 +143,7 @@ impl Lbts {
         self.seat(federate).is_some_and(|seat| seat.member.link == link)
     }
 
-    fn everyone(&self) -> impl Iterator<Item = FederateId> + use<> {
+    fn everyone(&self) -> impl Iterator<Item = FederateId> + Clone + use<> {
         FederateId::all(self.seats.len())
     }
 

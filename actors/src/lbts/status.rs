@@ -28,7 +28,7 @@ impl Lbts {
     }
 
     fn members(&self) -> impl Iterator<Item = (FederateId, &Member)> + Clone {
-        FederateId::all(self.seats.len()).filter_map(|federate| Some((federate, &self.seat(federate)?.member)))
+        self.everyone().filter_map(|federate| Some((federate, &self.seat(federate)?.member)))
     }
 
     /// Every open request waits on the slowest regulator that is free to move, and the most distant

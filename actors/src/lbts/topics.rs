@@ -9,11 +9,7 @@ use tagline_protocol::native::hla::{Callback, Message, Order, Serial, Time};
 use super::Lbts;
 use super::member::{Parcel, Retractable, Turn};
 use super::memory::{ENTRY_WEIGHT, weight};
-use crate::federation::ToFederation;
-use crate::{Mail, Post};
-
-/// How many times `limits.backlog` may wait for its time when no sender can safely be slowed.
-const OVERDRAFT: usize = 64;
+use crate::Post;
 
 #[derive(Debug, Default)]
 pub struct Topics {
@@ -44,11 +40,10 @@ impl Lbts {
         post: &mut impl Post,
     ) {
         self.topics.messages_sent += 1;
-        let Some(sender) = self.seat(from).map(|seat| &seat.member) else { return };
-        let limit = self.backlog_limit().saturating_mul(OVERDRAFT);
-        if sender.account.is_overdrawn(limit, self.present) {
-            return self.expel(from, limit, post);
+        if self.expel_if_overdrawn(from, post) {
+            return;
         }
+        let Some(sender) = self.seat(from).map(|seat| &seat.member) else { return };
         let subscribers = self.topics.subscribers.get(&topic).into_iter().flatten().filter(|&&to| to != from);
         let recipients: Vec<_> = subscribers.filter_map(|&to| Some((to, self.seat(to)?.member.link))).collect();
         let turn = time.filter(|_| sender.standing.order_of(&topic, time) == Order::Timestamp).map(|time| Turn {
@@ -83,16 +78,5 @@ impl Lbts {
             }
         }
         Ok(())
-    }
-
-    /// Refusing the one message would leave a hole in what its receivers get, so the sender fails.
-    /// It holds time back until the Federation has applied the failure policy.
-    fn expel(&mut self, federate: FederateId, limit: usize, post: &mut impl Post) {
-        let reason = format!(
-            "its messages wait for times that their receivers cannot reach yet, and the RTI holds over {limit} bytes \
-             of such messages ({OVERDRAFT} times limits.backlog)"
-        );
-        post.send(Mail::Federation(ToFederation::Expel { federate, reason }));
-        self.change(federate, |member| member.expelled = true);
     }
 }

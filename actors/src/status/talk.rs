@@ -12,8 +12,10 @@ pub const CLOCK_SLACK_NS: i64 = 100_000_000;
 #[derive(Clone, Copy, Debug)]
 pub struct Talk {
     pub said: Option<(Kind, Tag)>,
-    /// Whether it has spoken, and whether it has been enabled, since [`Line::follow`].
-    news: (bool, bool),
+    /// Whether it has spoken since [`Line::follow`].
+    spoke: bool,
+    /// Whether it has been enabled since then.
+    enabled: bool,
     /// Whether it has been granted anything since it last spoke.
     answered: bool,
     /// The latest tag that its reports show it to have run.
@@ -43,7 +45,8 @@ impl Default for Talk {
         let never = Tag::NEVER;
         Self {
             said: None,
-            news: (false, false),
+            spoke: false,
+            enabled: false,
             answered: false,
             passed: never,
             last_output: None,
@@ -112,13 +115,13 @@ impl Talk {
 
     #[inline]
     fn note_said(&mut self, said: (Kind, Tag)) {
-        (self.said, self.news.0, self.answered) = (Some(said), true, false);
+        (self.said, self.spoke, self.answered) = (Some(said), true, false);
     }
 
     /// Further grants to a federate that does not answer do not make its silence any younger.
     #[inline]
     fn note_grant(&mut self) {
-        self.news.1 |= !mem::replace(&mut self.answered, true);
+        self.enabled |= !mem::replace(&mut self.answered, true);
     }
 
     /// An NDT for NEVER ends the federate's silence.
@@ -133,11 +136,10 @@ impl Line {
     /// Takes in a turn's traffic. `uptime` need only be as recent as the last read of any socket.
     #[inline]
     pub fn follow(&mut self, talk: &mut Talk, unwritten_bytes: usize, uptime: impl Fn() -> Duration) {
-        let (spoke, enabled) = mem::take(&mut talk.news);
-        if spoke {
+        if mem::take(&mut talk.spoke) {
             self.heard = uptime();
         }
-        if enabled {
+        if mem::take(&mut talk.enabled) {
             self.enabled = uptime();
         }
         (self.talk, self.unwritten_bytes) = (*talk, unwritten_bytes);

@@ -13,7 +13,8 @@ pub fn exception(error: Error) -> PyErr {
     match error {
         Error::Environment { .. } | Error::Parameter { .. } => ConfigError::new_err(text),
         Error::Encode(_) | Error::Decode { .. } | Error::TooLarge { .. } => PayloadError::new_err(text),
-        Error::Connect { .. }
+        Error::System(_)
+        | Error::Connect { .. }
         | Error::Tls(_)
         | Error::Impostor
         | Error::Dismissed(_)

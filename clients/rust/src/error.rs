@@ -11,6 +11,8 @@ pub enum Error {
     Environment { variable: &'static str, problem: String },
     #[error("parameter {name:?} {problem}")]
     Parameter { name: String, problem: String },
+    #[error("cannot set up the federate: {0}")]
+    System(io::Error),
     #[error("cannot reach the RTI at {address}: {source}")]
     Connect { address: String, source: io::Error },
     #[error("cannot secure the connection to the RTI: {0}")]

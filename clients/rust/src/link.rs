@@ -60,7 +60,7 @@ pub fn runtime() -> Result<Runtime> {
     if runtime::Handle::try_current().is_ok() {
         return Err(Error::Misuse("the blocking interface cannot be used inside an async runtime; use the async one"));
     }
-    Ok(runtime::Builder::new_current_thread().enable_all().build()?)
+    runtime::Builder::new_current_thread().enable_all().build().map_err(Error::System)
 }
 
 /// Runs `wait` until it ends or `limit` has passed.
@@ -108,7 +108,7 @@ impl Link {
             error => error,
         })?;
         let (secret, name, mut nonce) = (options.secret.as_bytes(), options.full_name(), auth::Nonce::default());
-        getrandom::fill(&mut nonce).map_err(|error| io::Error::other(error.to_string()))?;
+        getrandom::fill(&mut nonce).map_err(|error| Error::System(io::Error::other(error)))?;
         let proof = auth::client_proof(secret, theirs, nonce, &name);
         native::encode(&FromClient::Join(Box::new(Join { name, nonce, proof, role })), &mut out);
         let as_welcome =

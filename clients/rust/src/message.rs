@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
+use rmp_serde::decode::Error::Syntax;
 use serde::{Deserialize, Serialize};
+use tagline_protocol::native::is_exhausted;
 
 use crate::{Error, Result};
 
@@ -30,5 +32,11 @@ pub(crate) fn encode(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn decode<'a, T: Deserialize<'a>>(name: &str, bytes: &'a [u8]) -> Result<T> {
-    rmp_serde::from_slice(bytes).map_err(|source| Error::Decode { name: name.into(), source })
+    let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
+    let source = match T::deserialize(&mut reader) {
+        Ok(value) if is_exhausted(&mut reader) => return Ok(value),
+        Ok(_) => Syntax("it is not one MessagePack value; raw bytes are in `bytes`".into()),
+        Err(source) => source,
+    };
+    Err(Error::Decode { name: name.into(), source })
 }

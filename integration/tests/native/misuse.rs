@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::time::Duration;
 
-use tagline_client::{Event, Federate, Options};
+use tagline_client::{Event, Federate, Message, Options};
 use tagline_rti::{Rti, Verdict};
 
 use super::{TICK, assert_fails, join, listen, next, options, settings, start};
@@ -55,12 +55,47 @@ fn a_federate_cannot_write_once_it_has_promised_not_to() {
 }
 
 #[test]
-fn the_queue_of_external_events_has_a_limit() {
+fn external_events_count_against_their_limit_until_they_are_handed_out() {
     let rti = start("a", None);
     let [mut a] = join(&rti, ["a"]);
     let outside = a.external().unwrap();
+    let assert_full = || assert_fails(outside.send("key", &()), "65,536 external events are already waiting");
     (0..65_536).for_each(|_| outside.send("key", &()).unwrap());
-    assert_fails(outside.send("key", &()), "65,536 external events are already waiting");
+    assert_full();
+    assert_eq!(next(&mut a).unwrap(), Some(Event::Start));
+    assert_full();
+    assert!(matches!(next(&mut a).unwrap(), Some(Event::External(_))));
+    outside.send("key", &()).unwrap();
+    assert_full();
+    a.resign().unwrap();
+    assert_fails(outside.send("key", &()), "the federate has ended");
+}
+
+#[test]
+fn raw_bytes_are_not_taken_for_the_value_that_they_begin_with() {
+    let read = |bytes: &[u8]| Message { name: "count".into(), from: None, bytes: bytes.into() }.value::<i32>();
+    assert_eq!(read(b"\xcd\x01\x2c").unwrap(), 300);
+    for raw in [300, 7, 0xc007, 0xc107, 0x9107] {
+        assert_fails(read(&i32::to_le_bytes(raw)), "not one MessagePack value");
+    }
+}
+
+#[test]
+fn nothing_is_lost_in_silence_at_the_end_of_logical_time() {
+    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    for (time, after) in [(240 * YEAR, None), (100 * YEAR, Some(140 * YEAR))] {
+        let mut settings = settings("a -> b", None);
+        settings.connections[0].after = after;
+        let rti = Rti::start(settings).unwrap();
+        let [mut a, b] = join(&rti, ["a", "b"]);
+        assert_fails(a.schedule(300 * YEAR, "never", &()), "over 292 years after its start");
+        a.schedule(time, "late", &()).unwrap();
+        while !matches!(next(&mut a).unwrap(), Some(Event::Scheduled(_))) {}
+        a.send("b", &1).unwrap();
+        assert_fails(a.resign(), "its message on \"b\" would arrive after the year 2262");
+        assert_eq!(listen(b).len(), 2);
+        assert_eq!(rti.wait().verdict, Verdict::Failed);
+    }
 }
 
 #[test]

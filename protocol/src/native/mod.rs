@@ -8,7 +8,7 @@ mod frames;
 pub mod hla;
 
 pub use frames::{Dependencies, FromClient, Input, Join, Role, Start, ToClient, Welcome};
-use rmp_serde::decode::Error;
+use rmp_serde::decode::{Error, ReadSlice};
 use serde::{Deserialize, Serialize};
 
 /// A client's first byte. No LF frame, TLS record or MessagePack value begins with it.
@@ -45,14 +45,18 @@ pub fn decode<'a, F: Deserialize<'a>>(bytes: &'a [u8], limit: usize) -> Result<O
     let mut deserializer = rmp_serde::Deserializer::from_read_ref(body);
     deserializer.set_max_depth(MAX_DEPTH);
     match F::deserialize(&mut deserializer) {
-        // Whatever followed the value would be lost without a word.
-        Ok(frame) => match <()>::deserialize(&mut deserializer) {
-            Err(Error::InvalidMarkerRead(_)) => Ok(Some((frame, LENGTH_SIZE + length))),
-            _ => Err(FrameError::Malformed("it holds more than one value".into())),
-        },
+        Ok(frame) if is_exhausted(&mut deserializer) => Ok(Some((frame, LENGTH_SIZE + length))),
+        Ok(_) => Err(FrameError::Malformed("it holds more than one value".into())),
         Err(Error::DepthLimitExceeded) => Err(FrameError::TooDeep),
         Err(error) => Err(FrameError::Malformed(quotable(&error.to_string()))),
     }
+}
+
+/// Whether nothing follows the value that was read. It would be lost without a word, and the first byte
+/// of most raw data reads as a small integer.
+#[inline]
+pub fn is_exhausted<'a>(reader: &mut rmp_serde::Deserializer<impl ReadSlice<'a>>) -> bool {
+    matches!(<()>::deserialize(reader), Err(Error::InvalidMarkerRead(_)))
 }
 
 /// A peer's text, made short and harmless enough for a log line.

@@ -22,4 +22,8 @@ class RunError(Error):
 
 
 class UsageError(Error):
-    """The rules forbid this call, as they do sending into the past. It has had no effect."""
+    """The rules forbid this call, as they do sending into the past. It has had no effect.
+
+    If the text begins "the RTI refused", it is about an earlier HLA request. This call's own request
+    stands, and `resume()` finishes it.
+    """

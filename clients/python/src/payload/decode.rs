@@ -5,9 +5,9 @@ use std::fmt;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
-use rmp_serde::decode::Error::{DepthLimitExceeded, InvalidMarkerRead};
-use serde::Deserialize;
+use rmp_serde::decode::Error::DepthLimitExceeded;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use tagline_protocol::native::is_exhausted;
 
 use super::MAX_DEPTH;
 
@@ -20,11 +20,7 @@ pub fn decode<'py>(py: Python<'py>, bytes: &[u8]) -> Result<Bound<'py, PyAny>, S
         DepthLimitExceeded => format!("it is nested over {MAX_DEPTH} deep"),
         error => format!("it is not a plain MessagePack value ({error})"),
     })?;
-    // The first byte of most raw data reads as a small integer.
-    match bool::deserialize(&mut reader) {
-        Err(InvalidMarkerRead(_)) => Ok(value),
-        _ => Err("it is not one MessagePack value".into()),
-    }
+    if is_exhausted(&mut reader) { Ok(value) } else { Err("it is not one MessagePack value".into()) }
 }
 
 #[derive(Clone, Copy)]

@@ -226,7 +226,8 @@ impl Drop for Federate {
     /// A Rust federate that is dropped at its shutdown resigns. Here an exception may be why it is dropped.
     fn drop(&mut self) {
         if let Some(client) = self.session.client() {
-            client.write_failure("it was dropped without resigning");
+            // This only keeps it from resigning. Nothing is sent, and the RTI sees the connection close.
+            client.write_failure("");
         }
     }
 }

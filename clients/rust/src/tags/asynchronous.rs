@@ -1,13 +1,15 @@
 use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};
 use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::thread;
 use std::time::Duration;
 
 use serde::Serialize;
 use tagline_protocol::native::{Role, ToClient};
-use tokio::sync::mpsc::{self, Receiver, Sender, error::TrySendError};
+use tokio::sync::Semaphore;
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::{Core, Event, Step};
@@ -32,14 +34,18 @@ pub struct AsyncFederate {
     /// When the last event was handed out.
     handed_ns: i64,
     timer: Pin<Box<Sleep>>,
-    externals: Option<(External, Receiver<Message>)>,
+    externals: Option<(External, UnboundedReceiver<Message>)>,
     /// An event that waits for the output before it to be written.
     ready: Option<Event>,
 }
 
 /// Brings events into a federate from any thread.
 #[derive(Clone, Debug)]
-pub struct External(Sender<Message>);
+pub struct External {
+    sender: UnboundedSender<Message>,
+    /// An event takes up room until it is handed out, which may be long after it has left the channel.
+    room: Arc<Semaphore>,
+}
 
 impl External {
     pub fn send(&self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<()> {
@@ -47,10 +53,12 @@ impl External {
     }
 
     pub fn send_bytes(&self, name: &str, payload: Vec<u8>) -> Result<()> {
-        self.0.try_send(Message::local(name, payload)).map_err(|error| match error {
-            TrySendError::Full(_) => Error::Misuse("65,536 external events are already waiting for the federate"),
-            TrySendError::Closed(_) => Error::Misuse("the federate has ended"),
-        })
+        match self.room.try_acquire() {
+            Ok(place) => place.forget(),
+            Err(_) if self.sender.is_closed() => {}
+            Err(_) => return Err(Error::Misuse("65,536 external events are already waiting for the federate")),
+        }
+        self.sender.send(Message::local(name, payload)).map_err(|_| Error::Misuse("the federate has ended"))
     }
 }
 
@@ -115,8 +123,8 @@ impl AsyncFederate {
     pub fn external(&mut self) -> Result<External> {
         self.core.open_to_external()?;
         let open = || {
-            let (sender, receiver) = mpsc::channel(EXTERNAL_QUEUE);
-            (External(sender), receiver)
+            let (sender, receiver) = mpsc::unbounded_channel();
+            (External { sender, room: Arc::new(Semaphore::new(EXTERNAL_QUEUE)) }, receiver)
         };
         Ok(self.externals.get_or_insert_with(open).0.clone())
     }
@@ -167,6 +175,9 @@ impl AsyncFederate {
             }
             if self.ready.is_some() && self.poll_flush(now_ns, task) {
                 self.handed_ns = now_ns;
+                if let (Some(Event::External(_)), Some((external, _))) = (&self.ready, &self.externals) {
+                    external.room.add_permits(1);
+                }
                 return Poll::Ready(Ok(self.ready.take()));
             }
             self.listened_ns = now_ns;

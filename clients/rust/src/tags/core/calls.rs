@@ -115,6 +115,10 @@ impl Core {
         if self.phase != Phase::Preparing {
             self.require_event()?;
         }
+        // Beyond a stop tag no event is run, but without one the run would end as if it had none left.
+        if wanted.is_forever() && self.stop.is_none() {
+            return Err(Error::Misuse("no run can reach a time that lies over 292 years after its start"));
+        }
         let usable = wanted > self.current && wanted >= FIRST_TAG;
         usable.then_some(wanted).ok_or(Error::InThePast { wanted, current: self.tag() })
     }
