@@ -51,7 +51,6 @@ impl Program {
 
     /// Adds the names, connections and stop time that native members need. Ports are named by their numbers.
     pub fn wire(&self, settings: Settings) -> Settings {
-        let duration = |ns: i64| u64::try_from(ns).ok().map(Duration::from_nanos);
         let is_native = |index: usize| self.members[index].kind == Kind::Native;
         let (mut inputs, mut outputs) = (vec![0..; self.members.len()], vec![0..; self.members.len()]);
         let connections = self.connections.iter().filter_map(|&crate::Connection { from, to, delay, .. }| {
@@ -59,7 +58,7 @@ impl Program {
             (is_native(from.index()) || is_native(to.index())).then(|| Connection {
                 from: Port::new(from.0, output.to_string()),
                 to: Port::new(to.0, input.to_string()),
-                after: duration(delay.after_ns()),
+                after: delay.to_after(),
                 lf_port: Some(input),
             })
         });
@@ -67,7 +66,7 @@ impl Program {
             federates: self.members.len() as u16,
             names: (0..self.members.len()).map(|id| id.to_string()).collect(),
             connections: connections.collect(),
-            stop_after: self.timeout_ns.and_then(duration),
+            stop_after: self.timeout_ns.map(|ns| Duration::from_nanos(ns.unsigned_abs())),
             ..settings
         }
     }

@@ -6,23 +6,38 @@ use tagline_model::Kind;
 use crate::scenario::{Crash, Happening, Scenario};
 use crate::simulation::Simulation;
 use crate::sketch::Sketch;
+use crate::verdict::Outcome;
 
 const SCHEDULES: u64 = 1500;
 const CRASH: Happening = Happening::Crash(Crash::SaysFailed);
 
+/// No run may meet one of the stated limits.
 #[track_caller]
 fn shake(sketch: &Sketch) {
-    try_schedules(&sketch.scenario(true), SCHEDULES);
+    try_schedules(&sketch.scenario(true), SCHEDULES, Outcome::CompletedAfterCrash);
 }
 
 #[track_caller]
-fn try_schedules(scenario: &Scenario, count: u64) {
+fn try_schedules(scenario: &Scenario, count: u64, worst: Outcome) {
     for seed in 0..count {
         let run = |is_traced| Simulation::of(scenario.clone(), Rng::with_seed(seed)).run(is_traced);
-        if let Err(failure) = run(false) {
-            drop(run(true));
-            panic!("{failure}");
-        }
+        let complaint = match run(false) {
+            Ok(outcome) if outcome <= worst => continue,
+            Ok(outcome) => format!("{outcome:?}"),
+            Err(failure) => failure.to_string(),
+        };
+        drop(run(true));
+        panic!("schedule {seed}: {complaint}");
+    }
+}
+
+#[test]
+fn last_words_arrive_in_a_cycle_that_is_stopped_from_inside_or_from_upstream() {
+    let inside = Sketch::new("0>1 1>0", 9).ticking(0, 1).stopping(0, 2);
+    let upstream = Sketch::new("0>1 1>2 2>1", 9).ticking(0, 1).ticking(1, 1).stopping(0, 2);
+    for sketch in [inside, upstream] {
+        shake(&sketch);
+        try_schedules(&sketch.scenario(false), SCHEDULES, Outcome::Completed);
     }
 }
 
@@ -50,12 +65,15 @@ fn lf_0_9_gets_no_wide_grant_when_its_cycle_is_broken() {
 
 #[test]
 fn a_crash_strands_no_member_that_has_gone_too() {
-    shake(&Sketch::new("0>1 1>2 2>0 1>0", 3).ticking(0, 1).befall(1, 0, CRASH).befall(1, 2, CRASH));
+    let sketch = Sketch::new("0>1 1>2 2>0 1>0", 3).ticking(0, 1).befall(1, 0, CRASH).befall(1, 2, CRASH);
+    // Where 2 crashes in its first tag and the RTI hears of that first, the rest is still a cycle.
+    try_schedules(&sketch.scenario(true), SCHEDULES, Outcome::Abandoned);
 }
 
 #[test]
 fn a_crash_between_two_ports_of_a_cycle_leaves_no_hang() {
-    shake(&Sketch::new("0>1 0>1 1>0 1>2 2>1", 2).ticking(0, 1).befall(0, 0, CRASH));
+    let sketch = Sketch::new("0>1 0>1 1>0 1>2 2>1", 2).ticking(0, 1).befall(0, 0, CRASH);
+    try_schedules(&sketch.scenario(true), SCHEDULES, Outcome::Abandoned);
 }
 
 #[test]
@@ -91,11 +109,18 @@ fn a_successor_repeats_no_tag_of_its_predecessor() {
 
 #[test]
 fn a_message_that_pacing_holds_does_not_count_as_news_of_its_port() {
-    try_schedules(&Sketch::new("0>0 0>1 1>1 2>1", 400).ticking(0, 300).ticking(2, 1).scenario(false), 100);
+    let sketch = Sketch::new("0>0 0>1 1>1 2>1", 400).ticking(0, 300).ticking(2, 1);
+    try_schedules(&sketch.scenario(false), 100, Outcome::Completed);
 }
 
 #[test]
 fn a_cycle_may_be_undercut_while_a_transient_upstream_is_being_started() {
     let cycle = Sketch::new("0>0 1>0 1>1", 9).silent().arriving(1, &[2]);
     shake(&cycle.befall(2, 0, Happening::Resignation));
+}
+
+#[test]
+fn a_native_cycle_that_has_run_out_of_events_waits_for_a_transient_that_may_be_replaced() {
+    let sketch = Sketch::new("0>1 1>0 2>0 3>3+9", 0).without_timeout().stopping(3, 4).arriving(2, &[0, 2]);
+    shake(&sketch.native(0).native(1));
 }

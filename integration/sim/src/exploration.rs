@@ -105,10 +105,17 @@ impl Model for Exploration {
     }
 
     fn properties(&self) -> Vec<Property<Self>> {
-        vec![
-            Property::always("no failure", |_, state: &State| !matches!(state.end, Some(Err(_)))),
+        let mut properties = vec![
+            Property::always("no failure or stated limit", |_, state: &State| {
+                matches!(state.end, None | Some(Ok(Outcome::Completed | Outcome::CompletedAfterCrash)))
+            }),
             Property::sometimes("an end", |_, state: &State| matches!(state.end, Some(Ok(_)))),
-        ]
+        ];
+        if self.0.settings.suppression == Suppression::Dnet {
+            let has_raced = |_: &Self, state: &State| state.world.peers.iter().any(|peer| peer.raced);
+            properties.push(Property::sometimes("a race with a DNET", has_raced));
+        }
+        properties
     }
 }
 

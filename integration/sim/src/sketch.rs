@@ -3,6 +3,7 @@
 use tagline_model::{Kind, MILLISECOND, Member, Program, Timer, Triggers};
 use tagline_protocol::{Delay, FederateId};
 
+use crate::native::recast;
 use crate::scenario::{Happening, Incident, Scenario};
 
 /// Times are in milliseconds.
@@ -50,6 +51,17 @@ impl Sketch {
         self
     }
 
+    /// Call it after all that sets a kind.
+    pub fn native(mut self, federate: usize) -> Self {
+        self.program.make_native(federate);
+        self
+    }
+
+    pub fn without_timeout(mut self) -> Self {
+        self.program.timeout_ns = None;
+        self
+    }
+
     /// Makes the federate transient, and has an instance of it connect at each of the `times`.
     pub fn arriving(mut self, federate: u16, times: &[i64]) -> Self {
         self.program.members[usize::from(federate)].transient = true;
@@ -63,6 +75,9 @@ impl Sketch {
     }
 
     pub fn scenario(&self, real_time: bool) -> Scenario {
-        Scenario { races: true, incidents: self.incidents.clone(), ..Scenario::new(self.program.clone(), real_time) }
+        let (program, incidents) = (self.program.clone(), self.incidents.clone());
+        let scenario = Scenario { races: true, incidents, ..Scenario::new(program.clone(), real_time) };
+        let suppression = scenario.settings.suppression;
+        if program.has(Kind::Native) { recast(scenario, program, suppression) } else { scenario }
     }
 }

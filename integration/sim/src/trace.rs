@@ -18,8 +18,7 @@ pub fn print_scenario(scenario: &Scenario) {
         println!("federate {}: {:?}", role.id, role.member);
     }
     for link in &program.connections {
-        let after =
-            if link.delay.after_ns() < 0 { String::new() } else { format!(" after {} ns", link.delay.after_ns()) };
+        let after = link.delay.to_after().map(|after| format!(" after {after:?}")).unwrap_or_default();
         println!("{} -> {}{after}: {:?}, {} bytes", link.from, link.to, link.rule, link.payload_length);
     }
     println!("timeout {:?} ns, real time {real_time}, DNET races {races}, turn size {turn_size:?}", program.timeout_ns);

@@ -3,9 +3,9 @@
 use tagline_actors::federation::Verdict;
 use tagline_actors::scheduler::Grant;
 use tagline_config::Suppression;
-use tagline_model::{Fault, Kind, Mismatch, verify};
+use tagline_model::{Cause, Event, Fault, Kind, Life, Mismatch, Program, verify};
 use tagline_protocol::lf::{Rejection, ToFederate};
-use tagline_protocol::{FederateId, Tag};
+use tagline_protocol::{Delay, FederateId, Tag};
 
 use crate::peer::{Fate, Peer};
 use crate::scenario::{Crash, Scenario};
@@ -51,11 +51,16 @@ pub fn judge_client(Peer { federate, .. }: &Peer) -> Result<(), Failure> {
 }
 
 /// Judges a fault, or with `None` an early EOF. `Ok(None)` means that the federate was rightly sent away.
-pub fn judge_fault(world: &World, link: usize, fault: Option<Fault>) -> Result<Option<Outcome>, Failure> {
+pub fn judge_fault(
+    world: &World,
+    scenario: &Scenario,
+    link: usize,
+    fault: Option<Fault>,
+) -> Result<Option<Outcome>, Failure> {
     let federate = &world.peers[link].federate;
     let role = federate.role();
     let mut persistent = world.peers.iter().filter(|peer| !peer.federate.role().member.transient);
-    let is_ending = world.office.vote_opened || may_be_abandoned(world) || persistent.all(Peer::has_left);
+    let is_ending = world.office.vote_opened || may_be_abandoned(world, scenario) || persistent.all(Peer::has_left);
     let is_latecomer = role.member.transient && !federate.has_started() && is_ending;
     match fault {
         None | Some(Fault::Unexpected(ToFederate::Reject(Rejection::TOO_LATE) | ToFederate::Failed))
@@ -63,7 +68,7 @@ pub fn judge_fault(world: &World, link: usize, fault: Option<Fault>) -> Result<O
         {
             Ok(None)
         }
-        Some(Fault::Unexpected(ToFederate::Failed)) if may_be_abandoned(world) => Ok(None),
+        Some(Fault::Unexpected(ToFederate::Failed)) if may_be_abandoned(world, scenario) => Ok(None),
         Some(Fault::LateMessage { sender, tag, .. })
             if is_in_cycle_past(world, role.id, tag) && stage(world, sender) == Some(role.stage) =>
         {
@@ -77,16 +82,17 @@ pub fn judge_fault(world: &World, link: usize, fault: Option<Fault>) -> Result<O
 pub fn judge_end(world: &World, scenario: &Scenario) -> Result<Outcome, Failure> {
     let lives: Vec<_> = world.peers.iter().map(Peer::life).collect();
     if let Err(mismatch) = verify(&scenario.plan, &lives) {
-        let is_excused = mismatch.place().is_some_and(|(federate, tag)| is_in_cycle_past(world, federate, tag));
+        let is_excused = mismatch.place().is_some_and(|(federate, tag)| is_in_cycle_past(world, federate, tag))
+            && concerns_input_from_own_cycle(world, &scenario.program, &mismatch);
         return if is_excused { Ok(Outcome::LastWordsLostInCycle) } else { Err(Failure::Mismatch(mismatch)) };
     }
-    let crashed = || world.peers.iter().filter(|peer| matches!(peer.fate, Fate::Crashed(_)));
+    let crashed = || (0..world.peers.len()).filter(|&link| matches!(world.peers[link].fate, Fate::Crashed(_)));
     let cut_short = world.peers.iter().any(|peer| peer.fate == Fate::Dismissed && peer.federate.has_started());
     match (world.office.verdict.expect("the run has ended"), crashed().next()) {
         (Verdict::Completed, None) => Ok(Outcome::Completed),
         (Verdict::Failed, Some(_)) if cut_short => Ok(Outcome::Abandoned),
         (Verdict::Failed, Some(_)) => Ok(Outcome::CompletedAfterCrash),
-        (Verdict::Completed, _) if !crashed().any(|peer| is_evident(peer, scenario)) => {
+        (Verdict::Completed, _) if !crashed().any(|link| is_evident(world, link, scenario)) => {
             Ok(Outcome::CompletedAfterCrash)
         }
         (verdict, _) => Err(Failure::WrongVerdict(verdict)),
@@ -97,12 +103,39 @@ fn stage(world: &World, federate: FederateId) -> Option<u32> {
     world.instance(federate).map(|link| world.peers[link].federate.role().stage)
 }
 
-fn may_be_abandoned(world: &World) -> bool {
+/// A stock cycle member crashed in its first tag, and fed a stock member whose cycle may outlive it.
+fn may_be_abandoned(world: &World, scenario: &Scenario) -> bool {
     world.peers.iter().any(|Peer { federate, fate, .. }| {
-        let (life, role) = (federate.life(), federate.role());
-
-        matches!(fate, Fate::Crashed(_)) && role.on_zero_delay_cycle && life.reached < (life.first, usize::MAX)
+        let role = federate.role();
+        let is_stock_member = role.on_zero_delay_cycle && role.member.kind != Kind::Native && !role.member.transient;
+        let in_first_tag = |life: Life| life.reached < (life.first, usize::MAX);
+        matches!(fate, Fate::Crashed(_))
+            && is_stock_member
+            && in_first_tag(federate.life())
+            && feeds_surviving_cycle(scenario, role.id)
     })
+}
+
+/// Like the scheduler, and unlike the stated limit, this takes any other input from within a cycle for its survival.
+fn feeds_surviving_cycle(scenario: &Scenario, lost: FederateId) -> bool {
+    let (links, roles) = (&scenario.program.connections, &scenario.plan.roles);
+    let outputs = links.iter().filter(|link| link.from == lost && link.to != lost && link.delay == Delay::NONE);
+    outputs.map(|link| &roles[link.to.index()]).any(|receiver| {
+        let mut others = links.iter().filter(|link| link.to == receiver.id && link.from != lost);
+        receiver.on_zero_delay_cycle
+            && receiver.member.kind != Kind::Native
+            && others.any(|link| roles[link.from.index()].stage == receiver.stage)
+    })
+}
+
+/// Whether the one-thread run has a message between two members of a cycle where the runs differ.
+fn concerns_input_from_own_cycle(world: &World, program: &Program, mismatch: &Mismatch) -> bool {
+    let &Mismatch::Event { federate, expected: Some(Event { cause: Cause::Input { port, .. }, .. }), .. } = mismatch
+    else {
+        return false;
+    };
+    let input = program.connections.iter().filter(|link| link.to == federate).nth(port.into());
+    input.is_some_and(|input| stage(world, input.from) == stage(world, federate))
 }
 
 /// Whether `tag` is the stop tag, and `federate` is on a zero-delay cycle that was granted past it.
@@ -120,11 +153,13 @@ fn is_in_cycle_past(world: &World, federate: FederateId, tag: Tag) -> bool {
 }
 
 /// Whether the RTI can tell this crash from a Python federate's exit, or from a transient making way.
-fn is_evident(peer: &Peer, scenario: &Scenario) -> bool {
+fn is_evident(world: &World, link: usize, scenario: &Scenario) -> bool {
+    let peer = &world.peers[link];
     let role = peer.federate.role();
     let owes_last_net = role.neighbours() != Default::default()
         && scenario.program.timeout_ns.is_some()
         && role.member.kind != Kind::Lf09;
     let owes_last_net = owes_last_net || role.member.kind == Kind::Native;
-    !role.member.transient && (peer.fate != Fate::Crashed(Crash::Vanishes) || owes_last_net)
+    let has_successor = world.instance(role.id) != Some(link);
+    !has_successor && (peer.fate != Fate::Crashed(Crash::Vanishes) || owes_last_net && !role.member.transient)
 }

@@ -115,13 +115,13 @@ impl World {
         offer_if(self.scheduler.wants_to_settle(office), 5, Move::Settle(Name::Scheduler));
         offer_if(self.dnet.wants_to_settle(office), 6, Move::Settle(Name::Dnet));
         offer_if(self.next_incident(scenario).is_some_and(|next| next.due_ns <= self.reached_ns), 7, Move::Incident);
-        offer_if(!office.ndt.is_empty(), 62, Move::Handle(Name::Ndt));
-        offer_if(self.ndt.wants_to_settle(office), 63, Move::Settle(Name::Ndt));
+        offer_if(!office.ndt.is_empty(), 8, Move::Handle(Name::Ndt));
+        offer_if(self.ndt.wants_to_settle(office), 9, Move::Settle(Name::Ndt));
         for (link, peer) in self.peers.iter().enumerate() {
             let turn = Move::Serve { link, letters: usize::MAX, bytes: usize::MAX };
-            offer_if(peer.can_step(self.clock_ns), 8 + 3 * link, Move::Step(link));
-            offer_if(peer.can_listen(), 9 + 3 * link, Move::Listen(link));
-            offer_if(peer.has_input() || peer.has_output(office), 10 + 3 * link, turn);
+            offer_if(peer.can_step(self.clock_ns), 10 + 3 * link, Move::Step(link));
+            offer_if(peer.can_listen(), 11 + 3 * link, Move::Listen(link));
+            offer_if(peer.has_input() || peer.has_output(office), 12 + 3 * link, turn);
         }
     }
 
@@ -158,7 +158,7 @@ impl World {
             Ok(false) => None,
             Err(fault) => Some(fault),
         };
-        let outcome = verdict::judge_fault(self, link, fault)?;
+        let outcome = verdict::judge_fault(self, scenario, link, fault)?;
         self.peers[link].close(Fate::Dismissed);
         Ok(outcome)
     }

@@ -14,7 +14,7 @@ enum Open {
 
 /// One receiver's copy of a message.
 #[derive(Debug)]
-struct Copy {
+struct Delivery {
     /// If it was sent in timestamp order.
     timestamp: Option<Time>,
     /// Whether the receiver has asked for a flush since.
@@ -36,7 +36,7 @@ struct Record {
     latest_delivered: Time,
     /// The timestamps delivered in order since its last grant.
     delivered: Vec<Time>,
-    copies: BTreeMap<(String, Serial), Copy>,
+    copies: BTreeMap<(String, Serial), Delivery>,
 }
 
 #[derive(Debug, Default)]
@@ -91,7 +91,7 @@ impl Checker {
             assert!(!is_late, "{name} was assured of {} too early: {sender} sent at {timestamp:?}", record.assured);
             if record.topics.contains(topic) {
                 let copy =
-                    Copy { timestamp, flushed: false, delivered: false, retracted: false, retraction_heard: false };
+                    Delivery { timestamp, flushed: false, delivered: false, retracted: false, retraction_heard: false };
                 record.copies.insert((sender.into(), serial), copy);
             }
         }

@@ -137,7 +137,22 @@ impl World {
     }
 }
 
+/// The checker fails by panic, and tests do not have the hook that `main` installs.
+#[cfg(test)]
+struct NamesSeedOnPanic(u64);
+
+#[cfg(test)]
+impl Drop for NamesSeedOnPanic {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            println!("seed {}: panic", self.0);
+        }
+    }
+}
+
 fn simulate(seed: u64) -> World {
+    #[cfg(test)]
+    let _guard = NamesSeedOnPanic(seed);
     SEED.store(seed, std::sync::atomic::Ordering::Relaxed);
     let rng = &mut Rng::with_seed(seed);
     let mut world = World::new(if rng.bool() { 2 << 10 } else { 1 << 20 });

@@ -112,10 +112,12 @@ mod tests {
 
     #[test]
     fn the_published_workloads_stay_within_their_budgets_of_signals() {
-        for ((name, program), budget) in WORKLOADS.into_iter().zip([600, 2500, 5500]) {
-            let total = |mode| count_signals(program(), mode).unwrap().control_total();
-            let (ndt, dnet) = (total(Suppression::Ndt), total(Suppression::Dnet));
-            assert!(ndt.min(dnet) <= budget && ndt.max(dnet) <= 2 * budget, "{name}: {ndt} and {dnet}");
+        // A fifth above the figures in docs/suppression.md, for DNET and for NDT.
+        for ((name, program), budgets) in WORKLOADS.into_iter().zip([[730, 490], [3660, 2460], [2540, 1230]]) {
+            for (mode, budget) in [Suppression::Dnet, Suppression::Ndt].into_iter().zip(budgets) {
+                let total = count_signals(program(), mode).unwrap().control_total();
+                assert!(total <= budget, "{name} needs {total} signals under {mode:?}");
+            }
         }
     }
 }
