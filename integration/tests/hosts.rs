@@ -1,4 +1,4 @@
-//! A federation on two hosts, each a network namespace. Where none can be made, these tests do nothing.
+//! A federation on two hosts, each a network namespace.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::process::Command;
@@ -12,6 +12,7 @@ use crate::harness::{Federate, ID, Rti, ms, settle, tagline};
 
 pub const NEAR: Ipv4Addr = Ipv4Addr::new(10, 77, 0, 1);
 const FAR: Ipv4Addr = Ipv4Addr::new(10, 77, 0, 2);
+const NEEDS: &str = "this needs `ip` and the right to make network namespaces";
 
 /// Moves the calling thread, and whatever it starts later, to a network with no interfaces.
 fn leave_this_network() -> bool {
@@ -62,16 +63,28 @@ impl FarHost {
     }
 }
 
-/// Runs `test` on the near host, which reaches the far ones and nothing else.
-pub fn on_hosts<const N: usize>(test: impl FnOnce(&[FarHost; N]) + Send) {
+/// Runs `test` on the near host, which reaches the far ones and nothing else. Returns whether it could.
+fn try_on_hosts<const N: usize>(test: impl FnOnce(&[FarHost; N]) + Send) -> bool {
     let near_host = || {
-        if !leave_this_network() || !ip("link add trial type veth") {
-            return eprintln!("skipped: this needs `ip` and the right to make network namespaces");
+        let is_possible = leave_this_network() && ip("link add trial type veth");
+        if is_possible {
+            assert!(ip("link set lo up"));
+            test(&std::array::from_fn(FarHost::new));
         }
-        assert!(ip("link set lo up"));
-        test(&std::array::from_fn(FarHost::new));
+        is_possible
     };
-    thread::scope(|scope| _ = scope.spawn(near_host));
+    thread::scope(|scope| scope.spawn(near_host).join().unwrap())
+}
+
+/// For a test that does nothing where no hosts can be made.
+pub fn on_hosts<const N: usize>(test: impl FnOnce(&[FarHost; N]) + Send) {
+    if !try_on_hosts(test) {
+        eprintln!("skipped: {NEEDS}");
+    }
+}
+
+fn with_far_host(test: impl FnOnce(&FarHost) + Send) {
+    assert!(try_on_hosts(|[far]| test(far)), "{NEEDS}");
 }
 
 /// `remote` is on the far host and has been cut off, while `sink` waits for it.
@@ -89,8 +102,9 @@ fn after_the_cut(far: &FarHost, policy: &str) -> (Rti, [Federate; 3]) {
 }
 
 #[test]
+#[ignore = "needs `ip` and the right to make network namespaces"]
 fn an_idle_host_that_is_cut_off_is_found_and_the_others_continue() {
-    on_hosts(|[far]| {
+    with_far_host(|far| {
         let (mut rti, [source, _remote, mut sink]) = after_the_cut(far, "continue");
         sink.await_tag(ms(100));
         rti.finish([source, sink]).assert_reports(1, &["federate 1 (remote)"]);
@@ -98,8 +112,9 @@ fn an_idle_host_that_is_cut_off_is_found_and_the_others_continue() {
 }
 
 #[test]
+#[ignore = "needs `ip` and the right to make network namespaces"]
 fn a_host_that_is_cut_off_with_messages_on_their_way_is_found_and_the_others_stop() {
-    on_hosts(|[far]| {
+    with_far_host(|far| {
         let (mut rti, [mut source, remote, mut sink]) = after_the_cut(far, "stop");
         source.send(remote.id, ms(50), "never acknowledged");
         source.vote(ms(60));
@@ -110,8 +125,9 @@ fn a_host_that_is_cut_off_with_messages_on_their_way_is_found_and_the_others_sto
 }
 
 #[test]
+#[ignore = "needs `ip` and the right to make network namespaces"]
 fn a_federate_on_the_rtis_host_is_not_advertised_to_others_as_loopback() {
-    on_hosts(|[far]| {
+    with_far_host(|far| {
         let plan = "local; remote";
         // With an id and no address the RTI listens on all interfaces, as launch scripts expect.
         let rti = Rti::spawn(plan, tagline(&format!("-i {ID} -n 2 -p 0")));

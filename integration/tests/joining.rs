@@ -190,3 +190,17 @@ fn a_connection_that_only_one_end_declares_prevents_the_start() {
         rti.exit().assert_reports(1, &["federate 0 (a)", "federate 1 (b)"]);
     }
 }
+
+#[test]
+fn peers_learn_each_others_addresses_before_the_start() {
+    let mut rti = Rti::awaiting("sender; receiver", "");
+    let mut sender = rti.admit("sender");
+    let mut receiver = rti.connect("receiver");
+    assert_eq!(sender.address_of(receiver.id).0, None);
+
+    receiver.introduce();
+    receiver.say(FromFederate::Advertise { port: Some(40_001) });
+    receiver.round_trip();
+    assert_eq!(sender.address_of(receiver.id), (Some(40_001), [127, 0, 0, 1].into()));
+    rti.finish(Federate::start_together([sender, receiver])).assert_calm();
+}

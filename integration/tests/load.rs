@@ -6,15 +6,9 @@ use std::time::Duration;
 
 use tagline_protocol::Tag;
 
-use crate::harness::{Federate, Rti, START, ms, settle};
+use crate::harness::{Federate, Rti, START, ms, pattern, settle};
 
 const MIB: usize = 1 << 20;
-
-fn pattern(length: usize) -> Vec<u8> {
-    let mut bytes = Vec::from_iter(0..251).repeat(length / 251 + 1);
-    bytes.truncate(length);
-    bytes
-}
 
 /// Sends one message from `x` to `y` at `step` milliseconds, and sees it granted.
 fn tick(x: &mut Federate, y: &mut Federate, step: i64) {

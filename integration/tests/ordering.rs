@@ -3,12 +3,10 @@
 use std::thread;
 use std::time::Duration;
 
-use tagline_model::driver::{self, Options};
-use tagline_model::{Cause, Life, MILLISECOND, Member, Program, Shape, Timer, Triggers, verify};
+use tagline_protocol::Tag;
 use tagline_protocol::lf::FromFederate;
-use tagline_protocol::{Delay, Tag};
 
-use crate::harness::{Federate, ID, Rti, START, ms, settle};
+use crate::harness::{Rti, START, ms, settle};
 
 #[test]
 fn a_relay_that_hides_a_delay_holds_its_receiver_back() {
@@ -67,49 +65,6 @@ fn a_microstep_before_a_delay_is_lost_in_it() {
     a.net(ms(1));
     c.await_tag(ms(1000));
     rti.finish([a, b, c]).assert_calm();
-}
-
-/// Lets model federates, which check their grants, play `program`. Their events must be those of one thread.
-fn play(program: &Program) -> Vec<Life> {
-    let names = Vec::from_iter((0..program.members.len()).map(|id| format!("f{id}")));
-    let mut rti = Rti::awaiting(&names.join(";"), "");
-    let plan = program.compile();
-    let lives =
-        driver::run(&plan, rti.address, &Options { federation: ID.into(), ..Options::default() }).unwrap().lives;
-    verify(&plan, &lives).unwrap();
-    rti.exit().assert_calm();
-    lives
-}
-
-#[test]
-fn two_nodes_reach_each_other_through_two_switches() {
-    let (node, switch) = (Member::with_timer(Timer::every(20 * MILLISECOND)), Member::default());
-    let (members, timeout_ns) = (vec![node, node, switch, switch], Some(100 * MILLISECOND));
-    let mut program = Program { members, timeout_ns, logged: true, ..Program::default() };
-    for (node, switch) in [(0, 2), (0, 3), (1, 2), (1, 3)] {
-        let when = |fires, triggers: Triggers| if fires { triggers } else { Triggers::NONE }.always();
-        let is_own_switch = switch == node + 2;
-        program.connect(node, switch, Delay::from_after_ns(MILLISECOND), when(is_own_switch, Triggers::TIMER));
-        program.connect(switch, node, Delay::from_after_ns(MILLISECOND), when(!is_own_switch, Triggers::INPUT));
-    }
-    for _ in 0..10 {
-        for node in &play(&program)[..2] {
-            let inputs = node.history.log.iter().filter(|event| matches!(event.cause, Cause::Input { .. }));
-            assert_eq!(Vec::from_iter(inputs.map(|event| event.tag)), [2, 22, 42, 62, 82].map(ms));
-        }
-    }
-}
-
-#[test]
-fn grants_only_rise_when_everyone_runs_flat_out_from_the_start() {
-    for _ in 0..10 {
-        play(&Shape::Mesh.program(8, 20));
-    }
-}
-
-#[test]
-fn no_last_message_is_lost_when_a_large_ring_ends_at_full_speed() {
-    play(&Shape::Lockstep.program(64, 200));
 }
 
 #[test]
@@ -193,18 +148,4 @@ fn a_stale_net_behind_a_newer_one_does_not_stall_a_ring() {
     b.complete(ms(4), ms(10));
     a.await_tag(ms(10));
     rti.finish([a, b]).assert_calm();
-}
-
-#[test]
-fn peers_learn_each_others_addresses_before_the_start() {
-    let mut rti = Rti::awaiting("sender; receiver", "");
-    let mut sender = rti.admit("sender");
-    let mut receiver = rti.connect("receiver");
-    assert_eq!(sender.address_of(receiver.id).0, None);
-
-    receiver.introduce();
-    receiver.say(FromFederate::Advertise { port: Some(40_001) });
-    receiver.round_trip();
-    assert_eq!(sender.address_of(receiver.id), (Some(40_001), [127, 0, 0, 1].into()));
-    rti.finish(Federate::start_together([sender, receiver])).assert_calm();
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use tagline_actors::graph::Topology;
 use tagline_actors::scheduler::{Frontier, Incremental, Scheduler, ToScheduler, Touched};
+use tagline_actors::status::Snapshot;
 use tagline_actors::{Machine, Post};
 use tagline_config::Settings;
 use tagline_model::{Program, Shape, Variety};
@@ -83,6 +84,10 @@ impl<M: Machine<Input = ToScheduler>> Machine for Doorbell<M> {
 
     fn deadline(&self) -> Option<Duration> {
         self.inner.deadline()
+    }
+
+    fn describe(&self, snapshot: &mut Snapshot) {
+        self.inner.describe(snapshot);
     }
 }
 

@@ -9,7 +9,7 @@ use tagline_protocol::FederateId;
 use tagline_protocol::lf::auth::{Nonce, federate_mac, rti_mac};
 use tagline_protocol::lf::{FromFederate, Rejection, ToFederate};
 
-use crate::harness::{Federate, ID, Process, Rti, START, ms, write_credentials};
+use crate::harness::{Federate, ID, Process, Rti, START, ms, pattern, write_credentials};
 
 /// Checks the RTI's proof, and returns its nonce.
 fn challenge(federate: &mut Federate) -> Nonce {
@@ -33,7 +33,7 @@ fn authenticate(federate: &mut Federate, key: &str) -> Nonce {
 fn run_pair(mut federates: [Federate; 2]) -> [Federate; 2] {
     federates.iter_mut().for_each(Federate::introduce);
     let [mut a, mut b] = Federate::start_together(federates);
-    let payload: Vec<_> = (0..3_000_000).map(|index| (index % 251) as u8).collect();
+    let payload = pattern(3_000_000);
     a.send(b.id, START, &payload);
     a.net(ms(10));
     b.enter_first_tag();

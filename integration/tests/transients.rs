@@ -37,6 +37,17 @@ fn relay(up: &mut Federate, mid: &mut Federate, down: &mut Federate, tag: Tag) {
 }
 
 #[test]
+fn a_transient_that_fails_with_no_successor_fails_the_run() {
+    let (mut rti, [mut sink]) = Rti::started("sink; source? -> sink", "");
+    sink.idle_until(Tag::FOREVER);
+    let mut source = join(&rti, "source");
+    source.say(FromFederate::Failed);
+    source.await_close();
+    drop(source);
+    rti.finish([sink]).assert_reports(1, &["lost federate 1 (source)"]);
+}
+
+#[test]
 fn a_transient_leaves_returns_and_is_swapped() {
     let mut rti = Rti::awaiting("up -> mid? -> down", "-d");
     let [mut mid, mut up, mut down] = Federate::start_together(["mid", "up", "down"].map(|name| rti.admit(name)));

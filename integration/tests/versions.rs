@@ -4,7 +4,7 @@ use tagline_protocol::Tag;
 use tagline_protocol::lf::{ClockSync, FromFederate, ToFederate};
 
 use crate::clock_sync::synchronise;
-use crate::harness::{Federate, ID, Rti, START, ms, settle, wall_clock_ns};
+use crate::harness::{Federate, ID, Rti, START, earn_dnet, ms, settle, wall_clock_ns};
 
 /// Writes the whole handshake without waiting. Its clock is a double, so its time ends in zero bits.
 fn join_as_typescript(rti: &Rti, name: &str) -> Federate {
@@ -59,12 +59,7 @@ fn a_federate_that_dies_of_its_first_dnet_earns_a_hint() {
     let (mut rti, [mut a, mut b]) = Rti::started("a -> b", "");
     a.idle_until(ms(1));
     b.idle_until(ms(900));
-    for step in 2..100 {
-        if a.dnets.is_empty() {
-            a.net(ms(step));
-            settle([&mut b, &mut a]);
-        }
-    }
+    earn_dnet(&mut a);
     a.say(FromFederate::Failed);
     drop(a);
     rti.await_log("try --lf-version 0.9");

@@ -1,5 +1,6 @@
 use std::collections::VecDeque;
 use std::io::{ErrorKind, Read, Write};
+use std::mem;
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
@@ -32,6 +33,8 @@ pub struct Federate {
     pub first: Tag,
     pub granted: Tag,
     pub provisional: Tag,
+    /// Whether an upstream has gone since its last PTAG, which may then be repeated.
+    may_be_reminded: bool,
     pub messages: VecDeque<Message>,
     pub dnets: VecDeque<Tag>,
     /// Every frame that has no place above.
@@ -56,6 +59,7 @@ impl Federate {
             first: START,
             granted: Tag::NEVER,
             provisional: Tag::NEVER,
+            may_be_reminded: false,
             messages: VecDeque::new(),
             dnets: VecDeque::new(),
             signals: VecDeque::new(),
@@ -213,11 +217,11 @@ impl Federate {
     }
 
     pub fn absolute(&self, tag: Tag) -> Tag {
-        shift(tag, self.start_ns)
+        tag.shifted(self.start_ns)
     }
 
     pub fn relative(&self, tag: Tag) -> Tag {
-        shift(tag, -self.start_ns)
+        tag.since(self.start_ns)
     }
 }
 
@@ -343,8 +347,12 @@ impl Federate {
                 self.provisional = self.relative(tag);
                 let Neighbours { upstream, downstream } = &self.neighbours;
                 let may_be_on_cycle = !upstream.is_empty() && !downstream.is_empty();
-                // A stock federate takes a repeated PTAG, which makes it look at its ports again.
-                check(self.provisional > granted && self.provisional >= provisional && may_be_on_cycle);
+                let is_reminder = mem::take(&mut self.may_be_reminded) && self.provisional == provisional;
+                check(self.provisional > granted && (self.provisional > provisional || is_reminder) && may_be_on_cycle);
+            }
+            ToFederate::UpstreamDisconnected(_) => {
+                self.may_be_reminded = true;
+                self.signals.push_back(frame);
             }
             ToFederate::Start { time_ns, effective } => {
                 self.start_ns = time_ns;
@@ -364,8 +372,4 @@ impl Federate {
             _ => self.signals.push_back(frame),
         }
     }
-}
-
-fn shift(tag: Tag, by_ns: i64) -> Tag {
-    if tag.is_forever() || tag == Tag::NEVER { tag } else { Tag::new(tag.time_ns() + by_ns, tag.microstep()) }
 }

@@ -3,22 +3,27 @@
 //! Tags are counted from the federation's start. Every federate checks each promise that it is given.
 
 mod federate;
-mod plan;
+mod layout;
 mod process;
 mod rti;
 mod status;
+mod wire;
 
 use std::fs;
 use std::io;
+use std::net::SocketAddr;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 pub use federate::{Federate, Message};
-pub use plan::Plan;
+pub use layout::Layout;
 pub use process::{Exit, Process, tagline};
 pub use rti::Rti;
 use rustls::pki_types::CertificateDer;
+use tagline_client::Options;
+pub use tagline_model::driver::unix_time_ns as wall_clock_ns;
 use tagline_protocol::Tag;
+pub use wire::{Wire, encoded, framed};
 
 /// The federation id of every test. No log may show it.
 pub const ID: &str = "5ec2e7-f00d-5ec2e7";
@@ -32,8 +37,23 @@ pub const fn ms(milliseconds: i64) -> Tag {
     Tag::at(milliseconds * 1_000_000)
 }
 
-pub fn wall_clock_ns() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos().try_into().unwrap()
+/// A payload in which a shifted or repeated piece shows.
+pub fn pattern(length: usize) -> Vec<u8> {
+    let mut bytes = Vec::from_iter(0..251).repeat(length / 251 + 1);
+    bytes.truncate(length);
+    bytes
+}
+
+/// For a native federate that knows the secret.
+pub fn options(rti: SocketAddr, name: &str) -> Options {
+    let mut options = Options::new(rti, name);
+    options.secret = ID.into();
+    options
+}
+
+pub fn on_tokio<T>(work: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(async { tokio::time::timeout(PATIENCE, work).await.unwrap() })
 }
 
 /// Writes `NAME.crt` and `NAME.key`.
@@ -52,6 +72,17 @@ pub fn uninterrupted<T>(mut read: impl FnMut() -> io::Result<T>) -> io::Result<T
             outcome => return outcome,
         }
     }
+}
+
+/// Has `source`, whose last NET was for 1 ms, tick on until it is told that it need not.
+#[track_caller]
+pub fn earn_dnet(source: &mut Federate) {
+    let is_quieted = |step| {
+        source.net(ms(step));
+        settle([&mut *source]);
+        !source.dnets.is_empty()
+    };
+    assert!((2..100).any(is_quieted), "no DNET came");
 }
 
 /// Returns when the RTI has acted on all that these federates sent, and they have read its answers.

@@ -1,4 +1,5 @@
 use std::io::{self, BufRead, BufReader};
+use std::net::SocketAddr;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Instant;
@@ -55,6 +56,12 @@ impl Process {
         self.log.split_once(text).unwrap().1.lines().next().unwrap().into()
     }
 
+    /// Waits for an RTI's first log line, and returns the address in it.
+    #[track_caller]
+    pub fn await_address(&mut self) -> SocketAddr {
+        self.await_log("listening on ").split([' ', ',']).next().unwrap().parse().unwrap()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
@@ -64,10 +71,12 @@ impl Process {
         Some(self.status_field("VmHWM")? << 10)
     }
 
-    /// A number from Linux's account of the process.
+    /// A number from Linux's account of the process, or `None` on another system.
     pub fn status_field(&self, name: &str) -> Option<u64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
-        status.split_once(&format!("{name}:"))?.1.split_whitespace().next()?.parse().ok()
+        cfg!(target_os = "linux").then(|| {
+            let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+            status.split_once(&format!("{name}:")).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+        })
     }
 
     /// Waits for the end of the output, which also shows that no process that it started is left.

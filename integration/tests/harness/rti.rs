@@ -2,19 +2,19 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::{Deref, DerefMut};
 use std::process::Command;
 
-use super::{Exit, Federate, ID, Plan, Process, tagline};
+use super::{Exit, Federate, ID, Layout, Process, tagline};
 
 /// An RTI process, and the federation that it expects.
 pub struct Rti {
     process: Process,
     pub address: SocketAddr,
-    plan: Plan,
+    layout: Layout,
 }
 
 impl Rti {
     /// The command for an RTI on a free loopback port. `flags` override the rest.
     pub fn command(plan: &str, flags: &str) -> Command {
-        let Plan { names, transients, .. } = Plan::parse(plan);
+        let Layout { names, transients, .. } = Layout::parse(plan);
         let counts = format!("-n {} -nt {} --set names={}", names.len(), transients.len(), names.join(","));
         tagline(&format!("-i {ID} {counts} -p 0 --address 127.0.0.1 --set start_delay=0 {flags}"))
     }
@@ -23,10 +23,9 @@ impl Rti {
     #[track_caller]
     pub fn spawn(plan: &str, command: Command) -> Self {
         let mut process = Process::spawn(command);
-        let announced = process.await_log("listening on ");
-        let mut address: SocketAddr = announced.split([' ', ',']).next().unwrap().parse().unwrap();
+        let mut address = process.await_address();
         address.set_ip(Ipv4Addr::LOCALHOST.into());
-        Self { process, address, plan: Plan::parse(plan) }
+        Self { process, address, layout: Layout::parse(plan) }
     }
 
     /// An RTI that nobody has joined yet.
@@ -45,7 +44,7 @@ impl Rti {
 
     #[track_caller]
     pub fn start<const N: usize>(&self) -> [Federate; N] {
-        let mut federates = std::array::from_fn(|id| self.connect(&self.plan.names[id]));
+        let mut federates = std::array::from_fn(|id| self.connect(&self.layout.names[id]));
         federates.iter_mut().for_each(Federate::introduce);
         Federate::start_together(federates)
     }
@@ -56,8 +55,8 @@ impl Rti {
     }
 
     pub fn connect_to(&self, address: SocketAddr, name: &str) -> Federate {
-        let id = self.plan.id(name).expect("the plan has that name");
-        Federate::connect(address, id, self.plan.neighbours[id.index()].clone(), self.plan.transients.contains(&id))
+        let id = self.layout.id(name).expect("the layout has that name");
+        Federate::connect(address, id, self.layout.neighbours[id.index()].clone(), self.layout.transients.contains(&id))
     }
 
     /// A federate that is through the handshake, but has not proposed a start.

@@ -1,14 +1,10 @@
 //! The HLA frames are as docs/native-protocol.md tells other clients to write them.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tagline_protocol::native::hla::{Advance, Bounds, Callback, Order, Request};
 use tagline_protocol::native::{self, FromClient, ToClient};
 
-fn bytes(frame: Value) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    native::encode(&frame, &mut bytes);
-    bytes
-}
+use crate::harness::encoded;
 
 #[test]
 fn requests_are_read_from_plain_maps() {
@@ -25,21 +21,16 @@ fn requests_are_read_from_plain_maps() {
             Request::Advance { kind: Advance::NextMessageAvailable, time: u64::MAX },
         ),
     ] {
-        let bytes = bytes(json!({ "hla": written }));
+        let bytes = encoded(&[json!({ "hla": written })]);
         assert_eq!(native::decode(&bytes, usize::MAX).unwrap(), Some((FromClient::Hla(request), bytes.len())));
     }
 }
 
 #[test]
 fn callbacks_are_written_as_plain_maps() {
-    let encoded = |callback| {
-        let mut bytes = Vec::new();
-        native::encode(&ToClient::Hla(callback), &mut bytes);
-        bytes
-    };
-    assert_eq!(encoded(Callback::Grant(5)), b"\x0D\0\0\0\x81\xA3hla\x81\xA5grant\x05");
+    assert_eq!(encoded(&[ToClient::Hla(Callback::Grant(5))]), b"\x0D\0\0\0\x81\xA3hla\x81\xA5grant\x05");
     assert_eq!(
-        encoded(Callback::Bounds(Bounds { galt: None, lits: Some(7) })),
-        bytes(json!({"hla": {"bounds": {"galt": null, "lits": 7}}}))
+        encoded(&[ToClient::Hla(Callback::Bounds(Bounds { galt: None, lits: Some(7) }))]),
+        encoded(&[json!({"hla": {"bounds": {"galt": null, "lits": 7}}})])
     );
 }

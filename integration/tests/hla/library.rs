@@ -8,17 +8,12 @@ use tagline_client::hla::{Advance, AsyncFederate, Bounds, FOREVER, Federate, Mes
 use tagline_client::{Error, Options, Result};
 
 use super::script::hla_rti;
-use crate::harness::{ID, PATIENCE, Rti};
-
-fn options(rti: &Rti, name: &str) -> Options {
-    let mut options = Options::new(rti.address, name);
-    options.secret = ID.into();
-    options
-}
+use crate::harness::{PATIENCE, Rti, on_tokio, options};
 
 fn sender_and_receiver(flags: &str) -> Result<(Rti, Federate, Federate)> {
     let rti = hla_rti("S; R", flags);
-    let (mut sender, mut receiver) = (Federate::join(options(&rti, "S"))?, Federate::join(options(&rti, "R"))?);
+    let (mut sender, mut receiver) =
+        (Federate::join(options(rti.address, "S"))?, Federate::join(options(rti.address, "R"))?);
     sender.publish("data")?;
     sender.enable_regulation(1)?;
     receiver.subscribe("data")?;
@@ -46,9 +41,10 @@ fn a_ring_keeps_in_step() {
     }
     // All but the first take the seats that have no name.
     let mut rti = hla_rti("F0", &format!("-n {SIZE}"));
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-        let ring: tokio::task::JoinSet<_> = (0..SIZE).map(|i| member(options(&rti, &format!("F{i}")), i)).collect();
-        tokio::time::timeout(PATIENCE, ring.join_all()).await.unwrap().into_iter().for_each(Result::unwrap);
+    on_tokio(async {
+        let ring: tokio::task::JoinSet<_> =
+            (0..SIZE).map(|i| member(options(rti.address, &format!("F{i}")), i)).collect();
+        ring.join_all().await.into_iter().for_each(Result::unwrap);
     });
     rti.exit().assert_calm();
 }
@@ -97,6 +93,24 @@ fn a_wait_that_timed_out_can_be_resumed() -> Result<()> {
     assert!(matches!(receiver.wait_within(PATIENCE), Poll::Ready(Ok(()))));
     let step = receiver.take_step();
     assert_eq!((step.time, step.messages[0].value()?), (3, "three"));
+    Ok(())
+}
+
+#[test]
+fn a_write_sends_what_waits_for_an_advance_and_can_time_out() -> Result<()> {
+    let (_rti, mut sender, mut receiver) = sender_and_receiver("--set limits.backlog=256KiB")?;
+    receiver.disable_constraint()?;
+    sender.send("data", 3, "three")?;
+    assert!(matches!(sender.write_within(PATIENCE), Poll::Ready(Ok(()))));
+    assert_eq!(receiver.receive()?.messages[0].value::<&str>()?, "three");
+
+    let is_held_up = |_| {
+        sender.request(Request::Send { topic: "data".into(), time: None, payload: vec![0; 1 << 20] }).unwrap();
+        sender.write_within(Duration::from_millis(100)).map(Result::unwrap).is_pending()
+    };
+    assert!((0..200).any(is_held_up), "the sender was never slowed");
+    receiver.resign()?;
+    assert!(matches!(sender.write_within(PATIENCE), Poll::Ready(Ok(()))));
     Ok(())
 }
 

@@ -7,10 +7,10 @@ use tagline_protocol::native::hla::{FOREVER, Request};
 use tagline_protocol::native::{Dependencies, FromClient, Role};
 
 use super::script::{Scripted, TOPIC, hla_rti};
-use crate::harness::{ID, Rti};
+use crate::harness::{ID, Rti, Wire};
 
 fn refusal(rti: &Rti, name: &str, role: Role) -> String {
-    Scripted::try_join(rti, name, role).err().expect("it was welcomed")
+    Wire::try_join(rti.address, name, role).err().expect("it was welcomed")
 }
 
 #[test]

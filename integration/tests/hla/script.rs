@@ -1,13 +1,11 @@
 //! An HLA federate that checks nothing itself, so that every judgement is the RTI's.
 
-use std::io::{Read, Write};
 use std::mem;
-use std::net::TcpStream;
 
 use tagline_protocol::native::hla::{Advance, Callback, Order, Request, Serial, Time};
-use tagline_protocol::native::{self, FromClient, Join, Role, ToClient, auth};
+use tagline_protocol::native::{FromClient, Role, ToClient};
 
-use crate::harness::{ID, PATIENCE, Rti};
+use crate::harness::{Rti, Wire};
 
 pub const TOPIC: &str = "topic";
 /// Nobody subscribes to this, so unsubscribing is refused and changes nothing.
@@ -20,31 +18,17 @@ pub fn hla_rti(names: &str, flags: &str) -> Rti {
 
 /// Each call returns once the RTI has acted on it.
 pub struct Scripted {
-    stream: TcpStream,
+    wire: Wire,
     next_serial: Serial,
     heard: Vec<String>,
     lbts: Option<Time>,
 }
 
 impl Scripted {
-    /// Fails with the RTI's reason.
-    pub fn try_join(rti: &Rti, name: &str, role: Role) -> Result<Self, String> {
-        let stream = TcpStream::connect(rti.address).unwrap();
-        stream.set_nodelay(true).and(stream.set_read_timeout(Some(PATIENCE))).unwrap();
-        let mut this = Self { stream, next_serial: 0, heard: Vec::new(), lbts: None };
-        this.stream.write_all(&[native::MAGIC]).unwrap();
-        this.write(&FromClient::Hello { version: native::VERSION, federation: native::DEFAULT_FEDERATION_NAME });
-        let theirs = this.read(|frame| if let ToClient::Challenge(nonce) = frame { Some(nonce) } else { None })?;
-        let (nonce, name) = ([7; 16], name.to_owned());
-        let proof = auth::client_proof(ID.as_bytes(), theirs, nonce, &name);
-        this.write(&FromClient::Join(Box::new(Join { name, nonce, proof, role })));
-        this.read(|frame| matches!(frame, ToClient::Welcome(_)).then_some(()))?;
-        Ok(this)
-    }
-
     /// It publishes and subscribes to [`TOPIC`].
     pub fn join(rti: &Rti, name: &str) -> Self {
-        let mut this = Self::try_join(rti, name, Role::Hla).unwrap();
+        let (wire, _) = Wire::try_join(rti.address, name, Role::Hla).unwrap();
+        let mut this = Self { wire, next_serial: 0, heard: Vec::new(), lbts: None };
         this.ask(Request::Publish { topic: TOPIC.into(), order: Order::Timestamp });
         this.ask(Request::Subscribe(TOPIC.into()));
         this
@@ -132,13 +116,11 @@ impl Scripted {
 
     pub fn resign(mut self) {
         self.write(&FromClient::Resign);
-        self.stream.read_to_end(&mut Vec::new()).unwrap();
+        self.wire.await_close();
     }
 
     pub fn write(&mut self, frame: &FromClient<'_>) {
-        let mut bytes = Vec::new();
-        native::encode(frame, &mut bytes);
-        self.stream.write_all(&bytes).unwrap();
+        self.wire.say(frame);
     }
 
     fn take_heard(&mut self) -> String {
@@ -154,7 +136,8 @@ impl Scripted {
 
     /// Returns whether the callback answered the probe.
     fn hear(&mut self, probe: Option<Serial>) -> Result<bool, String> {
-        let line = match self.read(|frame| if let ToClient::Hla(callback) = frame { Some(callback) } else { None })? {
+        let ToClient::Hla(callback) = self.wire.try_hear()? else { panic!("a frame came out of turn") };
+        let line = match callback {
             Callback::Refused { serial, .. } if Some(serial) == probe => return Ok(true),
             Callback::Lbts(lbts) => {
                 assert_ne!(self.lbts.replace(lbts), Some(lbts), "LBTS was sent unchanged");
@@ -174,16 +157,5 @@ impl Scripted {
         };
         self.heard.push(line);
         Ok(false)
-    }
-
-    fn read<T>(&mut self, expected: impl FnOnce(ToClient<'_>) -> Option<T>) -> Result<T, String> {
-        let mut length = [0; 4];
-        self.stream.read_exact(&mut length).unwrap();
-        let mut bytes = length.to_vec();
-        (&self.stream).take(u32::from_le_bytes(length).into()).read_to_end(&mut bytes).unwrap();
-        match native::decode(&bytes, usize::MAX).unwrap().unwrap().0 {
-            ToClient::Error(reason) => Err(reason.into()),
-            frame => Ok(expected(frame).expect("a frame came out of turn")),
-        }
     }
 }

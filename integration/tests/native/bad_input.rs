@@ -4,18 +4,11 @@ use std::thread;
 
 use tagline_client::{Event, Federate};
 use tagline_protocol::Tag;
-use tagline_protocol::native::{self, Dependencies, FromClient, ToClient};
+use tagline_protocol::native::{Dependencies, FromClient, ToClient};
 use tagline_rti::{Rti, Verdict};
 
-use super::wire::{Wire, framed};
 use super::{TICK, join, listen, options, play, settings, start};
-use crate::harness::{START, ms};
-
-fn encoded(frames: &[FromClient<'_>]) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    frames.iter().for_each(|frame| native::encode(frame, &mut bytes));
-    bytes
-}
+use crate::harness::{START, Wire, encoded, framed, ms};
 
 /// A `hello` with an unknown field, which is skipped by descending into it.
 fn deeply_nested() -> Vec<u8> {
@@ -76,7 +69,7 @@ fn a_running_federate_is_expelled_for_a_bad_frame() {
 fn a_running_federate_is_expelled_for_an_illegal_request() {
     use FromClient::{Absent, Hello, Ltc, Net, Send, StopRequest};
     let send = |tag| Send("relay", tag, &[1]);
-    let cases: [(&[_], _); 12] = [
+    let cases: [(&[FromClient<'_>], _); 12] = [
         (&[Send("nowhere\n", START, &[])], "\"nowhere \" at (0ns, 0), but has no output of that name"),
         (&[Absent("source", START)], "no output of that name"),
         (&[Send("relay", START, &[0; 101])], "101 bytes, and limits.payload is 100"),

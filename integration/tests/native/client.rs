@@ -10,12 +10,7 @@ use tagline_config::{FailurePolicy, Pacing, Settings};
 use tagline_rti::{Rti, Verdict};
 
 use super::{TICK, assert_fails, describe, join, listen, next, options, play, settings, start};
-use crate::harness::PATIENCE;
-
-fn on_tokio<T>(work: impl Future<Output = T>) -> T {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async { tokio::time::timeout(PATIENCE, work).await.unwrap() })
-}
+use crate::harness::{PATIENCE, on_tokio, pattern};
 
 /// Sends the time in milliseconds to `port` at each tick.
 fn tick_to(port: &'static str) -> impl FnMut(&mut Federate, &Event) -> Result<()> {
@@ -196,11 +191,11 @@ fn payloads_larger_than_the_backlog_cross_each_other_intact() {
     let mut settings = settings("a -> b after 10ms; b -> a after 10ms", Some(30));
     settings.limits.backlog = 1 << 20;
     let rti = Rti::start(settings).unwrap();
-    let payload = |time: Duration| (0..6_000_000).map(move |i: u32| (i % 251) as u8 ^ time.as_millis() as u8).collect();
+    let payload = |time: Duration| pattern(6_000_000).split_off(time.as_millis() as usize);
     let [a, b] = join(&rti, ["a", "b"]);
     let players = [(a, "b"), (b, "a")].map(|(federate, peer)| {
         play(federate, move |federate, event| {
-            let bytes: Vec<u8> = payload(federate.time());
+            let bytes = payload(federate.time());
             match event {
                 Event::Input(message) => assert!(message.bytes == payload(federate.time() - TICK)),
                 Event::Start => {}

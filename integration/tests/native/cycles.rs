@@ -1,6 +1,7 @@
 //! Native members of zero-delay cycles.
 
 use std::thread;
+use std::time::Instant;
 
 use tagline_client::{Event, Federate};
 use tagline_config::Settings;
@@ -9,7 +10,7 @@ use tagline_protocol::{FederateId, Signal};
 use tagline_rti::{Rti, Verdict};
 
 use super::{TICK, assert_fails, join, join_with, options, play, settings, start};
-use crate::harness::{self, Plan};
+use crate::harness::{self, Layout};
 
 fn add_one_for(port: &'static str) -> impl FnMut(&mut Federate, &Event) -> tagline_client::Result<()> {
     move |federate, event| match event {
@@ -60,22 +61,29 @@ fn one_deferred_write_answers_inputs_that_may_be_absent() {
 
 #[test]
 fn a_cycle_that_is_open_to_external_events_meets_once_a_millisecond_at_most() {
-    let rti = Rti::start(settings("a -> b -> a", Some(40))).unwrap();
+    let (began, rti) = (Instant::now(), start("a -> b -> a", None));
     let [mut a, b] = join_with([options(rti.address(), "a").output_depends_on("b", &[]), options(rti.address(), "b")]);
     a.external().unwrap().send("key", &1).unwrap();
     let b = play(b, add_one_for("a"));
-    let a = play(a, |a, event| if let Event::External(key) = event { a.send_bytes("b", &key.bytes) } else { Ok(()) });
+    let a = play(a, |a, event| match event {
+        Event::External(key) => a.send_bytes("b", &key.bytes),
+        // The cycle idles meanwhile.
+        Event::Input(_) => a.schedule(4 * TICK, "enough", &0),
+        Event::Scheduled(_) => a.request_stop(),
+        _ => Ok(()),
+    });
     let (lines, _) = (a.join().unwrap(), b.join().unwrap());
-    // On a stalled machine the run can be over before the event is noticed.
-    assert_eq!(lines.iter().any(|line| line.ends_with("key=1")), lines.iter().any(|line| line.ends_with("b=2")));
-    assert!(rti.wait().signals[Signal::Ptag] <= 2 * 42);
+    let events = Vec::from_iter(lines.iter().map(|line| line.split_once(' ').unwrap().1));
+    assert_eq!(events, ["start", "key=1", "b=2", "enough=0", "shutdown"]);
+    // Beside those on the millisecond, each of the four tags above may be a meeting.
+    assert!(u128::from(rti.wait().signals[Signal::Ptag]) <= 2 * (began.elapsed().as_millis() + 5));
 }
 
 #[test]
 fn a_transient_that_would_close_a_cycle_through_a_native_federate_is_turned_away() {
     let rti = Rti::start(Settings { transients: 1, ..settings("a -> b? -> a", None) }).unwrap();
     let [a] = join(&rti, ["a"]);
-    let neighbours = Plan::parse("a -> b? -> a").neighbours.remove(1);
+    let neighbours = Layout::parse("a -> b? -> a").neighbours.remove(1);
     let mut b = harness::Federate::connect(rti.address(), FederateId(1), neighbours, true);
     b.introduce();
     b.propose();

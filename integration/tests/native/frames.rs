@@ -3,7 +3,7 @@
 use tagline_protocol::native::{self, FromClient, Input, Join, Role, Start, ToClient, Welcome, auth};
 use tagline_protocol::{Delay, Tag};
 
-use super::wire::framed;
+use crate::harness::framed;
 
 const TAG: Tag = Tag::new(1000, 2);
 

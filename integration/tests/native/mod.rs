@@ -8,9 +8,7 @@ mod misuse;
 mod programs;
 mod security;
 mod suppression;
-mod wire;
 
-use std::net::SocketAddr;
 use std::task::Poll;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -20,20 +18,19 @@ use tagline_config::{Connection, Pacing, Port, Secret, Settings};
 use tagline_protocol::Tag;
 use tagline_rti::Rti;
 
-use crate::harness::{ID, PATIENCE, Plan};
+use crate::harness::{ID, Layout, PATIENCE, options};
 
 const TICK: Duration = Duration::from_millis(10);
 
-/// A [`Plan`] that runs flat out. Each port is named for the federate at its other end.
+/// A [`Layout`] that runs flat out. Each port is named for the federate at its other end.
 fn settings(plan: &str, stop_after_ms: Option<u64>) -> Settings {
-    let Plan { names, neighbours, .. } = Plan::parse(plan);
+    let Layout { names, neighbours, .. } = Layout::parse(plan);
     let mut connections = Vec::new();
     for (to, neighbours) in (0..).zip(neighbours) {
         for (from, delay) in neighbours.upstream {
             let direct =
                 Connection::new(Port::new(from.0, &names[usize::from(to)]), Port::new(to, &names[from.index()]));
-            connections
-                .push(Connection { after: delay.after_ns().try_into().ok().map(Duration::from_nanos), ..direct });
+            connections.push(Connection { after: delay.to_after(), ..direct });
         }
     }
     Settings {
@@ -52,12 +49,6 @@ fn settings(plan: &str, stop_after_ms: Option<u64>) -> Settings {
 
 fn start(plan: &str, stop_after_ms: Option<u64>) -> Rti {
     Rti::start(settings(plan, stop_after_ms)).unwrap()
-}
-
-fn options(rti: SocketAddr, name: &str) -> Options {
-    let mut options = Options::new(rti, name);
-    options.secret = ID.into();
-    options
 }
 
 fn join<const N: usize>(rti: &Rti, names: [&str; N]) -> [Federate; N] {

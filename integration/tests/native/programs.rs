@@ -1,6 +1,7 @@
 //! Native federates, alone and beside model LF federates, must have the events of a one-thread run.
 
 use std::error::Error;
+use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
@@ -18,20 +19,19 @@ fn play(program: &Program, suppression: Suppression) -> Result<Vec<Life>, Box<dy
     let rti = Rti::start(program.wire(Settings { port: 0, pacing, start_delay, suppression, ..Settings::default() }))?;
     let (plan, address) = (program.compile(), rti.address());
     let (natives, stock): (Vec<_>, _) = plan.roles.iter().cloned().partition(|role| role.member.kind == Kind::Native);
-    let natives: Vec<_> = natives
-        .iter()
-        .map(Script::new)
-        .map(|script| {
-            thread::spawn(move || {
-                let federate = Federate::join(script.options(address))?;
-                script.play(federate)
-            })
-        })
-        .collect();
+    let (sender, native_lives) = mpsc::channel();
+    for script in natives.iter().map(Script::new) {
+        let sender = sender.clone();
+        let run = move |script: Script| {
+            let federate = Federate::join(script.options(address))?;
+            script.play(federate)
+        };
+        thread::spawn(move || _ = sender.send(run(script)));
+    }
     let options = driver::Options { stall_limit: PATIENCE, ..driver::Options::default() };
     let mut lives = driver::run(&Plan { roles: stock }, address, &options)?.lives;
-    for native in natives {
-        lives.push(native.join().unwrap()?);
+    for _ in natives {
+        lives.push(native_lives.recv_timeout(PATIENCE).map_err(|_| "a native federate hangs")??);
     }
     verify(&plan, &lives)?;
     assert_eq!(rti.wait().verdict, Verdict::Completed);

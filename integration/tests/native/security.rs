@@ -8,12 +8,11 @@ use std::{fs, thread};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use tagline_client::{Event, Federate, Options};
 use tagline_config::{Settings, Tls};
-use tagline_protocol::native::{self, ToClient, Welcome, auth};
+use tagline_protocol::native::{ToClient, Welcome, auth};
 use tagline_rti::{Rti, Verdict};
 
-use super::wire::Wire;
 use super::{assert_fails, join, join_with, listen, options, play, settings, start};
-use crate::harness::ID;
+use crate::harness::{ID, Wire, encoded, pattern};
 
 fn save(folder: &Path, name: &str, pem: String) -> PathBuf {
     fs::write(folder.join(name), pem).unwrap();
@@ -34,7 +33,7 @@ fn trusting(rti: &Rti, name: &str, ca: &Path) -> Options {
 
 /// Sends a payload that is larger than any TLS record.
 fn complete_run(rti: Rti, [a, b]: [Federate; 2]) {
-    let payload = || (0..1_000_000).map(|index| (index % 251) as u8).collect::<Vec<_>>();
+    let payload = || pattern(1_000_000);
     let a = play(a, move |a, event| if *event == Event::Start { a.send_bytes("b", &payload()) } else { Ok(()) });
     let b = play(b, move |_, event| {
         assert!(!matches!(event, Event::Input(message) if message.bytes != payload()));
@@ -90,10 +89,8 @@ fn a_server_with_another_secret_is_not_believed() {
     let joining = thread::spawn(|| Federate::join(options));
     let mut wire = Wire::new(impostor.accept().unwrap().0);
     let proof = auth::server_proof(b"a guess", [1; 16], [0; 16]);
-    let mut answers = Vec::new();
-    native::encode(&ToClient::Challenge([1; 16]), &mut answers);
-    native::encode(&ToClient::Welcome(Box::new(Welcome { proof, ..Welcome::default() })), &mut answers);
-    wire.write(&answers);
+    let welcome = ToClient::Welcome(Box::new(Welcome { proof, ..Welcome::default() }));
+    wire.write(&encoded(&[ToClient::Challenge([1; 16]), welcome]));
     assert_fails(joining.join().unwrap(), "the RTI does not know the federation's secret");
 }
 

@@ -6,9 +6,8 @@ use tagline_client::tags::{Core, Step};
 use tagline_protocol::native::FromClient::{self, Ltc, Net, Send};
 use tagline_protocol::native::{self, Dependencies, ToClient};
 
-use super::wire::Wire;
 use super::{TICK, start};
-use crate::harness::{Process, START, ms, tagline};
+use crate::harness::{Process, START, Wire, ms, tagline};
 
 /// The client's state machine on a clock that the test sets.
 struct Stepped {
@@ -84,5 +83,5 @@ fn the_demo_needs_under_a_tenth_of_the_signals_with_ndt_or_dnet() {
     let report: Value = serde_json::from_str(&exit.log).unwrap();
     let total = |mode: &str| report[mode]["total"].as_u64().unwrap();
     assert!(total("ndt").max(total("dnet")) * 10 < total("none"), "{report}");
-    assert!(report["ndt"]["ndt"] != 0 && report["dnet"]["dnet"] != 0, "{report}");
+    assert!(["ndt", "dnet"].iter().all(|&mode| report[mode][mode].as_u64().unwrap() > 0), "{report}");
 }

@@ -5,26 +5,26 @@ use tagline_protocol::{Delay, FederateId};
 ///
 /// Ids follow the order of first mention, and `?` marks a transient federate.
 #[derive(Default)]
-pub struct Plan {
+pub struct Layout {
     pub names: Vec<String>,
     pub neighbours: Vec<Neighbours>,
     pub transients: Vec<FederateId>,
 }
 
-impl Plan {
+impl Layout {
     pub fn parse(text: &str) -> Self {
-        let mut plan = Self::default();
+        let mut layout = Self::default();
         for clause in text.split(';') {
             let (ends, delay) = clause.split_once("after").map_or((clause, Delay::NONE), |(ends, after)| {
                 (ends, Delay::from_after_ns(tagline_config::parse_duration(after).unwrap().as_nanos() as i64))
             });
-            let path: Vec<_> = ends.split("->").map(|name| plan.mention(name.trim())).collect();
+            let path: Vec<_> = ends.split("->").map(|name| layout.mention(name.trim())).collect();
             for edge in path.windows(2) {
-                plan.neighbours[edge[0].index()].downstream.push(edge[1]);
-                plan.neighbours[edge[1].index()].upstream.push((edge[0], delay));
+                layout.neighbours[edge[0].index()].downstream.push(edge[1]);
+                layout.neighbours[edge[1].index()].upstream.push((edge[0], delay));
             }
         }
-        plan
+        layout
     }
 
     pub fn id(&self, name: &str) -> Option<FederateId> {
