@@ -1,13 +1,13 @@
-//! The same steps, taken by a native federate. Federates and ports are named by the ids.
+//! The same frames, from a native federate. Federates and ports are named by the ids.
 
 use std::time::Duration;
 
 use tagline_config::{Connection, Port};
-use tagline_protocol::lf::DEFAULT_FEDERATION_ID;
-use tagline_protocol::native::{self, DEFAULT_FEDERATION_NAME, FromClient, Join, Role, auth};
+use tagline_protocol::native::{self, FromClient, Role};
 use tagline_protocol::{FederateId, Tag};
 
-use super::{FEDERATES, Input, Step, Time};
+use super::rti::{FEDERATES, native_join};
+use super::{Frame, Input, Time};
 
 impl Input<'_> {
     pub fn native_connections(&self) -> Vec<Connection> {
@@ -21,32 +21,23 @@ impl Input<'_> {
         pairs.filter(|&(from, to)| self.native[from] || self.native[to]).filter_map(connection).collect()
     }
 
-    pub fn native_bytes(&self, federate: FederateId, step: &Step<'_>) -> Vec<u8> {
+    pub fn native_bytes(&self, federate: FederateId, frame: &Frame<'_>) -> Vec<u8> {
         let tag = |time: Time, microstep: u8| Tag::new(time.after(0), (i32::from(microstep % 4) - 1) as u32);
         let port = |byte: u8| ["0", "1", "2", "3"][usize::from(byte % 4)];
         let mut bytes = Vec::new();
-        let frame = match *step {
-            Step::Join(_) => {
-                bytes.push(native::MAGIC);
-                native::encode(
-                    &FromClient::Hello { version: native::VERSION, federation: DEFAULT_FEDERATION_NAME },
-                    &mut bytes,
-                );
-                let name = federate.to_string();
-                let proof = auth::client_proof(DEFAULT_FEDERATION_ID.as_bytes(), [0; 16], [0; 16], &name);
+        let frame = match *frame {
+            Frame::Join(_) => {
                 let independent =
                     self.neighbours(federate).downstream.into_iter().map(|to| (to.to_string(), Vec::new()));
-                let role = Role::Tags(independent.filter(|_| self.stop_on_failure).collect());
-                FromClient::Join(Box::new(Join { name, nonce: [0; 16], proof, role }))
+                let dependencies = independent.filter(|_| self.independent[federate.index()]).collect();
+                return native_join(federate, Role::Tags(dependencies));
             }
-            Step::Net(time, microstep) => FromClient::Net(tag(time, microstep)),
-            Step::Ltc(time, microstep) => FromClient::Ltc(tag(time, microstep)),
-            Step::Message(to, time, payload) => FromClient::Send(port(to), tag(time, to / 4), payload),
-            Step::Absent(to, time) => FromClient::Absent(port(to), tag(time, to / 4)),
-            Step::StopRequest(time) => FromClient::StopRequest(tag(time, 1)),
-            Step::StopReply(time) => FromClient::StopReply(tag(time, 1)),
-            Step::Bytes(raw) => return raw.into(),
-            Step::Connect | Step::Read | Step::Close | Step::WaitMs(_) => return bytes,
+            Frame::Net(time, microstep) => FromClient::Net(tag(time, microstep)),
+            Frame::Ltc(time, microstep) => FromClient::Ltc(tag(time, microstep)),
+            Frame::Message(to, time, payload) => FromClient::Send(port(to), tag(time, to / 4), payload),
+            Frame::Absent(to, time) => FromClient::Absent(port(to), tag(time, to / 4)),
+            Frame::StopRequest(time) => FromClient::StopRequest(tag(time, 1)),
+            Frame::StopReply(time) => FromClient::StopReply(tag(time, 1)),
         };
         native::encode(&frame, &mut bytes);
         bytes
