@@ -126,7 +126,8 @@ def test_ctrl_c_ends_a_wait(wait: str) -> None:
     with python(dedent(WAITS[wait]) + dedent(announce_and_wait), {}) as process:
         assert process.stdout.readline() == "waiting\n"
         process.send_signal(signal.SIGINT)
-        assert "\nKeyboardInterrupt\n" in process.communicate()[1]
+        # A log line of the RTI may come before the line break.
+        assert "\nKeyboardInterrupt" in process.communicate()[1]
         assert process.returncode == -signal.SIGINT
 
 
