@@ -14,7 +14,7 @@ use tagline_actors::scheduler::{Frontier, Grant, Incremental, Matrix, Scheduler,
 use tagline_actors::suppression::News;
 use tagline_actors::{Machine, Mail, Now, Post};
 use tagline_config::{SchedulerKind, Settings};
-use tagline_protocol::{SignalCounts, Tag, nanoseconds};
+use tagline_protocol::{FederateId, SignalCounts, Tag, nanoseconds};
 
 use crate::scenario::Scenario;
 
@@ -36,6 +36,8 @@ pub struct Office {
     pub vote_opened: bool,
     /// The negotiated stop tag, once the scheduler has read it.
     pub stop: Option<Tag>,
+    /// Those whose departure the scheduler has been sent, in that order.
+    leavers: Vec<FederateId>,
     pub verdict: Option<Verdict>,
     pub tally: Tally,
 }
@@ -58,6 +60,10 @@ pub struct Mailbox {
 }
 
 impl Office {
+    pub fn left_before(&self, first: FederateId, second: FederateId) -> bool {
+        self.leavers.iter().take_while(|&&leaver| leaver != second).any(|&leaver| leaver == first)
+    }
+
     /// Moves the clock on to `wall_ns`, unless it is there already.
     pub fn advance_to(&mut self, wall_ns: i64) {
         self.uptime = self.uptime.max(Duration::from_nanos((wall_ns - BOOT_NS).max(0).unsigned_abs()));
@@ -80,6 +86,9 @@ impl Post for Office {
             }
             Mail::Scheduler(input) => {
                 self.vote_opened |= matches!(input, ToScheduler::VoteOpened);
+                if let ToScheduler::Leave(federate) = input {
+                    self.leavers.push(federate);
+                }
                 self.scheduler.push_back(input);
             }
             Mail::Federation(input) => self.federation.push_back(input),

@@ -112,18 +112,19 @@ fn may_be_abandoned(world: &World, scenario: &Scenario) -> bool {
         matches!(fate, Fate::Crashed(_))
             && is_stock_member
             && in_first_tag(federate.life())
-            && feeds_surviving_cycle(scenario, role.id)
+            && feeds_surviving_cycle(world, scenario, role.id)
     })
 }
 
 /// Like the scheduler, and unlike the stated limit, this takes any other input from within a cycle for its survival.
-fn feeds_surviving_cycle(scenario: &Scenario, lost: FederateId) -> bool {
+fn feeds_surviving_cycle(world: &World, scenario: &Scenario, lost: FederateId) -> bool {
     let (links, roles) = (&scenario.program.connections, &scenario.plan.roles);
     let outputs = links.iter().filter(|link| link.from == lost && link.to != lost && link.delay == Delay::NONE);
     outputs.map(|link| &roles[link.to.index()]).any(|receiver| {
         let mut others = links.iter().filter(|link| link.to == receiver.id && link.from != lost);
         receiver.on_zero_delay_cycle
             && receiver.member.kind != Kind::Native
+            && !world.office.left_before(receiver.id, lost)
             && others.any(|link| roles[link.from.index()].stage == receiver.stage)
     })
 }
