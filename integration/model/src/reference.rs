@@ -40,8 +40,11 @@ pub fn verify(plan: &Plan, lives: &[Life]) -> Result<(), Mismatch> {
         run.execute(entry);
     }
     let mismatches = lives.iter().zip(&run.reactors).filter_map(|(life, reactor)| compare(life, &reactor.history));
-    // The earliest is the cause of the others.
-    let order = |mismatch: &Mismatch| mismatch.place().map(|(federate, tag)| (tag, plan.roles[federate.index()].stage));
+    // The earliest is the cause of the others. Within a cycle, a missing event can lead to a surplus one.
+    let order = |mismatch: &Mismatch| {
+        let is_surplus = matches!(mismatch, Mismatch::Event { expected: None, .. });
+        mismatch.place().map(|(federate, tag)| (tag, plan.roles[federate.index()].stage, is_surplus))
+    };
     mismatches.min_by_key(order).map_or(Ok(()), Err)
 }
 
