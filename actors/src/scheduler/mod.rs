@@ -12,6 +12,7 @@ mod held;
 mod inbox;
 mod incremental;
 mod leases;
+mod leaving;
 mod matrix;
 mod member;
 mod messages;
@@ -42,7 +43,7 @@ pub use messages::{Batch, Delivery, Dialect, Entry, Grant, Report, ToScheduler, 
 use news::Subscribers;
 use rota::Rota;
 use tagline_config::{Settings, Suppression};
-use tagline_protocol::{Delay, FederateId, Tag};
+use tagline_protocol::{FederateId, Tag};
 use transients::Transients;
 
 use crate::federation::{Remains, ToFederation};
@@ -149,42 +150,6 @@ impl<F: Frontier> Scheduler<F> {
         self.topology = topology;
         self.restore_floors();
         self.assign_budgets();
-    }
-
-    fn leave(&mut self, federate: FederateId) {
-        let member = &self.members[federate.index()];
-        // Its cycle's survivors can be spared the wait for its ports only if we know their numbers.
-        let in_first_tag = member.progress.promise() <= member.progress.first;
-
-        let waits_blindly = |peer: FederateId| {
-            let receiver = &self.members[peer.index()];
-            let among_others = |other| other != federate && self.topology.share_a_cycle(other, peer);
-            let stays_on_cycle = self.topology.upstream(peer).iter().any(|edge| among_others(edge.peer));
-            // The settings name every port of a native federate.
-            let is_wired = member.speaks(Dialect::Native) || receiver.speaks(Dialect::Native);
-            let has_unknown_port = !is_wired && (in_first_tag || !receiver.ports.has_heard_from(federate));
-
-            peer != federate
-                && receiver.traits().is_some()
-                && stays_on_cycle
-                && has_unknown_port
-                && !self.hears_of_departures(peer)
-        };
-        let undelayed = self.topology.downstream(federate).iter().filter(|edge| edge.delay == Delay::NONE);
-        let remains = Remains {
-            work_undone: member.traits().is_some() && member.left_work_undone(self.stop),
-            strands: undelayed
-                .map(|edge| edge.peer)
-                .find(|&peer| self.ever_on_cycle[federate.index()] && !member.transient && waits_blindly(peer)),
-        };
-        self.leavers.push((federate, remains));
-        self.remove(federate);
-    }
-
-    fn remove(&mut self, federate: FederateId) {
-        self.members[federate.index()].dismiss();
-        self.transients.note_presence(federate, &self.members[federate.index()]);
-        self.touched.mark(federate);
     }
 
     fn note_stop_request(&mut self, tag: Tag) {

@@ -124,3 +124,9 @@ fn a_native_cycle_that_has_run_out_of_events_waits_for_a_transient_that_may_be_r
     let sketch = Sketch::new("0>1 1>0 2>0 3>3+9", 0).without_timeout().stopping(3, 4).arriving(2, &[0, 2]);
     shake(&sketch.native(0).native(1));
 }
+
+#[test]
+fn a_crash_in_the_first_tag_ends_no_run_whose_cycle_it_breaks() {
+    shake(&Sketch::new("0>1 1>0 1>1+1", 3).ticking(0, 1).befall(0, 0, CRASH));
+    shake(&Sketch::new("0>1 0>2 1>2 2>0", 3).ticking(0, 1).befall(0, 0, CRASH));
+}

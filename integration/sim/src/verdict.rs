@@ -103,7 +103,7 @@ fn stage(world: &World, federate: FederateId) -> Option<u32> {
     world.instance(federate).map(|link| world.peers[link].federate.role().stage)
 }
 
-/// A stock cycle member crashed in its first tag, and fed a stock member whose cycle may outlive it.
+/// The stated limit: a stock cycle member crashed in its first tag, and fed one that is on a cycle without it.
 fn may_be_abandoned(world: &World, scenario: &Scenario) -> bool {
     world.peers.iter().any(|Peer { federate, fate, .. }| {
         let role = federate.role();
@@ -116,16 +116,12 @@ fn may_be_abandoned(world: &World, scenario: &Scenario) -> bool {
     })
 }
 
-/// Like the scheduler, and unlike the stated limit, this takes any other input from within a cycle for its survival.
-fn feeds_surviving_cycle(world: &World, scenario: &Scenario, lost: FederateId) -> bool {
-    let (links, roles) = (&scenario.program.connections, &scenario.plan.roles);
-    let outputs = links.iter().filter(|link| link.from == lost && link.to != lost && link.delay == Delay::NONE);
-    outputs.map(|link| &roles[link.to.index()]).any(|receiver| {
-        let mut others = links.iter().filter(|link| link.to == receiver.id && link.from != lost);
-        receiver.on_zero_delay_cycle
-            && receiver.member.kind != Kind::Native
-            && !world.office.left_before(receiver.id, lost)
-            && others.any(|link| roles[link.from.index()].stage == receiver.stage)
+fn feeds_surviving_cycle(world: &World, Scenario { program, .. }: &Scenario, lost: FederateId) -> bool {
+    let (outputs, connections): (Vec<_>, _) = program.connections.iter().partition(|link| link.from == lost);
+    let survivors = Program { connections, ..program.clone() }.compile().roles;
+    let mut receivers = outputs.iter().filter(|link| link.delay == Delay::NONE).map(|link| &survivors[link.to.index()]);
+    receivers.any(|role| {
+        role.on_zero_delay_cycle && role.member.kind != Kind::Native && !world.office.left_before(role.id, lost)
     })
 }
 
