@@ -63,28 +63,17 @@ impl FarHost {
     }
 }
 
-/// Runs `test` on the near host, which reaches the far ones and nothing else. Returns whether it could.
-fn try_on_hosts<const N: usize>(test: impl FnOnce(&[FarHost; N]) + Send) -> bool {
+/// Runs `test` on the near host, which reaches the far ones and nothing else.
+pub fn on_hosts<const N: usize>(test: impl FnOnce(&[FarHost; N]) + Send) {
     let near_host = || {
-        let is_possible = leave_this_network() && ip("link add trial type veth");
-        if is_possible {
-            assert!(ip("link set lo up"));
-            test(&std::array::from_fn(FarHost::new));
-        }
-        is_possible
+        assert!(leave_this_network() && ip("link set lo up"), "{NEEDS}");
+        test(&std::array::from_fn(FarHost::new));
     };
     thread::scope(|scope| scope.spawn(near_host).join().unwrap())
 }
 
-/// For a test that does nothing where no hosts can be made.
-pub fn on_hosts<const N: usize>(test: impl FnOnce(&[FarHost; N]) + Send) {
-    if !try_on_hosts(test) {
-        eprintln!("skipped: {NEEDS}");
-    }
-}
-
 fn with_far_host(test: impl FnOnce(&FarHost) + Send) {
-    assert!(try_on_hosts(|[far]| test(far)), "{NEEDS}");
+    on_hosts(|[far]| test(far));
 }
 
 /// `remote` is on the far host and has been cut off, while `sink` waits for it.

@@ -99,12 +99,12 @@ fn a_process_that_fails_is_reported_even_if_the_rti_saw_nothing_wrong() {
 #[test]
 fn a_lost_federate_has_its_name_from_the_script_and_the_others_carry_on() {
     let project = Project::new();
-    let mut launch = project.launch(&[]);
+    let mut launch = Rti::spawn(PLAN, project.command("--log-level debug", &[]));
     let [left, mut right] = launch.start();
     left.reset();
     end(&mut launch, "left", FAIL);
     right.enter_first_tag();
-    std::thread::sleep(std::time::Duration::from_millis(200)); // Time for the launcher to overreact.
+    launch.await_log("process has ended after the start");
     right.round_trip();
     right.resign();
     end(&mut launch, "right", SUCCEED);
@@ -113,7 +113,7 @@ fn a_lost_federate_has_its_name_from_the_script_and_the_others_carry_on() {
     exit.assert_reports(1, &["ERROR", "federate 0 (left)"]);
     exit.assert_reports(1, &["error: federate 0 (left) exited with status 3"]);
     exit.assert_reports(1, &["error: the RTI exited with status 1"]);
-    assert!(!exit.log.contains("(right) "), "{}", exit.log);
+    assert!(!exit.log.lines().any(|line| line.contains("(right) ") && !line.contains("DEBUG")), "{}", exit.log);
 }
 
 #[test]

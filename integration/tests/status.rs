@@ -88,3 +88,14 @@ fn a_status_address_that_cannot_be_used_is_named() {
             .assert_reports(code, &[address, cause]);
     }
 }
+
+#[test]
+fn an_embedded_rti_tells_where_its_page_is_and_who_is_missing() {
+    let status = Some(([127, 0, 0, 1], 0).into());
+    let settings = tagline_config::Settings { federates: 2, port: 0, status, ..Default::default() };
+    let rti = tagline_rti::Rti::start(settings).unwrap();
+    assert!(std::net::TcpStream::connect(rti.status_address().unwrap()).is_ok());
+    assert_eq!(tagline_rti::Explanation::of(&rti.handle().status().unwrap()).blockers.len(), 2);
+    rti.handle().interrupt();
+    rti.wait();
+}

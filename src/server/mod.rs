@@ -23,8 +23,8 @@ use tagline_actors::graph::WiringError;
 use tagline_actors::names::count;
 use tagline_actors::scheduler::{Matrix, ToScheduler};
 use tagline_actors::shell::{Appointment, Interrupter, Observer};
-pub use tagline_actors::status::Snapshot;
 use tagline_actors::status::{Attendance, Stage};
+pub use tagline_actors::status::{Explanation, Snapshot};
 use tagline_config::Settings;
 use tagline_protocol::SignalCounts;
 use tracing::info;
@@ -34,6 +34,7 @@ use crate::status::Watcher;
 /// A running RTI.
 pub struct Rti {
     address: SocketAddr,
+    status_address: Option<SocketAddr>,
     handle: Handle,
     thread: JoinHandle<Outcome>,
 }
@@ -109,7 +110,7 @@ impl Rti {
         if settings.id.is_none() && settings.address.is_none() {
             info!("only this host can connect; give a federation id with -i to listen on all interfaces");
         }
-        let watcher = Watcher::start()?;
+        let (watcher, status_address) = (Watcher::start()?, run.status_address);
         let (started, handle) = mpsc::channel();
         let thread = thread::Builder::new().name("tagline".into()).spawn(move || {
             let system = System::new();
@@ -129,11 +130,16 @@ impl Rti {
             outcome
         })?;
         let handle = handle.recv().map_err(io::Error::other)?;
-        Ok(Self { address, handle, thread })
+        Ok(Self { address, status_address, handle, thread })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Where the status page is, if the settings ask for one.
+    pub fn status_address(&self) -> Option<SocketAddr> {
+        self.status_address
     }
 
     pub fn handle(&self) -> Handle {

@@ -30,7 +30,7 @@ pub struct Run {
     scheduler: Appointment,
     clock_socket: Option<UdpSocket>,
     status_listener: Option<TcpListener>,
-    status_address: Option<SocketAddr>,
+    pub status_address: Option<SocketAddr>,
     trace: Option<(Tap, trace::Writer)>,
 }
 

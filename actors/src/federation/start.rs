@@ -7,7 +7,7 @@ use std::time::Duration;
 use tagline_config::ClockSyncMode;
 use tagline_protocol::lf::{ClockSync, ToFederate};
 use tagline_protocol::{FederateId, Tag};
-use tracing::info;
+use tracing::{debug, info};
 
 use super::guest::State;
 use super::{Federation, Purpose, Stage};
@@ -44,6 +44,8 @@ impl Federation {
                 &format!("giving up, since a federate's process has ended; still missing: {}", self.missing()),
                 post,
             );
+        } else {
+            debug!("a federate's process has ended after the start");
         }
     }
 

@@ -1,9 +1,9 @@
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Instant, SystemTime};
 
 use actix::{Actor, Addr, Recipient};
+use foldhash::HashMap;
 use tagline_protocol::{SignalCounts, nanoseconds};
 use tokio::sync::oneshot;
 

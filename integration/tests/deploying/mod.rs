@@ -79,5 +79,5 @@ fn motor_line(steps: u32) -> String {
 
 /// The address in the first log line of an RTI.
 fn address_of(rti: &mut Process) -> String {
-    rti.await_log("listening on ").split(' ').next().unwrap().into()
+    rti.await_address().to_string()
 }

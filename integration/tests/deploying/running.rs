@@ -177,6 +177,7 @@ fn a_wrong_file_starts_nothing() {
 /// As near to containers as a test can come: the exported RTI's file, and a network for each federate.
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs `ip` and the right to make network namespaces"]
 fn an_exported_federation_runs_with_each_federate_in_a_network_of_its_own() {
     use super::federate;
     use crate::hosts::{NEAR, on_hosts};
