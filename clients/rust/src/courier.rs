@@ -9,6 +9,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{mem, thread};
 
+use socket2::SockRef;
+
 const ROUND_PERIOD: Duration = Duration::from_millis(1);
 /// Beyond this a write is cheap enough per byte.
 const TRAY_SIZE: usize = 32 << 10;
@@ -19,15 +21,15 @@ static ROUND: Mutex<Option<Vec<Arc<Mutex<Contents>>>>> = Mutex::new(None);
 pub struct Tray(Arc<Mutex<Contents>>);
 
 struct Contents {
-    socket: TcpStream,
+    outlet: Box<dyn Write + Send>,
     bytes: Vec<u8>,
     is_on_round: bool,
 }
 
 impl Tray {
-    /// The socket must not block.
-    pub fn new(socket: TcpStream) -> Self {
-        Self(Arc::new(Mutex::new(Contents { socket, bytes: Vec::new(), is_on_round: false })))
+    /// The outlet must not block.
+    pub fn new(outlet: impl Write + Send + 'static) -> Self {
+        Self(Arc::new(Mutex::new(Contents { outlet: Box::new(outlet), bytes: Vec::new(), is_on_round: false })))
     }
 
     /// Takes all of `out`, or returns false.
@@ -69,14 +71,16 @@ impl Drop for Tray {
 impl Contents {
     /// Returns whether to try again. The federate meets a lasting error when it next writes.
     fn send(&mut self) -> bool {
-        if !self.bytes.is_empty() {
-            match self.socket.write(&self.bytes) {
-                Ok(written) => drop(self.bytes.drain(..written)),
-                Err(error) => return matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted),
-            }
+        let written = if self.bytes.is_empty() { Ok(0) } else { self.outlet.write(&self.bytes) };
+        match written.map(|written| drop(self.bytes.drain(..written))).and_then(|()| self.outlet.flush()) {
+            Ok(()) => !self.bytes.is_empty(),
+            Err(error) => matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted),
         }
-        !self.bytes.is_empty()
     }
+}
+
+pub fn second_handle(socket: &tokio::net::TcpStream) -> Option<TcpStream> {
+    SockRef::from(socket).try_clone().ok().map(Into::into)
 }
 
 fn make_rounds() {
@@ -98,6 +102,6 @@ fn make_rounds() {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

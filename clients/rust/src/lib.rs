@@ -53,6 +53,7 @@ mod link;
 mod message;
 mod options;
 pub mod tags;
+mod shared_tls;
 mod tls;
 
 pub use error::Error;

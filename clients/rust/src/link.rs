@@ -8,16 +8,15 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use socket2::SockRef;
 use subtle::ConstantTimeEq;
 use tagline_protocol::native::{self, FromClient, Join, Role, ToClient, Welcome, auth};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::runtime::{self, Runtime};
 use tokio::time::{Instant, sleep};
-use tokio_rustls::client::TlsStream;
 
-use crate::courier::Tray;
+use crate::courier::{Tray, second_handle};
+use crate::shared_tls::SharedTls;
 use crate::{Error, Options, Result, tls};
 
 const FIRST_READ_SIZE: usize = 4 << 10;
@@ -28,19 +27,21 @@ const MAX_HANDSHAKE_FRAME: usize = 64 << 20;
 const LEAST_PATIENCE: Duration = Duration::from_secs(1);
 
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send + Sync {
-    /// A second handle to the socket, if bytes can be written to that as they are.
-    fn tray(&self) -> Option<Tray> {
-        None
-    }
+    /// `None` if the process has no descriptor to spare.
+    fn tray(&self) -> Option<Tray>;
 }
 
 impl Stream for TcpStream {
     fn tray(&self) -> Option<Tray> {
-        Some(Tray::new(SockRef::from(self).try_clone().ok()?.into()))
+        second_handle(self).map(Tray::new)
     }
 }
 
-impl Stream for TlsStream<TcpStream> {}
+impl Stream for SharedTls {
+    fn tray(&self) -> Option<Tray> {
+        Self::tray(self)
+    }
+}
 
 pub struct Link {
     stream: Box<dyn Stream>,
@@ -82,7 +83,7 @@ impl Link {
 
     async fn greet(tcp: TcpStream, options: &Options, role: Role) -> Result<(Self, Welcome)> {
         let stream: Box<dyn Stream> = match &options.ca {
-            Some(ca) => Box::new(tls::secure(tcp, &options.address, ca).await?),
+            Some(ca) => Box::new(SharedTls::new(tls::secure(tcp, &options.address, ca).await?)),
             None => Box::new(tcp),
         };
         let (read_size, frame_limit) = (FIRST_READ_SIZE, MAX_HANDSHAKE_FRAME);

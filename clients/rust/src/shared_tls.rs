@@ -1,0 +1,67 @@
+//! A TLS stream that the courier's thread can write to as well.
+
+use std::io::{self, Write};
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll};
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio_rustls::client::TlsStream;
+
+use crate::courier::{Tray, lock, second_handle};
+
+#[derive(Clone)]
+pub struct SharedTls(Arc<Mutex<TlsStream<TcpStream>>>);
+
+/// Goes round the runtime, which may not be running while the federate is busy.
+struct Outlet {
+    stream: SharedTls,
+    socket: std::net::TcpStream,
+}
+
+impl SharedTls {
+    pub fn new(stream: TlsStream<TcpStream>) -> Self {
+        Self(Arc::new(Mutex::new(stream)))
+    }
+
+    pub fn tray(&self) -> Option<Tray> {
+        let socket = second_handle(lock(&self.0).get_ref().0)?;
+        Some(Tray::new(Outlet { stream: self.clone(), socket }))
+    }
+}
+
+impl Write for Outlet {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        lock(&self.stream.0).get_mut().1.writer().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let mut stream = lock(&self.stream.0);
+        let (_, session) = stream.get_mut();
+        while session.wants_write() {
+            session.write_tls(&mut self.socket)?;
+        }
+        Ok(())
+    }
+}
+
+impl AsyncRead for SharedTls {
+    fn poll_read(self: Pin<&mut Self>, task: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut *lock(&self.0)).poll_read(task, buffer)
+    }
+}
+
+impl AsyncWrite for SharedTls {
+    fn poll_write(self: Pin<&mut Self>, task: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut *lock(&self.0)).poll_write(task, bytes)
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut *lock(&self.0)).poll_flush(task)
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut *lock(&self.0)).poll_shutdown(task)
+    }
+}
