@@ -210,7 +210,11 @@ fn payloads_larger_than_the_backlog_cross_each_other_intact() {
 #[test]
 fn a_busy_federates_output_arrives_while_its_next_event_waits_for_that() {
     let rti = start("a -> b", Some(10_000));
-    let [mut a, b] = join(&rti, ["a", "b"]);
+    wait_for_own_output(join(&rti, ["a", "b"]));
+}
+
+/// In a run of 10 s from `a` to `b`.
+pub(super) fn wait_for_own_output([mut a, b]: [Federate; 2]) {
     a.every(TICK, "tick").unwrap();
     let (heard, hearing) = mpsc::channel();
     let mut tick = tick_to("b");

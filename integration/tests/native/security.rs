@@ -19,10 +19,10 @@ fn save(folder: &Path, name: &str, pem: String) -> PathBuf {
     folder.join(name)
 }
 
-fn start_secured(folder: &Path, certificate: String, key: &KeyPair) -> Rti {
+fn start_secured(folder: &Path, certificate: String, key: &KeyPair, stop_after_ms: u64) -> Rti {
     let tls =
         Tls { certificate: save(folder, "rti.crt", certificate), key: save(folder, "rti.key", key.serialize_pem()) };
-    Rti::start(Settings { tls: Some(tls), ..settings("a -> b", Some(0)) }).unwrap()
+    Rti::start(Settings { tls: Some(tls), ..settings("a -> b", Some(stop_after_ms)) }).unwrap()
 }
 
 fn trusting(rti: &Rti, name: &str, ca: &Path) -> Options {
@@ -47,13 +47,21 @@ fn complete_run(rti: Rti, [a, b]: [Federate; 2]) {
 fn a_pinned_certificate_needs_no_name_and_no_other_will_do() {
     let folder = tempfile::tempdir().unwrap();
     let [own, other] = [(); 2].map(|()| rcgen::generate_simple_self_signed(["elsewhere".into()]).unwrap());
-    let rti = start_secured(folder.path(), own.cert.pem(), &own.signing_key);
+    let rti = start_secured(folder.path(), own.cert.pem(), &own.signing_key, 0);
     let wrong = save(folder.path(), "other.crt", other.cert.pem());
     assert_fails(Federate::join(trusting(&rti, "a", &wrong)), "invalid peer certificate");
     assert_fails(Federate::join(trusting(&rti, "a", &folder.path().join("missing.crt"))), "missing.crt");
     assert_fails(Federate::join(options(rti.address(), "a")), "does it need TLS?");
     let federates = join_with(["a", "b"].map(|name| trusting(&rti, name, &folder.path().join("rti.crt"))));
     complete_run(rti, federates);
+}
+
+#[test]
+fn a_busy_federates_output_is_not_left_behind_under_tls() {
+    let (folder, own) = (tempfile::tempdir().unwrap(), rcgen::generate_simple_self_signed([]).unwrap());
+    let rti = start_secured(folder.path(), own.cert.pem(), &own.signing_key, 10_000);
+    let options = ["a", "b"].map(|name| trusting(&rti, name, &folder.path().join("rti.crt")));
+    super::client::wait_for_own_output(join_with(options));
 }
 
 #[test]
@@ -66,7 +74,7 @@ fn an_authority_vouches_only_for_the_name_in_the_certificate() {
     let [misnamed, rti] = ["elsewhere", "127.0.0.1"].map(|name| {
         let key = KeyPair::generate().unwrap();
         let certificate = CertificateParams::new([name.into()]).unwrap().signed_by(&key, &authority).unwrap();
-        start_secured(folder.path(), certificate.pem(), &key)
+        start_secured(folder.path(), certificate.pem(), &key, 0)
     });
     assert_fails(Federate::join(trusting(&misnamed, "a", &ca)), "not valid for name");
     misnamed.handle().interrupt();
