@@ -8,8 +8,9 @@ use super::{Dialect, Frontier, Grant, Scheduler};
 use crate::Post;
 use crate::connection::ToConnection;
 
-/// This part of each turn is kept for those who have waited longest, so that nobody starves.
-const LINE_SHARE: usize = 4;
+/// This part of each turn goes to those who have waited longest, so that nobody starves. A larger one
+/// would send out grants faster than their answers come, and before they have widened.
+const LINE_SHARE: usize = 8;
 
 impl<F: Frontier> Scheduler<F> {
     /// Serves those who were touched, and then some of those in line.

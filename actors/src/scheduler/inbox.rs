@@ -12,6 +12,8 @@ const FIRST_WINDOW: usize = 128;
 const WINDOW_RANGE: (usize, usize) = (16, 16_384);
 /// The window holds as much work as the receiver confirms in this time, plus two round trips.
 const WINDOW_SPAN: Duration = Duration::from_millis(2);
+/// A receiver with nothing to confirm keeps room for this many tags, whatever a burst once needed.
+const IDLE_ROOM: usize = 8;
 
 /// The messages for one receiver that it has not yet confirmed: forwarded, or held in tag order.
 ///
@@ -103,6 +105,9 @@ impl Inbox {
             self.forwarded.pop_front();
             self.forwarded_bytes -= bytes;
             self.confirmed_since_refill += 1;
+        }
+        if self.forwarded.is_empty() && self.forwarded.capacity() > IDLE_ROOM {
+            self.forwarded = VecDeque::new();
         }
     }
 

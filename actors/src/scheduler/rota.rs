@@ -22,7 +22,7 @@ impl Rota {
     }
 
     pub fn allow(&mut self, grants: usize) {
-        self.quota += grants;
+        self.quota = grants;
     }
 
     /// Whether `federate` may have its grant now. If not, it is in line.
@@ -37,14 +37,10 @@ impl Rota {
         admitted
     }
 
-    /// Who has waited longest. `None` ends the turn.
+    /// Who has waited longest, while the quota lasts.
     pub fn call_next(&mut self) -> Option<FederateId> {
         let next = if self.quota > 0 { self.line.pop_front() } else { None };
-        match next {
-            Some(federate) => self.in_line[federate.index()] = false,
-            None => self.quota = 0,
-        }
-        next
+        next.inspect(|federate| self.in_line[federate.index()] = false)
     }
 
     pub fn holds(&self, federate: FederateId) -> bool {

@@ -52,8 +52,8 @@ pub mod hla;
 mod link;
 mod message;
 mod options;
-pub mod tags;
 mod shared_tls;
+pub mod tags;
 mod tls;
 
 pub use error::Error;
