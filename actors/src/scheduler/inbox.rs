@@ -15,13 +15,28 @@ const WINDOW_SPAN: Duration = Duration::from_millis(2);
 /// A receiver with nothing to confirm keeps room for this many tags, whatever a burst once needed.
 const IDLE_ROOM: usize = 8;
 
+/// A tag, and the bytes that went out for it in what would be its padding.
+#[derive(Clone, Copy, Debug)]
+struct Forwarded {
+    time_ns: i64,
+    microstep: u32,
+    bytes: u32,
+}
+
+impl Forwarded {
+    #[inline]
+    fn tag(&self) -> Tag {
+        Tag::new(self.time_ns, self.microstep)
+    }
+}
+
 /// The messages for one receiver that it has not yet confirmed: forwarded, or held in tag order.
 ///
 /// The earliest tags are forwarded, so holding never keeps a receiver from its next event.
 #[derive(Clone, Debug)]
 pub struct Inbox {
-    /// Distinct tags in rising order, each with the bytes that went out for it.
-    forwarded: VecDeque<(Tag, usize)>,
+    /// Distinct tags in rising order.
+    forwarded: VecDeque<Forwarded>,
     forwarded_bytes: usize,
     /// Forwarding pauses here even inside the window.
     byte_window: usize,
@@ -56,13 +71,13 @@ impl Inbox {
     /// The earliest unconfirmed tag.
     #[inline]
     pub fn earliest(&self) -> Tag {
-        self.forwarded.front().map_or(self.first_held, |&(tag, _)| tag.min(self.first_held))
+        self.forwarded.front().map_or(self.first_held, |entry| entry.tag().min(self.first_held))
     }
 
     /// The earliest unconfirmed tag beyond `granted`.
     pub fn earliest_after(&self, granted: Tag) -> Tag {
-        let forwarded = self.forwarded.get(self.forwarded.partition_point(|&(tag, _)| tag <= granted));
-        forwarded.map_or(self.first_held, |&(tag, _)| tag.min(self.first_held))
+        let forwarded = self.forwarded.get(self.forwarded.partition_point(|entry| entry.tag() <= granted));
+        forwarded.map_or(self.first_held, |entry| entry.tag().min(self.first_held))
     }
 
     /// No grant may reach this tag.
@@ -77,18 +92,25 @@ impl Inbox {
     #[inline]
     pub fn has_room_for(&self, tag: Tag) -> bool {
         let last_place = if self.forwarded_bytes < self.byte_window { self.window - 1 } else { 0 };
-        tag < self.first_held && self.forwarded.get(last_place).is_none_or(|&(last, _)| tag <= last)
+        tag < self.first_held && self.forwarded.get(last_place).is_none_or(|last| tag <= last.tag())
     }
 
     #[inline]
     pub fn note_forwarded(&mut self, tag: Tag, bytes: usize) {
-        self.forwarded_bytes += bytes;
-        if self.forwarded.back().is_none_or(|&(last, _)| last < tag) {
-            return self.forwarded.push_back((tag, bytes));
+        // Only whether the byte window is full matters, so a huge message may count as less.
+        let bytes = u32::try_from(bytes).unwrap_or(u32::MAX);
+        let entry = Forwarded { time_ns: tag.time_ns(), microstep: tag.microstep(), bytes };
+        self.forwarded_bytes += bytes as usize;
+        if self.forwarded.back().is_none_or(|last| last.tag() < tag) {
+            return self.forwarded.push_back(entry);
         }
-        match self.forwarded.binary_search_by_key(&tag, |&(tag, _)| tag) {
-            Ok(place) => self.forwarded[place].1 += bytes,
-            Err(place) => self.forwarded.insert(place, (tag, bytes)),
+        match self.forwarded.binary_search_by_key(&tag, Forwarded::tag) {
+            Ok(place) => {
+                let counted = &mut self.forwarded[place].bytes;
+                self.forwarded_bytes -= bytes.saturating_sub(u32::MAX - *counted) as usize;
+                *counted = counted.saturating_add(bytes);
+            }
+            Err(place) => self.forwarded.insert(place, entry),
         }
     }
 
@@ -101,9 +123,9 @@ impl Inbox {
 
     #[inline]
     pub fn confirm_through(&mut self, completed: Tag) {
-        while let Some(&(_, bytes)) = self.forwarded.front().filter(|&&(tag, _)| tag <= completed) {
+        while let Some(&Forwarded { bytes, .. }) = self.forwarded.front().filter(|entry| entry.tag() <= completed) {
             self.forwarded.pop_front();
-            self.forwarded_bytes -= bytes;
+            self.forwarded_bytes -= bytes as usize;
             self.confirmed_since_refill += 1;
         }
         if self.forwarded.is_empty() && self.forwarded.capacity() > IDLE_ROOM {
@@ -114,7 +136,7 @@ impl Inbox {
     /// Whether half the window has drained. Waiting for that keeps the writes large.
     #[inline]
     pub fn needs_refill(&self) -> bool {
-        let drained = self.forwarded.get(self.window / 2).is_none_or(|&(tag, _)| tag >= self.first_held);
+        let drained = self.forwarded.get(self.window / 2).is_none_or(|entry| entry.tag() >= self.first_held);
         !self.held.is_empty() && drained && self.first_held_fits()
     }
 
