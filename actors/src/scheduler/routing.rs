@@ -159,11 +159,14 @@ impl<F: Frontier> Scheduler<F> {
         let useful =
             tag > receiver.progress.granted && tag >= receiver.progress.first.max(receiver.progress.provisional);
         let mut passed = false;
-        if receiver.presence != Presence::Away && useful && tag < receiver.inbox.first_held() {
+        if receiver.presence != Presence::Away && useful {
             if !receiver.must_not_be_woken() {
-                receiver.pass_absent(absent);
-                passed = true;
+                passed = tag < receiver.inbox.first_held();
+                if passed {
+                    receiver.pass_absent(absent);
+                }
             } else if tag == receiver.progress.first && receiver.early_absents.len() <= usize::from(u16::MAX) {
+                // A newcomer's messages for this tag may be held, but will go out ahead of it.
                 receiver.early_absents.push(absent);
                 passed = true;
             }

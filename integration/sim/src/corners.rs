@@ -130,3 +130,8 @@ fn a_crash_in_the_first_tag_ends_no_run_whose_cycle_it_breaks() {
     shake(&Sketch::new("0>1 1>0 1>1+1", 3).ticking(0, 1).befall(0, 0, CRASH));
     shake(&Sketch::new("0>1 0>2 1>2 2>0", 3).ticking(0, 1).befall(0, 0, CRASH));
 }
+
+#[test]
+fn a_newcomer_gets_an_abs_that_came_behind_a_message_for_its_first_tag() {
+    shake(&Sketch::new("0>0+0 0>2 0>2 0>1 2>1 1>0", 4).muting(2).ticking(0, 1).arriving(2, &[1]));
+}

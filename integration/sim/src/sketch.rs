@@ -46,6 +46,12 @@ impl Sketch {
         self
     }
 
+    /// Nothing is ever written to the connection at this place in the list.
+    pub fn muting(mut self, connection: usize) -> Self {
+        self.program.connections[connection].rule.on = Triggers::NONE;
+        self
+    }
+
     pub fn of_kind(mut self, kind: Kind) -> Self {
         self.program.members.iter_mut().for_each(|member| member.kind = kind);
         self
