@@ -6,15 +6,28 @@ use std::collections::BTreeSet;
 use tagline_protocol::{Delay, FederateId};
 
 use super::{Dialect, Frontier, Scheduler};
-use crate::federation::Remains;
+use crate::federation::{Remains, ToFederation};
 use crate::graph::Edge;
+use crate::{Mail, Post};
 
 impl<F: Frontier> Scheduler<F> {
     pub(super) fn leave(&mut self, federate: FederateId) {
+        let remains = self.expelled.remove(&federate).unwrap_or_else(|| self.remains_of(federate));
+        self.leavers.push((federate, remains));
+        self.remove(federate);
+    }
+
+    /// Stops listening to a federate that broke its word. The Federation answers with a `Leave`.
+    pub(super) fn expel_for(&mut self, federate: FederateId, reason: String, post: &mut impl Post) {
+        self.expelled.insert(federate, self.remains_of(federate));
+        self.remove(federate);
+        post.send(Mail::Federation(ToFederation::Expel { federate, reason }));
+    }
+
+    fn remains_of(&self, federate: FederateId) -> Remains {
         let member = &self.members[federate.index()];
         let work_undone = member.traits().is_some() && member.left_work_undone(self.stop);
-        self.leavers.push((federate, Remains { work_undone, strands: self.stranded_by(federate) }));
-        self.remove(federate);
+        Remains { work_undone, strands: self.stranded_by(federate) }
     }
 
     /// A survivor on a zero-delay cycle can be spared the wait for the leaver's ports only if we know their numbers.
@@ -39,7 +52,7 @@ impl<F: Frontier> Scheduler<F> {
         receivers.filter(|&peer| waits_blindly(peer) && has_other_input(peer)).find(|peer| on_cycles.contains(peer))
     }
 
-    pub(super) fn remove(&mut self, federate: FederateId) {
+    fn remove(&mut self, federate: FederateId) {
         self.members[federate.index()].dismiss();
         self.transients.note_presence(federate, &self.members[federate.index()]);
         self.touched.mark(federate);

@@ -27,6 +27,7 @@ mod status;
 mod tests;
 mod transients;
 
+use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
@@ -73,6 +74,8 @@ pub struct Scheduler<F> {
     pressure: Pressure,
     /// Departures to confirm, once this turn's deliveries are on their way.
     leavers: Vec<(FederateId, Remains)>,
+    /// What those who were expelled left behind, until their `Leave` comes.
+    expelled: BTreeMap<FederateId, Remains>,
     subscribers: Subscribers,
     /// A lease cannot be taken back, so there is none while a newcomer or a stop tag may come.
     leases_allowed: bool,
@@ -101,6 +104,7 @@ impl<F: Frontier> Scheduler<F> {
             rota: Rota::default(),
             pressure: Pressure::default(),
             leavers: Vec::new(),
+            expelled: BTreeMap::new(),
             subscribers: Subscribers::default(),
             leases_allowed: false,
             probed: Touched::default(),

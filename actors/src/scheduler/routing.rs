@@ -5,10 +5,9 @@ use tagline_protocol::{Delay, FederateId, Tag};
 
 use super::member::Presence;
 use super::{Batch, Dialect, Frontier, Report, Scheduler};
-use crate::federation::ToFederation;
 use crate::graph::Wire;
 use crate::names::name;
-use crate::{Mail, Post, Rope};
+use crate::{Post, Rope};
 
 /// The size of a message's frame without its payload.
 const HEADER_LEN: usize = 21;
@@ -199,10 +198,5 @@ impl<F: Frontier> Scheduler<F> {
             granted.since(self.start.time_ns()),
         );
         self.expel_for(federate, reason, post);
-    }
-
-    fn expel_for(&mut self, federate: FederateId, reason: String, post: &mut impl Post) {
-        self.remove(federate);
-        post.send(Mail::Federation(ToFederation::Expel { federate, reason }));
     }
 }

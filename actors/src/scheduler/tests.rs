@@ -111,6 +111,29 @@ fn a_turn_writes_few_grants_and_a_busy_pair_starves_nobody() {
     assert!((3..COUNT).all(|id| run.1.0.iter().any(|&(link, _)| link == Link(id.into()))));
 }
 
+#[test]
+fn a_cycle_member_that_is_expelled_after_its_first_tag_strands_nobody() {
+    let declare = |peers: &[u16]| {
+        let downstream = Vec::from_iter(peers.iter().copied().map(FederateId));
+        Some(Arc::new(Neighbours { upstream: downstream.iter().map(|&id| (id, Delay::NONE)).collect(), downstream }))
+    };
+    let mut run = begun::<Incremental>(Arc::new(Topology::new(&[&[1][..], &[0, 2], &[1]].map(declare)).unwrap()));
+    let message = |time_ns| {
+        let header = MessageHeader { port: 0, destination: FederateId(1), length: 0, tag: Tag::at(time_ns) };
+        [(FederateId(0), Report::Message(header))]
+    };
+    let everyone = |report: Report| [0, 1, 2].map(|id| (FederateId(id), report.clone()));
+    for turn in
+        [&[][..], &message(0), &everyone(Report::Ltc(Tag::at(0))), &everyone(Report::Net(Tag::at(5))), &message(1)]
+    {
+        play(&mut run, turn);
+    }
+    let (mut scheduler, mut grants) = run;
+    assert!(scheduler.members[0].traits().is_none());
+    scheduler.handle(ToScheduler::Leave(FederateId(0)), &mut grants);
+    assert!(matches!(scheduler.leavers[..], [(FederateId(0), Remains { strands: None, .. })]));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
