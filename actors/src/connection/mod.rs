@@ -42,7 +42,7 @@ pub const MAX_READ: usize = 256 << 10;
 /// Outside a large payload, so that the reports of one read stay in the cache.
 const USUAL_READ: usize = 32 << 10;
 const MIN_READ: usize = 256;
-/// A sender is paused only after a read, so one read from each may pass the backlog limit by this part of it.
+/// A sender is paused only after a read. One read from each comes to this part of the backlog limit, on the wire.
 const READ_SHARE: u64 = 2;
 
 #[derive(Clone, Debug)]
@@ -185,7 +185,7 @@ impl Session {
         self.input_end.is_none() && !self.paused && !self.blocked && !matches!(self.phase, Phase::Closed)
     }
 
-    /// How much to read in one turn, so that all federates together stay within the backlog limit.
+    /// How much to read in one turn, so that all federates together cannot get far beyond the backlog limit.
     pub fn read_limit(&self) -> usize {
         let missing = self.unfinished.as_ref().map_or(self.unparsed.len(), |message| message.missing());
         let share = self.settings.limits.backlog / READ_SHARE / u64::from(self.settings.federates.max(1));

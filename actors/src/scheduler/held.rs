@@ -13,14 +13,16 @@ use crate::rope::COPY_LIMIT;
 
 /// What a run and a message cost beyond their bytes.
 const RUN_COST: usize = 256;
-const MESSAGE_COST: usize = size_of::<(Tag, usize)>();
+pub const MESSAGE_COST: usize = size_of::<(Tag, usize)>();
+/// A sender has one rising sequence for each delay among its connections.
+const OPEN_RUNS: usize = 8;
 
 /// Gives up its messages in tag order, and those of one tag in the order in which they came.
 #[derive(Clone, Debug, Default)]
 pub struct Held {
     closed: BinaryHeap<Entry>,
-    /// The latest run, which may still grow.
-    open: Option<Box<Run>>,
+    /// The latest runs, oldest first, which may still grow. Their last tags fall.
+    open: Vec<Run>,
     runs_closed: u64,
     bytes: usize,
 }
@@ -57,18 +59,24 @@ impl Held {
     #[inline]
     pub fn first(&self) -> Tag {
         let closed = self.closed.peek().map_or(Tag::FOREVER, |entry| entry.first);
-        self.open.as_ref().map_or(closed, |run| run.first().min(closed))
+        self.open.iter().map(Run::first).fold(closed, Tag::min)
     }
 
     /// Returns where to put the `size` bytes of the message.
     #[inline]
     pub fn add(&mut self, tag: Tag, size: usize) -> &mut Rope {
-        let takes_it = |run: &Run| run.frames.len() + size <= COPY_LIMIT && run.last() <= tag;
-        if !self.open.as_deref().is_none_or(takes_it) {
-            self.close_run();
+        let mut place = self.open.iter().position(|run| run.last() <= tag).unwrap_or(self.open.len());
+        if self.open.get(place).map_or(place == OPEN_RUNS, |run| run.frames.len() + size > COPY_LIMIT) {
+            self.close_runs();
+            place = 0;
         }
-        let cost = size + MESSAGE_COST + if self.open.is_none() { RUN_COST } else { 0 };
-        let run = self.open.get_or_insert_default();
+        let mut cost = size + MESSAGE_COST;
+        if place == self.open.len() {
+            self.open.reserve_exact(1);
+            self.open.push(Run::default());
+            cost += RUN_COST;
+        }
+        let run = &mut self.open[place];
         run.messages.push_back((tag, size));
         run.cost += cost;
         self.bytes += cost;
@@ -78,7 +86,10 @@ impl Held {
     /// Moves the earliest message to `out`, and returns its size.
     #[inline]
     pub fn take_first(&mut self, out: &mut Rope) -> usize {
-        let open_first = self.open.as_ref().map_or(Tag::FOREVER, |run| run.first());
+        if self.open.len() > 1 {
+            self.close_runs();
+        }
+        let open_first = self.open.first().map_or(Tag::FOREVER, Run::first);
         if let Some(mut entry) = self.closed.peek_mut().filter(|entry| entry.first <= open_first) {
             let size = entry.run.take_first(out);
             match entry.run.messages.front() {
@@ -87,14 +98,14 @@ impl Held {
             }
             return size;
         }
-        let size = self.open.as_mut().map_or(0, |run| run.take_first(out));
-        self.bytes -= self.open.take_if(|run| run.messages.is_empty()).map_or(0, |run| run.cost);
+        let size = self.open.first_mut().map_or(0, |run| run.take_first(out));
+        self.bytes -= self.open.pop_if(|run| run.messages.is_empty()).map_or(0, |run| run.cost);
         size
     }
 
     pub fn discard_after(&mut self, last: Tag) {
         // What is added next must not land behind the bytes of a message that is discarded.
-        self.close_run();
+        self.close_runs();
         let mut entries = mem::take(&mut self.closed).into_vec();
         entries.retain_mut(|Entry { run, .. }| {
             run.messages.retain(|&(tag, _)| tag <= last);
@@ -104,10 +115,10 @@ impl Held {
         self.closed = entries.into();
     }
 
-    fn close_run(&mut self) {
-        if let Some(run) = self.open.take() {
+    fn close_runs(&mut self) {
+        for run in self.open.drain(..) {
             self.runs_closed += 1;
-            self.closed.push(Entry { first: run.first(), number: self.runs_closed, run });
+            self.closed.push(Entry { first: run.first(), number: self.runs_closed, run: Box::new(run) });
         }
     }
 }
@@ -172,10 +183,19 @@ mod tests {
     fn step() -> impl Strategy<Value = Step> {
         let size = prop_oneof![9 => 1..40usize, 1 => Just(COPY_LIMIT / 2), 1 => COPY_LIMIT - 1..COPY_LIMIT + 2];
         prop_oneof![
-            12 => (0..8i64, size).prop_map(|(time_ns, size)| Step::Add(time_ns, size)),
+            12 => (0..24i64, size).prop_map(|(time_ns, size)| Step::Add(time_ns, size)),
             8 => Just(Step::Take),
-            1 => (0..8i64).prop_map(Step::DiscardAfter),
+            1 => (0..24i64).prop_map(Step::DiscardAfter),
         ]
+    }
+
+    #[test]
+    fn a_few_delays_cost_no_more_than_one() {
+        let mut held = Held::default();
+        for time_ns in (0..1000).flat_map(|now_ns| [now_ns + 2_000_000, now_ns + 1_000_000, now_ns]) {
+            held.add(Tag::at(time_ns), 29).extend(&[0; 29]);
+        }
+        assert!(held.bytes() < 3000 * 2 * 29);
     }
 
     proptest! {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tagline_protocol::Tag;
 
-use super::held::Held;
+use super::held::{Held, MESSAGE_COST};
 use crate::Rope;
 
 const FIRST_WINDOW: usize = 128;
@@ -150,9 +150,9 @@ impl Inbox {
 
     /// Forwards about `bytes` beyond the window, for a sender that cannot be made to wait.
     pub fn spill(&mut self, bytes: usize, out: &mut Rope) {
-        let goal = self.held.bytes().saturating_sub(bytes);
-        while self.held.bytes() > goal {
-            self.release_first(out);
+        let mut spilt = 0;
+        while spilt < bytes && !self.held.is_empty() {
+            spilt += self.release_first(out);
         }
     }
 
@@ -172,14 +172,16 @@ impl Inbox {
         self.has_room_for(self.first_held.predecessor())
     }
 
-    /// Forwards all that is held for the earliest tag.
-    fn release_first(&mut self, out: &mut Rope) {
-        let (tag, mut bytes) = (self.first_held, 0);
+    /// Forwards all that is held for the earliest tag. Returns what it cost to hold.
+    fn release_first(&mut self, out: &mut Rope) -> usize {
+        let (tag, mut bytes, mut messages) = (self.first_held, 0, 0);
         while self.first_held == tag && !self.held.is_empty() {
             bytes += self.held.take_first(out);
+            messages += 1;
             self.first_held = self.held.first();
         }
         self.note_forwarded(tag, bytes);
+        bytes + messages * MESSAGE_COST
     }
 
     fn follow_confirmation_rate(&mut self, uptime: Duration) {
