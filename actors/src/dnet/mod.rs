@@ -96,8 +96,9 @@ impl Dnet {
             hurdle.filter(|&tag| tag > source.net).map(|tag| tag.min(least)).ok_or(downstream)
         };
         // The direct ones mostly settle it, which saves finding and storing the paths to all the others.
+        // They can err on the chatty side, where another path is shorter.
         let mut unneeded = self.audience.direct_hurdles(federate).try_fold(Tag::FOREVER, beyond_net);
-        if unneeded.is_ok_and(|unneeded| source.is_worth_raising(unneeded)) {
+        if self.audience.is_cheap(federate) || unneeded.is_ok_and(|unneeded| source.is_worth_raising(unneeded)) {
             self.audience.enrol(federate).then_some(())?;
             unneeded = self.audience.hurdles(federate).try_fold(Tag::FOREVER, beyond_net);
         }

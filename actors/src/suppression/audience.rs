@@ -30,6 +30,11 @@ impl Audience {
         self.needs[federate.index()] = need;
     }
 
+    /// Whether the paths from `sender` are stored already, or so few are that more do not matter.
+    pub fn is_cheap(&self, sender: FederateId) -> bool {
+        self.reach[sender.index()].is_some() || self.stored_pairs < PAIR_BUDGET / 64
+    }
+
     /// Stores the paths from `sender`. Returns whether there was room.
     pub fn enrol(&mut self, sender: FederateId) -> bool {
         if self.reach[sender.index()].is_none() && self.stored_pairs < PAIR_BUDGET {
