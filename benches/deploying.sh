@@ -26,7 +26,7 @@ sed 's/period_ms = 1, report_every = 1000/period_ms = 20, report_every = 5/' "$e
 for i in $(seq 100); do sed "s/^name = \"sensors\"/name = \"s$i\"/" sensors.toml >"$i.toml"; done
 "$tagline" serve [0-9]*.toml --port 0 --set pacing=real-time 2>log &
 server=$!
-await_lines() { until [ "$(grep -c "$2" log)" -ge "$1" ]; do sleep 0.05; done; }
+await_lines() { until [ "$(grep -c "$2" log)" -ge "$1" ]; do kill -0 $server; sleep 0.05; done; }
 await_lines 1 'listening on'
 TAGLINE_FEDERATE_RTI=$(grep -o '127.0.0.1:[0-9]*' log)
 export TAGLINE_FEDERATE_RTI TAGLINE_FEDERATE_PARAMETERS='{"period_ms": 20, "report_every": 5, "weight": 0.5}'
@@ -45,7 +45,7 @@ time {
     kill -KILL "${sensors[@]: -10}"
     await_lines 100 'run 1 '
 }
-correct=$(for i in $(seq 90); do cmp -s expected "logger$i" && echo; done | wc -l)
+correct=$(for i in $(seq 90); do if cmp -s expected "logger$i"; then echo; fi; done | wc -l)
 echo "completed: $(grep -c 'run 1 completed' log), failed: $(grep -c 'run 1 failed' log)," \
     "with the $(wc -l <expected) expected lines: $correct"
 grep 'Threads\|VmHWM' "/proc/$server/status" || true

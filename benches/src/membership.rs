@@ -52,7 +52,7 @@ pub fn start_and_end(contenders: &Contenders) -> Result<()> {
 
 /// From a transient's first byte to its start time, in a ring that ticks once a second.
 pub fn transients(TransientArguments { rti, runs }: &TransientArguments) -> Result<()> {
-    println!("| Ring | One transient joins | {CROWD} join at once |\n|---|---|---|");
+    println!("| Ring | One transient joins | {CROWD} join in a row |\n|---|---|---|");
     for ring in [10, 1000, 10_000] {
         let times = (0..runs.get()).map(|_| join_ring(rti, ring)).collect::<Result<Vec<_>>>()?;
         let [one, crowd] = [0, 1].map(|place| median(times.clone(), |times| times[place].as_secs_f64())[place]);

@@ -90,7 +90,7 @@ fn measure(
         moments.extend([started, ended]);
         lives.push(life);
     }
-    rti.wait();
+    (rti.wait().exit_code() == 0).then_some(()).ok_or("the RTI says that the run failed")?;
     verify(&plan, &lives)?;
     moments.sort();
     Ok((lives.iter().map(|life| life.history.tags).sum(), moments[moments.len() - 1] - moments[0]))

@@ -124,15 +124,15 @@ fn with_page(rti: &Path, plan: &Plan) -> Result<Measurement> {
 
 /// Returns how many requests were answered.
 fn poll(status: SocketAddr, period: Duration, ended: &Receiver<()>) -> usize {
-    let get = |path: &str| -> io::Result<u64> {
+    let get = |path: &str| -> io::Result<String> {
         let mut socket = TcpStream::connect(status)?;
         socket.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
-        io::copy(&mut socket, &mut io::sink())
+        io::read_to_string(socket)
     };
     let mut answered = 0;
     while ended.recv_timeout(if answered == 0 { period / 10 } else { period }) == Err(RecvTimeoutError::Timeout) {
         let path = if answered == 0 { "/graph.json" } else { "/status.json" };
-        answered += usize::from(get(path).is_ok_and(|bytes| bytes > 0));
+        answered += usize::from(get(path).is_ok_and(|answer| answer.starts_with("HTTP/1.0 200")));
     }
     answered
 }

@@ -174,15 +174,15 @@ fn summary_of_chain(signals: &[(i64, u16, Kind, Tag)]) -> String {
     let names = ["source", "relay", "sink"].map(String::from).into();
     let mut encoder = Encoder::new(&Header { federates: 3, names, origin_ns: 0, unit: TimeUnit::Nanoseconds });
     for from in 0..2 {
-        encoder.push(&Record::connection(FederateId(from), FederateId(from + 1), Delay::NONE));
+        encoder.extend(&[Record::connection(FederateId(from), FederateId(from + 1), Delay::NONE)]);
     }
     for &(clock_ms, federate, kind, tag) in signals {
         let peer = (kind == Kind::AbsentIn).then_some(FederateId((federate + 1) % 3));
-        encoder.push(&Record {
+        encoder.extend(&[Record {
             wall_ns: ms(clock_ms).time_ns(),
             peer,
             ..Record::new(kind, Some(FederateId(federate)), tag)
-        });
+        }]);
     }
     encoder.end();
     export(&folder_with(encoder.bytes()), "")

@@ -74,10 +74,6 @@ impl Encoder {
         encoder
     }
 
-    pub fn push(&mut self, record: &Record) {
-        self.extend(std::slice::from_ref(record));
-    }
-
     pub fn extend(&mut self, records: &[Record]) {
         // A few at a time go through a buffer of fixed size, which needs no check for room.
         let mut draft = Draft { bytes: [0; _], length: 0 };
@@ -376,7 +372,7 @@ mod tests {
             let header = Header { federates: 3, names: vec!["a".into(), "ü".into()], origin_ns, unit: TimeUnit::Nanoseconds };
             let mut encoder = Encoder::new(&header);
             let header_length = encoder.bytes().len();
-            let ends: Vec<_> = records.iter().map(|record| (encoder.push(record), encoder.bytes().len()).1).collect();
+            let ends: Vec<_> = records.iter().map(|record| (encoder.extend(&[*record]), encoder.bytes().len()).1).collect();
             encoder.end();
             let bytes = encoder.bytes();
             for cut in 1..header_length {

@@ -184,14 +184,18 @@ impl Handle {
     pub fn abandon_if_absent(&self, ended: impl IntoIterator<Item = usize>) -> Option<usize> {
         // An HLA federation shows as running while it still waits for some.
         let status = self.status().filter(|status| status.stage != Stage::Closing)?;
-        let is_absent =
-            |id: usize| matches!(status.federates[id].attendance, Attendance::Missing | Attendance::Joining);
+        let is_absent = |id: usize| {
+            status
+                .federates
+                .get(id)
+                .is_some_and(|it| matches!(it.attendance, Attendance::Missing | Attendance::Joining))
+        };
         ended.into_iter().position(is_absent).inspect(|_| self.abandon_start())
     }
 
     /// Whether the federate has started and is still connected. Not for use inside an async runtime.
     pub fn is_running(&self, id: usize) -> bool {
-        self.status().is_some_and(|status| status.federates[id].attendance == Attendance::Running)
+        self.status().and_then(|status| Some(status.federates.get(id)?.attendance)) == Some(Attendance::Running)
     }
 }
 

@@ -104,7 +104,7 @@ impl Connection {
             let mut buffer = ReadBuf::new(&mut buffer[..limit]);
             let outcome = fill(stream.as_mut(), &mut buffer, task);
             if !buffer.filled().is_empty() {
-                self.post.traffic.note_read();
+                self.post.pulse.note_read();
                 self.post.intake.note_read(buffer.filled().len());
             }
             self.session.receive(buffer.filled(), matches!(outcome, Poll::Ready(Ok(()))), &mut self.post);
@@ -200,7 +200,7 @@ impl Turns for Connection {
             self.session.fail_output(error.kind(), &mut self.post);
         }
         self.watch_host(task);
-        let last_read = || self.post.traffic.last_read() - self.post.clocks().epoch;
+        let last_read = || self.post.pulse.last_read() - self.post.clocks().epoch;
         self.session.note_line(&mut self.post.lines.borrow_mut(), last_read);
         if self.session.is_finished() {
             ctx.stop();

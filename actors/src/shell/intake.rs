@@ -20,6 +20,7 @@ pub struct Ticket(u64);
 
 #[derive(Default)]
 pub struct Intake {
+    /// Since the line was last called. Light traffic too gets there in the end, and waits one turn.
     taken: Cell<usize>,
     /// Each with the most that it will read.
     line: RefCell<VecDeque<(Waker, usize)>>,

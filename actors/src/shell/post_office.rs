@@ -12,7 +12,7 @@ use super::connection::Connection;
 use super::generic::{Letter, Shell};
 use super::intake::Intake;
 use super::observer::Describe;
-use super::spin::Traffic;
+use super::spin::Pulse;
 use crate::dnet::Dnet;
 use crate::federation::{Federation, Verdict};
 use crate::graph::Graph;
@@ -52,7 +52,7 @@ pub struct PostOffice {
     addresses: Addresses,
     scheduler: OnceCell<Recipient<Letter<ToScheduler>>>,
     pub connections: RefCell<HashMap<Link, Addr<Connection>>>,
-    pub traffic: Traffic,
+    pub pulse: Pulse,
     pub intake: Intake,
     pub closing: Cell<bool>,
     /// By federate id.
@@ -69,7 +69,7 @@ impl PostOffice {
             addresses,
             scheduler: OnceCell::new(),
             connections: RefCell::default(),
-            traffic: Traffic::new(clocks.epoch),
+            pulse: Pulse::new(clocks.epoch),
             intake: Intake::default(),
             closing: Cell::new(false),
             lines: RefCell::default(),

@@ -16,14 +16,14 @@ const GAP: Duration = Duration::from_micros(300);
 /// Shorter streaks are the bursts of a federation that keeps to real time, and get no spin.
 const STREAK: Duration = Duration::from_millis(2);
 
-pub struct Traffic {
+pub struct Pulse {
     streak_began: Cell<Instant>,
     last_read: Cell<Instant>,
     spinning: Cell<bool>,
     dense: Notify,
 }
 
-impl Traffic {
+impl Pulse {
     pub fn new(epoch: Instant) -> Self {
         Self {
             streak_began: Cell::new(epoch),
@@ -53,19 +53,19 @@ thread_local! {
 }
 
 pub async fn keep_awake(post: Rc<PostOffice>) {
-    let traffic = &post.traffic;
+    let pulse = &post.pulse;
     loop {
-        traffic.dense.notified().await;
+        pulse.dense.notified().await;
         let turn = SPINNER.with(|spinner| (Rc::strong_count(spinner) == 1).then(|| spinner.clone()));
-        while turn.is_some() && traffic.last_read.get().elapsed() < SPIN {
-            let before = traffic.last_read.get();
+        while turn.is_some() && pulse.last_read.get().elapsed() < SPIN {
+            let before = pulse.last_read.get();
             // Makes the runtime poll its sockets without sleeping.
             tokio::task::yield_now().await;
-            if traffic.last_read.get() == before {
+            if pulse.last_read.get() == before {
                 // A federate may need this core.
                 std::thread::yield_now();
             }
         }
-        traffic.spinning.set(false);
+        pulse.spinning.set(false);
     }
 }

@@ -244,7 +244,7 @@ pub fn connect(address: SocketAddr, patience: Duration) -> io::Result<TcpStream>
     let stream = loop {
         match TcpStream::connect(address) {
             Err(error) if error.kind() == io::ErrorKind::ConnectionRefused && began.elapsed() < patience => {
-                std::thread::sleep(Duration::from_millis(2));
+                std::thread::sleep(Duration::from_micros(100));
             }
             result => break result?,
         }
