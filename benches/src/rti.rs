@@ -1,5 +1,7 @@
 //! Starts an RTI binary, plays a federation against it, and measures what that cost it.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::fs;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::num::NonZero;
@@ -70,8 +72,15 @@ pub fn driver_options(federation: &str, real_time: bool, time_limit: Duration) -
     Options { federation: federation.into(), real_time, false_start: false, stall_limit: PATIENCE, time_limit }
 }
 
+/// Never the same one twice, since a process that was given it may not be listening yet.
 pub fn free_address() -> Result<SocketAddr> {
-    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
+    thread_local!(static GIVEN: RefCell<HashSet<SocketAddr>> = RefCell::default());
+    loop {
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        if GIVEN.with_borrow_mut(|given| given.insert(address)) {
+            return Ok(address);
+        }
+    }
 }
 
 /// Linux forgets this when the process exits.
