@@ -14,6 +14,7 @@ impl<F: Frontier> Scheduler<F> {
             standing.earliest = self.earliest(federate);
             standing.bound = self.frontier.bound(federate);
             standing.wants = self.awaited_grant(member, standing.earliest);
+            standing.is_in_line = self.rota.holds(federate);
             standing.completed = progress.completed;
             standing.granted = progress.granted;
             standing.provisional = progress.provisional;

@@ -11,6 +11,7 @@ use tagline_protocol::{Delay, FederateId, SignalCounts, Tag};
 
 use super::*;
 use crate::connection::ToConnection;
+use crate::status::{Attendance, Explanation, Stage};
 use crate::{Link, Now};
 
 const FEDERATES: u16 = 9;
@@ -132,6 +133,24 @@ fn a_cycle_member_that_is_expelled_after_its_first_tag_strands_nobody() {
     assert!(scheduler.members[0].traits().is_none());
     scheduler.handle(ToScheduler::Leave(FederateId(0)), &mut grants);
     assert!(matches!(scheduler.leavers[..], [(FederateId(0), Remains { strands: None, .. })]));
+}
+
+#[test]
+fn a_federate_whose_grant_is_in_line_is_not_blamed() {
+    let declare = |(upstream, downstream): (&[u16], &[u16])| {
+        let upstream = upstream.iter().map(|&id| (FederateId(id), Delay::NONE)).collect();
+        Some(Arc::new(Neighbours { upstream, downstream: downstream.iter().copied().map(FederateId).collect() }))
+    };
+    let diamond = [(&[][..], &[1, 2][..]), (&[0], &[3]), (&[0], &[3]), (&[1, 2], &[])].map(declare);
+    let (scheduler, grants) = begun::<Incremental>(Arc::new(Topology::new(&diamond).unwrap()));
+    let mut run = (scheduler.with_turn_size(NonZero::<usize>::MIN), grants);
+    play(&mut run, &[(FederateId(0), Report::Net(Tag::at(5)))]);
+    let mut snapshot = Snapshot::new(Arc::new(Settings { federates: 4, ..Settings::default() }), run.1.now());
+    snapshot.stage = Stage::Running;
+    snapshot.federates.iter_mut().for_each(|standing| standing.attendance = Attendance::Running);
+    run.0.describe(&mut snapshot);
+    let blamed = Explanation::of(&snapshot).blockers.into_iter().map(|blocker| Link(blocker.federate.0.into()));
+    assert_eq!(Vec::from_iter(blamed), [run.1.0[0].0]);
 }
 
 proptest! {

@@ -81,6 +81,7 @@ impl Explanation {
         let graph = WaitGraph::new(snapshot.federates.len(), all_waits(snapshot));
         let mut roots = graph.roots();
         let nobody_waits = roots.is_empty();
+        roots.retain(|root| !snapshot.federates[root.index()].is_in_line);
         roots.extend(snapshot.standings().filter_map(|(federate, standing)| {
             let is_awaited = is_awaited_by_rti(snapshot, standing) || nobody_waits && standing.owes_confirmation;
             (is_awaited && !graph.involves(federate)).then_some(federate)

@@ -73,6 +73,8 @@ pub struct Standing {
     pub bound: Tag,
     /// The tag that it needs a grant for, or `None` if the next move is its own.
     pub wants: Option<Tag>,
+    /// Whether its grant is due, and only waits for a busy RTI to write it.
+    pub is_in_line: bool,
     pub completed: Tag,
     pub granted: Tag,
     pub provisional: Tag,
@@ -182,6 +184,7 @@ impl Default for Standing {
             earliest: Tag::NEVER,
             bound: Tag::NEVER,
             wants: None,
+            is_in_line: false,
             completed: Tag::NEVER,
             granted: Tag::NEVER,
             provisional: Tag::NEVER,
