@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use tagline_actors::status::{Attendance, Stage};
+use tagline_protocol::TimeUnit;
 
 use crate::processes::ERASE_LINE;
 use crate::{Handle, Snapshot};
@@ -48,8 +49,27 @@ fn describe(snapshot: &Snapshot) -> String {
         return format!("{present} of {all} federates have joined");
     }
     let time = snapshot.logical_time().map(|time| match snapshot.settings.stop_after {
+        _ if snapshot.unit() == TimeUnit::Ticks => format!("logical time {}, ", time.as_nanos()),
         Some(stop) => format!("logical time {:.3} s of {} s, ", time.min(stop).as_secs_f64(), stop.as_secs_f64()),
         None => format!("logical time {:.3} s, ", time.as_secs_f64()),
     });
     format!("{}{present} of {all} federates running", time.unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use tagline_actors::Now;
+    use tagline_config::{SchedulerKind, Settings};
+
+    use super::*;
+
+    #[test]
+    fn an_hla_federations_time_is_in_ticks() {
+        let settings = Settings { federates: 1, scheduler: SchedulerKind::Lbts, ..Settings::default() };
+        let mut snapshot = Snapshot::new(settings.into(), Now { wall_ns: 0, uptime: Duration::ZERO });
+        (snapshot.stage, snapshot.start_ns) = (Stage::Running, Some(0));
+        snapshot.federates[0].attendance = Attendance::Running;
+        snapshot.federates[0].bound = TimeUnit::tag_of_ticks(40);
+        assert_eq!(describe(&snapshot), "logical time 40, 1 of 1 federates running");
+    }
 }
