@@ -97,11 +97,14 @@ impl Dnet {
         };
         // The direct ones mostly settle it, which saves finding and storing the paths to all the others.
         // They can err on the chatty side, where another path is shorter.
-        let mut unneeded = self.audience.direct_hurdles(federate).try_fold(Tag::FOREVER, beyond_net);
-        if self.audience.is_cheap(federate) || unneeded.is_ok_and(|unneeded| source.is_worth_raising(unneeded)) {
-            self.audience.enrol(federate).then_some(())?;
-            unneeded = self.audience.hurdles(federate).try_fold(Tag::FOREVER, beyond_net);
-        }
+        let direct = || self.audience.direct_hurdles(federate).try_fold(Tag::FOREVER, beyond_net);
+        let unneeded = match (!self.audience.is_cheap(federate)).then(direct) {
+            Some(refusal) if !refusal.is_ok_and(|unneeded| source.is_worth_raising(unneeded)) => refusal,
+            _ => {
+                self.audience.enrol(federate).then_some(())?;
+                self.audience.hurdles(federate).try_fold(Tag::FOREVER, beyond_net)
+            }
+        };
         match unneeded {
             Ok(unneeded) => source.raise(unneeded),
             Err(downstream) => {

@@ -48,11 +48,14 @@ fn describe(snapshot: &Snapshot) -> String {
     if snapshot.stage == Stage::Gathering {
         return format!("{present} of {all} federates have joined");
     }
-    let time = snapshot.logical_time().map(|time| match snapshot.settings.stop_after {
-        _ if snapshot.unit() == TimeUnit::Ticks => format!("logical time {}, ", time.as_nanos()),
-        Some(stop) => format!("logical time {:.3} s of {} s, ", time.min(stop).as_secs_f64(), stop.as_secs_f64()),
-        None => format!("logical time {:.3} s, ", time.as_secs_f64()),
-    });
+    let time = match snapshot.unit() {
+        TimeUnit::Ticks => snapshot.logical_time_text(),
+        TimeUnit::Nanoseconds => snapshot.logical_time().map(|time| match snapshot.settings.stop_after {
+            Some(stop) => format!("{:.3} s of {} s", time.min(stop).as_secs_f64(), stop.as_secs_f64()),
+            None => format!("{:.3} s", time.as_secs_f64()),
+        }),
+    };
+    let time = time.map(|time| format!("logical time {time}, "));
     format!("{}{present} of {all} federates running", time.unwrap_or_default())
 }
 
