@@ -6,6 +6,7 @@ mod errors;
 mod hla;
 mod log;
 mod options;
+mod parameters;
 mod payload;
 mod rti;
 mod session;
@@ -22,6 +23,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<rti::Server>()?;
     module.add_function(wrap_pyfunction!(log::await_log, module)?)?;
     module.add_function(wrap_pyfunction!(log::take_log, module)?)?;
+    module.add_function(wrap_pyfunction!(parameters::check_parameters, module)?)?;
     module.add_function(wrap_pyfunction!(time::nanoseconds, module)?)?;
     tags::add_to(module)?;
     hla::add_to(module)?;

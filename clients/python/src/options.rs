@@ -4,8 +4,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::errors::{ConfigError, exception};
-use crate::payload;
 use crate::time::Nanoseconds;
+use crate::{parameters, payload};
 
 /// Where a federate joins, and as whom. `Rti.options` and `Options.from_env` fill these in.
 ///
@@ -43,10 +43,10 @@ impl Options {
         options.secret = secret.unwrap_or(options.secret);
         options.federation = federation.unwrap_or(options.federation);
         options.connect_timeout = connect_timeout.map_or(options.connect_timeout, Into::into);
-        (options.index, options.ca) = (index, ca);
+        options.index = index;
+        options.ca = ca;
         if let Some(parameters) = parameters {
-            options.parameters = rmp_serde::from_slice(&payload::encode(parameters)?)
-                .map_err(|error| ConfigError::new_err(format!("parameters must be as in JSON: {error}")))?;
+            options.parameters = parameters::to_json(name, parameters)?;
         }
         Ok(Self(options))
     }

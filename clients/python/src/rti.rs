@@ -44,7 +44,13 @@ impl Server {
         let settings = Settings { id: Some(secret.clone()), ..deployment.settings.clone() };
         let rti = py.detach(|| Rti::start(settings)).map_err(config_error)?;
         let handle = rti.handle();
-        let contact = Contact::local(&deployment, rti.address()).inspect_err(|_| handle.interrupt())?;
+        let contact = match Contact::local(&deployment, rti.address()) {
+            Ok(contact) => contact,
+            Err(error) => {
+                handle.interrupt();
+                return Err(error.into());
+            }
+        };
         let entries = deployment.federates.iter().enumerate();
         let members = entries.flat_map(|(entry, federate)| federate.indices().map(move |index| (entry, index)));
         let members = members.enumerate().map(|(id, (entry, index))| (id, entry, index));
@@ -92,7 +98,8 @@ impl Server {
         let (_, federate, index) = self.find(name)?;
         let mut options = tagline_client::Options::new(&self.contact.rti, &federate.name);
         options.federation.clone_from(&self.deployment.settings.federation);
-        (options.secret, options.index) = (self.secret.expose().into(), index);
+        options.secret = self.secret.expose().into();
+        options.index = index;
         options.ca = self.contact.ca.as_ref().map(PathBuf::from);
         options.parameters =
             serde_json::from_str(federate.parameters.as_deref().unwrap_or("{}")).map_err(config_error)?;

@@ -53,11 +53,6 @@ impl<C: Client> Session<C> {
         self.with(|client, _| call(client).map_err(exception))
     }
 
-    /// The client, unless it has left.
-    pub fn client(&mut self) -> Option<&mut C> {
-        if let Ok(State::Joined(client, _)) = self.0.get_mut() { Some(client) } else { None }
-    }
-
     pub fn clock(&self) -> PyResult<C::Clock> {
         Ok(match &*self.lock()? {
             State::Joined(client, _) => client.clock(),

@@ -16,8 +16,14 @@ impl FromPyObject<'_, '_> for Nanoseconds {
     fn extract(time: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
         let out_of_range = || PyValueError::new_err(format!("a time must be from 0 to 584 years, not {:?}", *time));
         if !time.is_instance_of::<PyInt>() && time.is_instance_of::<PyDelta>() {
-            let nanoseconds = time.extract::<Duration>().ok().and_then(|span| span.as_nanos().try_into().ok());
-            return nanoseconds.map(Self).ok_or_else(out_of_range);
+            let mut span = time.extract::<Duration>().map_err(|_| out_of_range())?;
+            // A pandas.Timedelta keeps what is finer than a microsecond here.
+            if !time.is_exact_instance_of::<PyDelta>()
+                && let Some(finer) = time.getattr_opt("nanoseconds")?
+            {
+                span += Duration::from_nanos(finer.extract()?);
+            }
+            return span.as_nanos().try_into().map(Self).map_err(|_| out_of_range());
         }
         match time.extract() {
             Ok(nanoseconds) if !time.is_instance_of::<PyBool>() => Ok(Self(nanoseconds)),

@@ -1,12 +1,14 @@
 import copy
 import logging
+import random
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 from support import MS, all_events, at_start, inputs, pipe
 
-from tagline import ConfigError, Federate, Options, Rti, RunError
+from tagline import ConfigError, Federate, Options, Rti, RunError, UsageError, hla
 
 DEPLOYMENT = """
 [federation]
@@ -121,9 +123,10 @@ def test_each_rti_is_on_loopback_with_a_secret_of_its_own_that_is_never_shown(ca
         with pipe() as rti:
             assert rti.address.startswith("127.0.0.1:")
             secret = rti.environment("sink")["TAGLINE_FEDERATE_SECRET"]
+            options = rti.options("sink")
             rti.run({"source": all_events, "sink": all_events})
         assert f"listening on {rti.address}" in caplog.text
-        assert secret not in caplog.text + repr(rti) + repr(rti.options("sink"))
+        assert secret not in caplog.text + repr(rti) + repr(options)
         secrets.add(secret)
     assert len(secrets) == 2
     assert {record.levelname for record in caplog.records} == {"DEBUG", "INFO"}
@@ -133,3 +136,49 @@ def test_options_survive_the_way_to_another_process() -> None:
     keywords = {"secret": "s", "federation": "f", "index": 2, "parameters": {"x": [1]}, "connect_timeout": 5}
     options = copy.copy(Options("host:1", "bank", ca="ca.pem", **keywords))
     assert options.__getnewargs_ex__() == (("host:1", "bank"), {"ca": Path("ca.pem"), **keywords})
+
+
+def test_a_successful_exit_ends_one_federate_and_hides_no_failure() -> None:
+    def sink(options: Options) -> None:
+        all_events(options)
+        raise ArithmeticError("diverged")
+
+    source = at_start(lambda _: sys.exit(0))
+    with pipe() as rti:
+        assert rti.run({"source": source, "sink": all_events})["source"] is None
+    with pipe() as rti, pytest.raises(ArithmeticError, match="diverged"):
+        rti.run({"source": source, "sink": sink})
+    with pipe() as rti, pytest.raises(SystemExit, match="3"):
+        rti.run({"source": at_start(lambda _: sys.exit(3)), "sink": all_events})
+
+
+@pytest.mark.parametrize(("join", "scheduler"), [(Federate, None), (hla.Federate, "lbts")])
+def test_a_function_that_returns_while_joined_is_named(join: Callable[[Options], object], scheduler: str) -> None:
+    with Rti(["tank"], scheduler=scheduler) as rti, pytest.raises(RunError, match="of tank returned while"):
+        rti.run({"tank": join})
+
+
+def test_a_second_run_is_refused_at_once() -> None:
+    rti = Rti(["model"])
+    rti.run({"model": all_events})
+    for again in lambda: rti.run({"model": all_events}), lambda: rti.options("model"), lambda: rti.environment("model"):
+        with pytest.raises(UsageError, match="serves one run"):
+            again()
+
+
+def test_floats_in_parameters_arrive_bit_for_bit(monkeypatch: pytest.MonkeyPatch) -> None:
+    generator = random.Random(7)
+    gains = [generator.random() * 10.0 ** generator.randint(-300, 300) for _ in range(500)]
+    with Rti([{"name": "model", "parameters": {"gains": gains}}]) as rti:
+        for name, value in rti.environment("model").items():
+            monkeypatch.setenv(name, value)
+        assert rti.options("model").parameters == Options.from_env().parameters == {"gains": gains}
+
+
+@pytest.mark.parametrize("value", [b"raw", Path("data"), 2**64 - 1, float("nan"), [{"deep": 1j}], {1: 2}, MS])
+def test_an_unusable_parameter_is_named_with_its_federate(value: object) -> None:
+    parameters = {"fine": 1, "gain": value}
+    with pytest.raises(ConfigError, match=r"federate \"model\", parameter 'gain'"):
+        Rti(["other", {"name": "model", "parameters": parameters}])
+    with pytest.raises(ConfigError, match=r"federate \"model\", parameter 'gain'"):
+        Options("host:1", "model", parameters=parameters)

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import MS, all_events, at_start, inputs, pipe
 
@@ -73,6 +74,12 @@ def test_a_time_without_an_exact_unit_is_refused(alone: Federate, time: object) 
 def test_a_time_out_of_range_is_refused(alone: Federate, time: object) -> None:
     with pytest.raises(ValueError, match="from 0 to 584 years"):
         alone.schedule(time, "event")
+
+
+def test_a_pandas_timedelta_keeps_its_nanoseconds() -> None:
+    with Rti(["alone"], stop_after=pd.Timedelta(3001, "ns")) as rti, Federate(rti.options("alone")) as federate:
+        federate.every(pd.Timedelta(1500, "ns"))
+        assert [event.time_ns for event in federate] == [0, 0, 1500, 3000, 3001]
 
 
 def test_misuse_names_its_cause_and_changes_nothing() -> None:

@@ -46,12 +46,13 @@
 //! # }
 //! ```
 
-mod courier;
 mod error;
+mod flusher;
 pub mod hla;
 mod link;
 mod message;
 mod options;
+mod read_buffer;
 mod shared_tls;
 pub mod tags;
 mod tls;

@@ -4,56 +4,67 @@
 
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use subtle::ConstantTimeEq;
+use tagline_dead_peer::DeadPeerTimer;
+use tagline_protocol::Tag;
 use tagline_protocol::native::{self, FromClient, Join, Role, ToClient, Welcome, auth};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::runtime::{self, Runtime};
 use tokio::time::{Instant, sleep};
 
-use crate::courier::{Tray, second_handle};
+use crate::flusher::{DeferredWrite, second_handle};
+use crate::read_buffer::{KEPT_CAPACITY, ReadBuffer};
 use crate::shared_tls::SharedTls;
 use crate::{Error, Options, Result, tls};
 
-const FIRST_READ_SIZE: usize = 4 << 10;
-const LARGEST_READ_SIZE: usize = 256 << 10;
-/// A stranger could claim any length. A welcome with 65,535 inputs is shorter than this.
-const MAX_HANDSHAKE_FRAME: usize = 64 << 20;
 /// The time that one attempt gets, however short `connect_timeout` is.
 const LEAST_PATIENCE: Duration = Duration::from_secs(1);
+/// The RTI's default for `limits.dead_host_timeout`.
+const DEAD_HOST_TIMEOUT: Duration = Duration::from_secs(30);
 
-trait Stream: AsyncRead + AsyncWrite + Unpin + Send + Sync {
+/// TCP, with or without TLS.
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send + Sync {
     /// `None` if the process has no descriptor to spare.
-    fn tray(&self) -> Option<Tray>;
+    fn deferred_write(&self) -> Option<DeferredWrite>;
+
+    /// Starts to watch for the end of the RTI's host, unless that is this host.
+    fn dead_peer_timer(&self, timeout: Duration) -> io::Result<Option<DeadPeerTimer>>;
+
+    /// Whether the RTI's host is gone.
+    fn poll_dead(&self, timer: &mut DeadPeerTimer, task: &mut Context<'_>) -> bool;
 }
 
 impl Stream for TcpStream {
-    fn tray(&self) -> Option<Tray> {
-        second_handle(self).map(Tray::new)
+    fn deferred_write(&self) -> Option<DeferredWrite> {
+        second_handle(self).map(DeferredWrite::new)
     }
-}
 
-impl Stream for SharedTls {
-    fn tray(&self) -> Option<Tray> {
-        Self::tray(self)
+    fn dead_peer_timer(&self, timeout: Duration) -> io::Result<Option<DeadPeerTimer>> {
+        // A socket that the RTI has closed already has no peer, and the next read says why.
+        let Ok(peer) = self.peer_addr() else { return Ok(None) };
+        DeadPeerTimer::new(self, peer, timeout)
+    }
+
+    fn poll_dead(&self, timer: &mut DeadPeerTimer, task: &mut Context<'_>) -> bool {
+        timer.poll_dead(self, task)
     }
 }
 
 pub struct Link {
     stream: Box<dyn Stream>,
-    input: Vec<u8>,
-    /// How much of `input` has been handed out as frames.
-    consumed: usize,
-    read_size: usize,
-    frame_limit: usize,
+    input: ReadBuffer,
     /// How much of the caller's output is written.
     written: usize,
     half_closed: bool,
-    tray: Option<Tray>,
+    deferred: Option<DeferredWrite>,
+    dead_peer: Option<DeadPeerTimer>,
+    /// Once the RTI's host has been found gone, every read says so.
+    is_host_gone: bool,
 }
 
 /// What a blocking interface runs its async twin on.
@@ -81,22 +92,16 @@ impl Link {
         })
     }
 
+    fn new(stream: Box<dyn Stream>) -> Self {
+        let input = ReadBuffer::new();
+        Self { stream, input, written: 0, half_closed: false, deferred: None, dead_peer: None, is_host_gone: false }
+    }
+
     async fn greet(tcp: TcpStream, options: &Options, role: Role) -> Result<(Self, Welcome)> {
-        let stream: Box<dyn Stream> = match &options.ca {
+        let mut link = Self::new(match &options.ca {
             Some(ca) => Box::new(SharedTls::new(tls::secure(tcp, &options.address, ca).await?)),
             None => Box::new(tcp),
-        };
-        let (read_size, frame_limit) = (FIRST_READ_SIZE, MAX_HANDSHAKE_FRAME);
-        let mut link = Self {
-            stream,
-            input: Vec::new(),
-            consumed: 0,
-            read_size,
-            frame_limit,
-            written: 0,
-            half_closed: false,
-            tray: None,
-        };
+        });
         let mut out = vec![native::MAGIC];
         native::encode(&FromClient::Hello { version: native::VERSION, federation: &options.federation }, &mut out);
         let as_challenge =
@@ -108,7 +113,9 @@ impl Link {
             )),
             error => error,
         })?;
-        let (secret, name, mut nonce) = (options.secret.as_bytes(), options.full_name(), auth::Nonce::default());
+        let secret = options.secret.as_bytes();
+        let name = options.full_name();
+        let mut nonce = auth::Nonce::default();
         getrandom::fill(&mut nonce).map_err(|error| Error::System(io::Error::other(error)))?;
         let proof = auth::client_proof(secret, theirs, nonce, &name);
         native::encode(&FromClient::Join(Box::new(Join { name, nonce, proof, role })), &mut out);
@@ -118,7 +125,8 @@ impl Link {
         if !bool::from(welcome.proof.ct_eq(&auth::server_proof(secret, theirs, nonce))) {
             return Err(Error::Impostor);
         }
-        link.frame_limit = usize::MAX;
+        link.input.lift_frame_limit();
+        link.dead_peer = link.stream.dead_peer_timer(DEAD_HOST_TIMEOUT).map_err(Error::System)?;
         Ok((link, welcome))
     }
 
@@ -134,14 +142,15 @@ impl Link {
 
     /// The next frame that has been read already. The RTI's own error frame is an error.
     pub fn next_frame(&mut self) -> Result<Option<ToClient<'_>>> {
-        let Some((frame, size)) = native::decode(&self.input[self.consumed..], self.frame_limit)? else {
-            return Ok(None);
-        };
-        self.consumed += size;
-        match frame {
-            ToClient::Error(reason) => Err(Error::Dismissed(native::quotable(reason))),
-            frame => Ok(Some(frame)),
+        match self.input.next_frame()? {
+            Some(ToClient::Error(reason)) => Err(Error::Dismissed(native::quotable(reason))),
+            frame => Ok(frame),
         }
+    }
+
+    /// The next frame's input, tag and payload, if it is a message too large to copy.
+    pub fn take_large_message(&mut self) -> Option<(u16, Tag, Vec<u8>)> {
+        self.input.take_large_message()
     }
 
     /// Ready when more input has come. Writes `out` meanwhile, and clears it once it is all written.
@@ -155,20 +164,27 @@ impl Link {
     }
 
     /// Takes `out`, to be written with the next output or within about a millisecond. Returns whether it could.
-    pub fn put_off(&mut self, out: &mut Vec<u8>) -> bool {
-        if self.tray.is_none() {
-            self.tray = self.stream.tray();
+    pub fn defer_write(&mut self, out: &mut Vec<u8>) -> bool {
+        if self.deferred.is_none() {
+            self.deferred = self.stream.deferred_write();
         }
-        self.written == 0 && self.tray.as_ref().is_some_and(|tray| tray.leave(out))
+        self.note_write();
+        self.written == 0 && self.deferred.as_ref().is_some_and(|deferred| deferred.append(out))
     }
 
     /// Ready when all of `out` is written and cleared.
     pub fn poll_output(&mut self, out: &mut Vec<u8>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.tray.iter().for_each(|tray| tray.take_back(out));
+        if let Some(deferred) = &self.deferred {
+            deferred.take_back(out);
+        }
         while self.written < out.len() {
+            self.note_write();
             self.written += ready!(Pin::new(&mut self.stream).poll_write(task, &out[self.written..]))?;
         }
         ready!(Pin::new(&mut self.stream).poll_flush(task))?;
+        if out.capacity() > KEPT_CAPACITY {
+            *out = Vec::new();
+        }
         out.clear();
         self.written = 0;
         Poll::Ready(Ok(()))
@@ -181,7 +197,7 @@ impl Link {
             let more = poll_fn(|task| {
                 if !self.half_closed && self.poll_output(out, task)?.is_ready() {
                     // The RTI may have read the last frame and closed already.
-                    self.half_closed = std::pin::pin!(self.stream.shutdown()).poll(task).is_ready();
+                    self.half_closed = pin!(self.stream.shutdown()).poll(task).is_ready();
                 }
                 self.poll_read(task)
             });
@@ -191,13 +207,32 @@ impl Link {
         }
     }
 
+    fn note_write(&mut self) {
+        if let Some(timer) = &mut self.dead_peer {
+            timer.note_write();
+        }
+    }
+
     fn poll_read(&mut self, task: &mut Context<'_>) -> Poll<io::Result<usize>> {
-        self.input.drain(..self.consumed);
-        self.consumed = 0;
-        self.input.reserve(self.read_size);
-        let read = ready!(std::pin::pin!(self.stream.read_buf(&mut self.input)).poll(task))?;
-        self.read_size = self.read_size.max(2 * read).min(LARGEST_READ_SIZE);
-        Poll::Ready(Ok(read))
+        match pin!(self.stream.read_buf(self.input.for_read())).poll(task) {
+            Poll::Ready(Ok(length)) => {
+                self.input.note_read(length);
+                if length > 0 || !self.is_host_gone {
+                    return Poll::Ready(Ok(length));
+                }
+            }
+            Poll::Ready(Err(error)) if error.kind() == ErrorKind::TimedOut => self.is_host_gone = true,
+            Poll::Ready(Err(error)) => return Poll::Ready(Err(error)),
+            Poll::Pending => {
+                if let Some(timer) = &mut self.dead_peer {
+                    self.is_host_gone |= self.stream.poll_dead(timer, task);
+                }
+            }
+        }
+        if !self.is_host_gone {
+            return Poll::Pending;
+        }
+        Poll::Ready(Err(io::Error::new(ErrorKind::TimedOut, "its host has not answered within dead_host_timeout")))
     }
 }
 
@@ -209,7 +244,10 @@ async fn connect(options: &Options) -> Result<TcpStream> {
         let left = options.connect_timeout.saturating_sub(began.elapsed());
         let attempt = tokio::time::timeout(left.max(LEAST_PATIENCE), TcpStream::connect(&options.address));
         match attempt.await.unwrap_or_else(|timeout| Err(timeout.into())) {
-            Ok(stream) => return Ok(stream.set_nodelay(true).map(|()| stream)?),
+            Ok(stream) => {
+                stream.set_nodelay(true)?;
+                return Ok(stream);
+            }
             Err(source) if source.kind() == ErrorKind::InvalidInput || left <= pause => {
                 return Err(Error::Connect { address: options.address.clone(), source });
             }

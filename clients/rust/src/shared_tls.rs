@@ -1,21 +1,24 @@
-//! A TLS stream that the courier's thread can write to as well.
+//! A TLS stream that the flusher's thread can write to as well.
 
 use std::io::{self, Write};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
+use tagline_dead_peer::DeadPeerTimer;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_rustls::client::TlsStream;
 
-use crate::courier::{Tray, lock, second_handle};
+use crate::flusher::{DeferredWrite, lock, second_handle};
+use crate::link::Stream;
 
 #[derive(Clone)]
 pub struct SharedTls(Arc<Mutex<TlsStream<TcpStream>>>);
 
-/// Goes round the runtime, which may not be running while the federate is busy.
-struct Outlet {
+/// Bypasses the runtime, which may not be running while the federate is busy.
+struct DirectWriter {
     stream: SharedTls,
     socket: std::net::TcpStream,
 }
@@ -24,14 +27,24 @@ impl SharedTls {
     pub fn new(stream: TlsStream<TcpStream>) -> Self {
         Self(Arc::new(Mutex::new(stream)))
     }
+}
 
-    pub fn tray(&self) -> Option<Tray> {
+impl Stream for SharedTls {
+    fn deferred_write(&self) -> Option<DeferredWrite> {
         let socket = second_handle(lock(&self.0).get_ref().0)?;
-        Some(Tray::new(Outlet { stream: self.clone(), socket }))
+        Some(DeferredWrite::new(DirectWriter { stream: self.clone(), socket }))
+    }
+
+    fn dead_peer_timer(&self, timeout: Duration) -> io::Result<Option<DeadPeerTimer>> {
+        lock(&self.0).get_ref().0.dead_peer_timer(timeout)
+    }
+
+    fn poll_dead(&self, timer: &mut DeadPeerTimer, task: &mut Context<'_>) -> bool {
+        lock(&self.0).get_ref().0.poll_dead(timer, task)
     }
 }
 
-impl Write for Outlet {
+impl Write for DirectWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         lock(&self.stream.0).get_mut().1.writer().write(bytes)
     }

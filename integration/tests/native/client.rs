@@ -158,20 +158,21 @@ fn a_failure_stops_the_others_under_that_policy() {
 }
 
 #[test]
-fn breaking_out_at_the_shutdown_is_no_failure() {
+fn resigning_at_the_shutdown_delivers_the_last_words() {
     let rti = start("a -> c; b -> c", Some(0));
     let b = options(rti.address(), "b");
     let b = thread::spawn(|| {
         on_tokio(async {
             let mut b = AsyncFederate::join(b).await?;
             while b.next_event().await? != Some(Event::Shutdown) {}
-            b.send("c", &2)
+            b.send("c", &2)?;
+            b.resign().await
         })
     });
     let [mut a, c] = join(&rti, ["a", "c"]);
     while next(&mut a).unwrap() != Some(Event::Shutdown) {}
     a.send("c", &1).unwrap();
-    drop(a);
+    a.resign().unwrap();
     b.join().unwrap().unwrap();
     assert_eq!(listen(c), ["0.0 start", "0.0 a=1", "0.0 b=2", "0.0 shutdown"]);
     assert_eq!(rti.wait().verdict, Verdict::Completed);

@@ -3,6 +3,7 @@
 mod bad_input;
 mod client;
 mod cycles;
+mod ending;
 mod frames;
 mod misuse;
 mod programs;

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 import traceback
 import warnings
 import weakref
@@ -9,11 +10,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent import futures
 from datetime import timedelta
 from pathlib import Path
-from typing import Self, TypeAlias, TypeVar
+from typing import Self, TypeAlias, TypeVar, cast
 
 from tagline import _log, _native
 from tagline._native import Options
-from tagline.errors import RtiError, RunError
+from tagline.errors import RtiError, RunError, UsageError
 
 T = TypeVar("T")
 Time: TypeAlias = timedelta | int
@@ -22,6 +23,8 @@ Connection: TypeAlias = tuple[str, str] | tuple[str, str, Time | str] | Table
 
 # A run ends a moment after its last federate has left.
 _GRACE_SECONDS = 0.5
+_LEAVING_SECONDS = 2
+_POLL_SECONDS = 0.01
 # How the keys of durations end, within their table or as in `clock_period`.
 _DURATIONS = ("after", "delay", "multiple", "period", "timeout", "warning")
 
@@ -49,7 +52,7 @@ class Rti:
         _warn_of_log_level(settings)
         deployment = {
             "federation": _as_in_file({"name": "default", **settings}),
-            "federate": [{"name": each} if isinstance(each, str) else _as_in_file(each) for each in federates],
+            "federate": [_federate_table(each) for each in federates],
             "connection": [_as_in_file(_connection_table(each)) for each in connections],
         }
         self._watch(_native.Server.from_table(deployment))
@@ -76,33 +79,38 @@ class Rti:
 
     def options(self, name: str) -> Options:
         """What the federate `name` or `bank[index]` joins with. `multiprocessing` can pass it on."""
+        self._require_unfinished()
         return self._server.options(name)
 
     def environment(self, name: str) -> dict[str, str]:
         """The same as variables, secret included, for a federate in any language that reads its environment."""
+        self._require_unfinished()
         return self._server.environment(name)
+
+    def _require_unfinished(self) -> None:
+        if self._outcome.done():
+            _, reason = self._outcome.result()
+            raise UsageError(f"an Rti serves one run, so make a new one; {reason}")
 
     def run(self, federates: Mapping[str, Callable[[Options], T]]) -> dict[str, T]:
         """Calls each function with its federate's options, on a thread of its own, and waits for the run's end.
 
         A bank's name stands for all its members. Returns each federate's result by its name, or
-        raises the exception that a function raised. A function that returns before its federate has
-        joined fails the run. Ctrl-C interrupts it.
+        raises the exception that a function raised. `sys.exit(0)` counts as returning None. A function
+        that returns before its federate has joined, or before it has left, fails the run. Ctrl-C
+        interrupts it.
         """
         members = {
             member: (function, self.options(member))
             for name, function in federates.items()
             for member in self._server.members(name)
         }
-        calls = {_in_thread(member, *call): member for member, call in members.items()}
+        calls = {_in_thread(member, _call_federate, *call): member for member, call in members.items()}
         failures: list[BaseException] = []
         try:
             for call in futures.as_completed(calls):
-                if failure := call.exception():
+                if failure := self._judge_end(calls[call], call.exception()):
                     failures.append(failure)
-                    self._go_on_without(calls[call])
-                else:
-                    self._server.abandon_if_absent(calls[call])
             if failures:
                 # An RtiError is most often the echo of another federate's failure.
                 raise min(failures, key=lambda failure: isinstance(failure, RtiError))
@@ -112,14 +120,27 @@ class Rti:
             self.close()
         return {member: call.result() for call, member in calls.items()}
 
-    def _go_on_without(self, failed: str) -> None:
-        """Keeps the others from waiting for a federate whose function has raised."""
-        self._server.abandon_start()
-        if self._server.is_running(failed):
-            futures.wait([self._outcome], _GRACE_SECONDS)
-            # Something still holds it open, as the `obj` of an AttributeError does.
-            if self._server.is_running(failed):
-                self._server.interrupt()
+    def _judge_end(self, member: str, failure: BaseException | None) -> BaseException | None:
+        """Keeps the others from waiting for a federate whose function has ended, and returns its failure."""
+        if failure:
+            self._server.abandon_start()
+        else:
+            self._server.abandon_if_absent(member)
+        if self._stays_joined(member):
+            # Something still holds it: the function's result, a global, or the `obj` of an AttributeError.
+            self._server.interrupt()
+            remedy = "use the federate in a `with` block, or call its resign()"
+            return failure or RunError(f"the function of {member} returned while its federate was joined; {remedy}")
+        return failure
+
+    def _stays_joined(self, member: str) -> bool:
+        """The RTI needs a moment to notice that a federate has left."""
+        deadline = time.monotonic() + _LEAVING_SECONDS
+        while self._server.is_running(member):
+            if time.monotonic() > deadline:
+                return True
+            futures.wait([self._outcome], _POLL_SECONDS)
+        return False
 
     def wait(self, timeout: Time | None = None) -> None:
         """Waits for the run's end, and raises `RunError` unless it completed.
@@ -169,6 +190,24 @@ def _in_thread(name: str, function: Callable[..., T], *arguments: object) -> fut
 
     threading.Thread(target=call, name=name, daemon=True).start()
     return future
+
+
+def _call_federate(function: Callable[[Options], T], options: Options) -> T:
+    """`sys.exit(0)` ends one federate, as it would if that had a process of its own."""
+    try:
+        return function(options)
+    except SystemExit as exit:
+        if exit.code not in (None, 0):
+            raise
+        return cast(T, None)
+
+
+def _federate_table(federate: str | Table) -> Table:
+    if isinstance(federate, str):
+        return {"name": federate}
+    if isinstance(parameters := federate.get("parameters"), dict):
+        _native.check_parameters(str(federate.get("name")), parameters)
+    return _as_in_file(federate)
 
 
 def _connection_table(connection: Connection) -> Table:

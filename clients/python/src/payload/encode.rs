@@ -29,9 +29,13 @@ fn append(value: &Bound<'_, PyAny>, depth: usize, out: &mut ByteBuf) -> PyResult
     } else if let Ok(switch) = value.cast::<PyBool>() {
         _ = write::write_bool(out, switch.is_true());
     } else if value.is_instance_of::<PyInt>() {
-        let signed = value.extract().map(|number| _ = write::write_sint(out, number));
-        let written = signed.or_else(|_| value.extract().map(|number| _ = write::write_uint(out, number)));
-        written.map_err(|_| PayloadError::new_err("an integer must be from -2**63 to 2**64 - 1"))?;
+        if let Ok(number) = value.extract() {
+            _ = write::write_sint(out, number);
+        } else if let Ok(number) = value.extract() {
+            _ = write::write_uint(out, number);
+        } else {
+            return Err(PayloadError::new_err("an integer must be from -2**63 to 2**64 - 1"));
+        }
     } else if let Ok(text) = value.cast::<PyString>() {
         let text = text.to_str()?;
         check_room(out, text.len())?;
@@ -52,7 +56,11 @@ fn append(value: &Bound<'_, PyAny>, depth: usize, out: &mut ByteBuf) -> PyResult
         || value.is_instance_of::<PyByteArray>()
         || value.is_instance_of::<PyMemoryView>()
     {
-        with_bytes(value, |bytes| check_room(out, bytes.len()).map(|_| _ = write::write_bin(out, bytes)))??;
+        with_bytes(value, |bytes| {
+            check_room(out, bytes.len())?;
+            _ = write::write_bin(out, bytes);
+            PyResult::Ok(())
+        })??;
     } else {
         append(&as_plain(value)?, depth + 1, out)?;
     }

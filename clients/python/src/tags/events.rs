@@ -139,7 +139,7 @@ impl Message {
 #[pyclass(frozen, extends = Message, module = "tagline")]
 pub struct Scheduled;
 
-/// From an `ExternalSender`, stamped with the time at which the federate noticed it.
+/// From an `ExternalSender`, stamped with the time at which it was sent.
 #[pyclass(frozen, extends = Message, module = "tagline")]
 pub struct External;
 

@@ -173,7 +173,7 @@ impl Federate {
 
     /// Opens the federate to events from other threads. Call it before or at `Start`.
     ///
-    /// The federate then keeps to real time, and holds its downstreams to the present.
+    /// Until a stop is asked for, the federate then keeps to real time and holds its downstreams to the present.
     fn external(&self) -> PyResult<ExternalSender> {
         self.session.call(AsyncFederate::external).map(ExternalSender)
     }
@@ -222,23 +222,13 @@ impl Federate {
     }
 }
 
-impl Drop for Federate {
-    /// A Rust federate that is dropped at its shutdown resigns. Here an exception may be why it is dropped.
-    fn drop(&mut self) {
-        if let Some(client) = self.session.client() {
-            // This only keeps it from resigning. Nothing is sent, and the RTI sees the connection close.
-            client.write_failure("");
-        }
-    }
-}
-
 /// Brings `External` events into a federate from any thread or signal handler.
 #[pyclass(frozen, module = "tagline")]
 pub struct ExternalSender(External);
 
 #[pymethods]
 impl ExternalSender {
-    /// Sends a plain value.
+    /// Sends a plain value. Raises `UsageError` once the run is stopping, since the event could come too late.
     #[pyo3(signature = (name, value=None))]
     fn send(&self, py: Python<'_>, name: &str, value: Option<Bound<'_, PyAny>>) -> PyResult<()> {
         self.0.send_bytes(name, encode_or_nil(py, value)?).map_err(exception)

@@ -40,6 +40,11 @@ impl Agenda {
         self.events.first_key_value().map(|(&(tag, rank, _), _)| (tag, rank))
     }
 
+    /// Whether an input at `tag` has yet to be handed out.
+    pub fn has_input_at(&self, tag: Tag) -> bool {
+        self.events.range((tag, Rank::Input(0), 0)..).next().is_some_and(|(&(next, ..), _)| next == tag)
+    }
+
     pub fn take(&mut self) -> Option<Event> {
         let ((tag, rank, _), event) = self.events.pop_first()?;
         if let Rank::Timer(timer) = rank {

@@ -10,7 +10,7 @@ use crate::{Options, Result, link};
 
 /// A tag federate that blocks its thread. It dereferences to [`Core`], which has the calls that never wait.
 ///
-/// Dropping it before [`Event::Shutdown`], without [`resign`](Self::resign), reports it as failed.
+/// Dropping it reports it as failed, unless [`next_event`](Self::next_event) has returned `None`.
 pub struct Federate {
     inner: AsyncFederate,
     runtime: Runtime,
@@ -42,7 +42,7 @@ impl Federate {
 
     /// Leaves before the run's end. The others go on without it.
     pub fn resign(mut self) -> Result<()> {
-        self.write_resignation();
+        self.inner.write_resignation();
         self.runtime.block_on(self.inner.finish())
     }
 
@@ -55,7 +55,7 @@ impl Federate {
 
 impl Drop for Federate {
     fn drop(&mut self) {
-        if self.inner.resign_on_drop() {
+        if self.inner.explain_drop() {
             // The RTI reports the federate if this fails.
             _ = self.runtime.block_on(self.inner.finish());
         }

@@ -1,26 +1,22 @@
 //! A tag federate as a state machine: frames and the time go in, events and bytes come out.
 
 mod calls;
+mod externals;
 
 use tagline_protocol::Tag;
 use tagline_protocol::native::{self, Dependencies, FromClient, Start, ToClient, Welcome};
 
+use self::externals::{Externals, PROMISE_PERIOD_NS, period_start};
 use super::Event;
 use super::agenda::{Agenda, Rank};
 use super::grants::Grants;
 use super::ports::Ports;
 use super::reporter::Reporter;
-use crate::{Error, Message, Result};
+use crate::{Error, Result};
 
 const FIRST_TAG: Tag = Tag::at(0);
-/// How often a federate that is open to external events renews its promise, while one is needed.
-const PROMISE_PERIOD_NS: i64 = 1_000_000;
 /// A federate with no outputs delays nobody by sending its LTCs in batches of about this size.
 const LAZY_OUTPUT: usize = 256;
-
-fn period_start(time_ns: i64) -> i64 {
-    time_ns - time_ns.rem_euclid(PROMISE_PERIOD_NS)
-}
 
 /// What [`Core::poll`] found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,9 +33,7 @@ enum Phase {
     /// It has promised nothing yet.
     Preparing,
     Between,
-    Inside {
-        took_input: bool,
-    },
+    Inside,
     /// Shutdown has been handed out. It can write unless the federate had promised not to.
     Ending {
         may_write: bool,
@@ -53,14 +47,15 @@ pub struct Core {
     phase: Phase,
     /// The tag in progress, or the last one finished.
     current: Tag,
+    /// Whether it has been handed an input that no LTC has confirmed yet.
+    took_input: bool,
     agenda: Agenda,
     ports: Ports,
     grants: Grants,
     reporter: Reporter,
+    /// Whether the whole run keeps to real time.
     real_time: bool,
-    open_to_external: bool,
-    /// No external event will be stamped earlier.
-    external_floor: Tag,
+    externals: Option<Externals>,
     stop: Option<Tag>,
     voted: bool,
     /// Its vote, which it may not reach until the stop tag is agreed.
@@ -78,13 +73,13 @@ impl Core {
         Ok(Self {
             phase: Phase::Preparing,
             current: Tag::NEVER,
+            took_input: false,
             agenda,
             grants: Grants::new(ports.has_inputs()),
             reporter: Reporter::new(ports.has_outputs(), !start.cycle_inputs.is_empty()),
             ports,
             real_time: start.real_time,
-            open_to_external: false,
-            external_floor: FIRST_TAG,
+            externals: None,
             stop: start.stop,
             voted: false,
             barrier: None,
@@ -101,8 +96,9 @@ impl Core {
         self.output.len() > if self.ports.has_outputs() || self.voted { 0 } else { LAZY_OUTPUT }
     }
 
+    /// In a flat-out run, external events tie it to the clock only until a stop is asked for.
     pub fn keeps_to_real_time(&self) -> bool {
-        self.real_time
+        self.real_time || self.is_open_to_external()
     }
 
     /// Whether its next event is at a new tag that it can enter without hearing from the RTI.
@@ -113,15 +109,7 @@ impl Core {
 
     pub fn receive(&mut self, frame: ToClient<'_>) -> Result<()> {
         match frame {
-            ToClient::Message(input, tag, payload) => {
-                let (rank, message) = self.ports.receive(input, tag, payload)?;
-                let still_open = matches!((self.phase, rank), (Phase::Inside { .. }, Rank::CycleInput(_)));
-                if tag > self.current || tag == self.current && still_open {
-                    self.agenda.add(tag, rank, Event::Input(message));
-                } else if Some(tag) != self.stop {
-                    return Err(Error::Protocol(format!("a message for {tag} came at {}", self.current)));
-                }
-            }
+            ToClient::Message(input, tag, payload) => self.receive_message(input, tag, payload.to_vec())?,
             ToClient::Absent(input, tag) => self.ports.note_known(input, tag)?,
             ToClient::Tag(tag) => self.grants.grant(tag),
             ToClient::Ptag(tag) => self.grants.grant_provisionally(tag),
@@ -135,28 +123,31 @@ impl Core {
                 }
             }
             ToClient::StopGranted(tag) => {
-                (self.stop, self.barrier) = (Some(self.stop.map_or(tag, |own| own.min(tag))), None)
+                self.stop = Some(self.stop.map_or(tag, |own| own.min(tag)));
+                self.barrier = None;
             }
             _ => return Err(Error::Protocol("it sent a frame out of turn".into())),
         }
         Ok(())
     }
 
-    /// From now on it keeps to real time, and promises nothing beyond the present.
-    pub fn open_to_external(&mut self) -> Result<()> {
-        if !self.open_to_external {
-            self.check_future(FIRST_TAG.successor())
-                .map_err(|_| Error::Misuse("external events must be enabled before or at the start"))?;
+    /// As [`receive`](Self::receive), for a message whose payload need not be copied.
+    pub fn receive_message(&mut self, input: u16, tag: Tag, payload: Vec<u8>) -> Result<()> {
+        let (rank, message) = self.ports.receive(input, tag, payload)?;
+        let still_open = matches!((self.phase, rank), (Phase::Inside, Rank::CycleInput(_)));
+        if tag > self.current || tag == self.current && still_open {
+            self.agenda.add(tag, rank, Event::Input(message));
+        } else if Some(tag) != self.stop {
+            return Err(Error::Protocol(format!("a message for {tag} came at {}", self.current)));
         }
-        (self.open_to_external, self.real_time) = (true, true);
         Ok(())
     }
 
-    /// Each gets a tag of its own, so that each can be passed on through one port.
-    pub fn add_external(&mut self, message: Message, now_ns: i64) {
-        let tag = self.earliest_external(now_ns);
-        self.agenda.add(tag, Rank::External, Event::External(message));
-        self.external_floor = tag.successor();
+    /// Takes back the event of the last poll, which the federate leaves without having seen.
+    pub fn take_back(&mut self, event: Event) {
+        if let Event::Input(_) = event {
+            self.agenda.add(self.current, Rank::Input(0), event);
+        }
     }
 
     /// Whether [`Event::Shutdown`] has been handed out, and it has yet to resign.
@@ -168,26 +159,30 @@ impl Core {
     pub fn next_tag(&self) -> Tag {
         match self.phase {
             Phase::Preparing | Phase::Between => self.own_next_tag().min(self.next_meeting()),
-            Phase::Inside { .. } | Phase::Ending { .. } => self.current,
+            Phase::Inside | Phase::Ending { .. } => self.current,
             Phase::Done => Tag::FOREVER,
         }
     }
 
     /// Whether the last poll stopped for want of a grant, or of an input from its own cycle.
     pub fn awaits_input(&self) -> bool {
-        matches!(self.phase, Phase::Inside { .. }) || !self.grants.may_enter(self.next_tag())
+        self.phase == Phase::Inside || !self.grants.may_enter(self.next_tag())
     }
 
     /// Ends the shutdown with a promise to write nothing more, and does not resign.
     pub fn write_completion(&mut self) {
         if self.phase == (Phase::Ending { may_write: true }) {
-            self.write(&FromClient::Ltc(self.current));
+            self.write_ltc();
             self.write(&FromClient::Net(Tag::FOREVER));
             self.phase = Phase::Ending { may_write: false };
         }
     }
 
+    /// Confirms the current tag first, if it may, since the RTI counts unconfirmed messages as undelivered.
     pub fn write_resignation(&mut self) {
+        if self.took_input && self.phase != Phase::Done && !self.has_inputs_left() {
+            self.write_ltc();
+        }
         self.leave(&FromClient::Resign);
     }
 
@@ -200,7 +195,7 @@ impl Core {
         loop {
             let step = match self.phase {
                 Phase::Preparing | Phase::Between => self.enter_tag(now_ns),
-                Phase::Inside { took_input } => self.continue_tag(took_input),
+                Phase::Inside => self.continue_tag(),
                 Phase::Ending { .. } | Phase::Done => {
                     self.write_resignation();
                     Some(Step::Done)
@@ -212,11 +207,10 @@ impl Core {
         }
     }
 
-    fn continue_tag(&mut self, took_input: bool) -> Option<Step> {
+    fn continue_tag(&mut self) -> Option<Step> {
         let head = self.agenda.next().filter(|&(tag, _)| tag == self.current).map(|(_, rank)| rank);
-        if let Some(rank) = head.filter(|&rank| rank < Rank::CycleInput(0)) {
-            self.phase = Phase::Inside { took_input: took_input || matches!(rank, Rank::Input(_)) };
-            return self.agenda.take().map(Step::Event);
+        if head.is_some_and(|rank| rank < Rank::CycleInput(0)) {
+            return self.hand_out();
         }
         if let Some(name) = self.ports.take_deferred() {
             return Some(Step::Event(Event::Deferred(name)));
@@ -224,8 +218,7 @@ impl Core {
         self.ports.close_outputs(self.current, &mut self.output);
         if let Some((rank, known)) = self.ports.awaited_input() {
             if head == Some(rank) {
-                self.phase = Phase::Inside { took_input: true };
-                return self.agenda.take().map(Step::Event);
+                return self.hand_out();
             } else if known < self.current && !self.grants.is_final(self.current) {
                 return Some(Step::Wait(None));
             }
@@ -235,18 +228,34 @@ impl Core {
         if self.is_stop_tag() {
             return self.shut_down(true);
         }
-        if took_input {
-            self.write(&FromClient::Ltc(self.current));
-            self.reporter.note_ltc();
+        if self.took_input {
+            self.write_ltc();
         }
         self.phase = Phase::Between;
         None
     }
 
+    fn hand_out(&mut self) -> Option<Step> {
+        let event = self.agenda.take()?;
+        match (&event, self.external_queue()) {
+            (Event::Input(_), _) => self.took_input = true,
+            (Event::External(_), Some(queue)) => queue.note_handed_out(),
+            _ => {}
+        }
+        Some(Step::Event(event))
+    }
+
+    /// Whether an input at the current tag has yet to be handed out, or may still come.
+    fn has_inputs_left(&self) -> bool {
+        let may_come = self.ports.may_receive_at(self.current) && !self.grants.is_final(self.current);
+        may_come || self.agenda.has_input_at(self.current)
+    }
+
     fn enter_tag(&mut self, now_ns: i64) -> Option<Step> {
         self.phase = Phase::Between;
         let (event, rank) = self.agenda.next().unwrap_or((Tag::FOREVER, Rank::Start));
-        let runs_dry = event.is_forever() && self.stop.is_none() && !self.open_to_external && self.barrier.is_none();
+        let runs_dry =
+            event.is_forever() && self.stop.is_none() && !self.is_open_to_external() && self.barrier.is_none();
         if runs_dry && !self.ports.has_inputs() {
             self.current = self.current.successor();
             return self.shut_down(true);
@@ -257,12 +266,12 @@ impl Core {
             return Some(Step::Wait(renewal));
         } else if next.is_forever() {
             return if runs_dry { self.shut_down(false) } else { Some(Step::Wait(renewal)) };
-        } else if self.real_time && now_ns < next.time_ns() {
+        } else if self.keeps_to_real_time() && now_ns < next.time_ns() {
             return Some(Step::Wait(Some(next.time_ns().min(renewal.unwrap_or(i64::MAX)))));
         }
         self.current = next;
         self.ports.begin_tag();
-        self.phase = Phase::Inside { took_input: false };
+        self.phase = Phase::Inside;
         None
     }
 
@@ -277,14 +286,7 @@ impl Core {
 
     /// Sends a NET if one is due. Returns when the passing of time will next make one due.
     fn report(&mut self, next: Tag, is_input: bool, now_ns: i64) -> Option<i64> {
-        let mut promise = next;
-        if self.open_to_external && self.ports.has_outputs() {
-            // Whole periods, so that the grant which answers one promise does not draw out the next.
-            if now_ns < next.time_ns() {
-                promise = next.min(self.earliest_external(period_start(now_ns)));
-            }
-            self.external_floor = self.external_floor.max(promise);
-        }
+        let promise = self.promise_before(next, now_ns);
         // The RTI knows of an input without being told.
         let is_known = is_input && next < self.reporter.last_sent();
         let asks = promise == next && !is_known && !self.grants.may_enter(next);
@@ -294,24 +296,19 @@ impl Core {
         let needed_ns = self.reporter.quiet_through().max(promise).time_ns();
         let renewal_ns = period_start(needed_ns).saturating_add(PROMISE_PERIOD_NS);
         // The last renewal is the event itself, whose grant may have to be asked for.
-        (promise < next).then(|| renewal_ns.min(next.time_ns()))
-    }
-
-    fn earliest_external(&self, now_ns: i64) -> Tag {
-        // A cycle meets at each promise, so one for the next microstep would make it spin.
-        let next_period = Tag::at(period_start(self.current.time_ns().max(-1)).saturating_add(PROMISE_PERIOD_NS));
-        let after_current = if self.reporter.is_on_cycle() { next_period } else { self.current.successor() };
-        Tag::at(now_ns).max(self.external_floor).max(after_current)
+        if promise < next { Some(renewal_ns.min(next.time_ns())) } else { None }
     }
 
     /// Returns its vote, unless it has cast one.
     fn vote(&mut self, proposed: Tag) -> Option<Tag> {
-        if std::mem::replace(&mut self.voted, true) || self.phase == Phase::Done {
+        if self.voted || self.phase == Phase::Done {
             return None;
         }
+        let last_external = self.close_to_external();
+        self.voted = true;
         // Others may write at the stop tag, which no lease allowed for.
         self.grants.end_lease();
-        self.barrier = Some(proposed.max(self.tag().successor()));
+        self.barrier = Some(proposed.max(self.tag().successor()).max(last_external));
         self.barrier
     }
 
@@ -322,9 +319,16 @@ impl Core {
 
     fn leave(&mut self, last_word: &FromClient<'_>) {
         if self.phase != Phase::Done {
+            self.close_to_external();
             self.write(last_word);
             self.phase = Phase::Done;
         }
+    }
+
+    fn write_ltc(&mut self) {
+        self.write(&FromClient::Ltc(self.current));
+        self.reporter.note_ltc();
+        self.took_input = false;
     }
 
     fn write(&mut self, frame: &FromClient<'_>) {

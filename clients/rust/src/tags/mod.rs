@@ -3,15 +3,18 @@
 mod agenda;
 mod asynchronous;
 mod blocking;
+mod clock;
 mod core;
+mod external;
 mod grants;
 mod ports;
 mod reporter;
 
 use std::sync::Arc;
 
-pub use asynchronous::{AsyncFederate, External};
+pub use asynchronous::AsyncFederate;
 pub use blocking::Federate;
+pub use external::External;
 
 pub use self::core::{Core, Step};
 use crate::Message;
@@ -24,7 +27,7 @@ pub enum Event {
     /// Timers ring in the order in which they were made.
     Timer(Arc<str>),
     Scheduled(Message),
-    /// From outside logical time, stamped with the time at which it was noticed.
+    /// From outside logical time, stamped with the time at which it was sent.
     External(Message),
     /// In the order of the connections, with those from the federate's own zero-delay cycle last.
     Input(Message),

@@ -79,10 +79,10 @@ impl Ports {
         !self.outputs.is_empty()
     }
 
-    pub fn receive(&mut self, index: u16, tag: Tag, payload: &[u8]) -> Result<(Rank, Message)> {
+    pub fn receive(&mut self, index: u16, tag: Tag, bytes: Vec<u8>) -> Result<(Rank, Message)> {
         self.note_known(index, tag)?;
         let Input { port, from, rank, .. } = &self.inputs[usize::from(index)];
-        Ok((*rank, Message { name: port.clone(), from: Some(from.clone()), bytes: payload.to_vec() }))
+        Ok((*rank, Message { name: port.clone(), from: Some(from.clone()), bytes }))
     }
 
     pub fn note_known(&mut self, index: u16, tag: Tag) -> Result<()> {
@@ -108,13 +108,19 @@ impl Ports {
     }
 
     pub fn begin_tag(&mut self) {
-        (self.passed_inputs, self.closed_outputs) = (0, 0);
+        self.passed_inputs = 0;
+        self.closed_outputs = 0;
     }
 
     /// The cycle input whose turn it is, and the latest tag known on it.
     pub fn awaited_input(&self) -> Option<(Rank, Tag)> {
         let input = &self.inputs[usize::from(*self.cycle_inputs.get(self.passed_inputs)?)];
         Some((input.rank, input.known))
+    }
+
+    /// Whether a cycle input that has not had its turn may still bring a message at `tag`.
+    pub fn may_receive_at(&self, tag: Tag) -> bool {
+        self.cycle_inputs[self.passed_inputs..].iter().any(|&index| self.inputs[usize::from(index)].known < tag)
     }
 
     pub fn pass_input(&mut self) {

@@ -56,7 +56,8 @@ impl Reporter {
     }
 
     pub fn note_ltc(&mut self) {
-        (self.last_sent, self.owed) = (Tag::NEVER, true);
+        self.last_sent = Tag::NEVER;
+        self.owed = true;
     }
 
     /// The latest NET that nobody needs.
@@ -72,7 +73,8 @@ impl Reporter {
     pub fn is_due(&mut self, next: Tag, completed: Tag, asks: bool) -> bool {
         let due = asks && next != self.last_sent || next > self.last_sent.max(self.quiet_through());
         if due {
-            (self.last_sent, self.owed) = (next, false);
+            self.last_sent = next;
+            self.owed = false;
         }
         // Only a completed tag retires an entry, since an input can still pull the next event back.
         while self.awaited.first().is_some_and(|&tag| tag <= completed) {

@@ -76,6 +76,7 @@ impl Core {
         self.schedule_at(self.after(delay), name, message::encode(value)?)
     }
 
+    /// Schedules an event with a raw payload, at a tag after the current one.
     pub fn schedule_at(&mut self, tag: Tag, name: &str, payload: Vec<u8>) -> Result<()> {
         self.agenda.add(self.check_future(tag)?, Rank::Scheduled, Event::Scheduled(Message::local(name, payload)));
         Ok(())
@@ -103,7 +104,7 @@ impl Core {
     /// Between events its promise has been sent, and nothing new may come before that.
     fn require_event(&self) -> Result<()> {
         match self.phase {
-            Phase::Inside { .. } | Phase::Ending { .. } => Ok(()),
+            Phase::Inside | Phase::Ending { .. } => Ok(()),
             Phase::Preparing | Phase::Between => {
                 Err(Error::Misuse("this can be done only while an event is being handled"))
             }
@@ -120,6 +121,6 @@ impl Core {
             return Err(Error::Misuse("no run can reach a time that lies over 292 years after its start"));
         }
         let usable = wanted > self.current && wanted >= FIRST_TAG;
-        usable.then_some(wanted).ok_or(Error::InThePast { wanted, current: self.tag() })
+        if usable { Ok(wanted) } else { Err(Error::InThePast { wanted, current: self.tag() }) }
     }
 }
