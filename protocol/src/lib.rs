@@ -1,6 +1,7 @@
 //! Logical time and the wire formats. Nothing here knows a socket, a clock or an actor.
 
 mod federate_id;
+pub mod fedpro;
 pub mod hla;
 pub mod lf;
 pub mod native;
