@@ -30,7 +30,7 @@ pub enum Call {
 }
 
 /// What becomes of a resigning federate's objects and acquisitions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ResignAction {
     /// Its attributes lose their owner.
     Divest,
