@@ -22,6 +22,8 @@ pub mod limits;
 mod mim;
 mod model;
 mod module;
+#[cfg(feature = "read")]
+mod read;
 mod switches;
 
 pub use delivery::Delivery;
@@ -30,3 +32,5 @@ pub use handle::Handle;
 pub use hierarchy::{Class, Hierarchy, Member};
 pub use model::{Dimension, Interactions, ObjectModel, Objects};
 pub use module::Module;
+#[cfg(feature = "read")]
+pub use read::{Reader, Source};
