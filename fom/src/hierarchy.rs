@@ -135,6 +135,14 @@ impl<C: Handle, M: Handle> Hierarchy<C, M> {
         self.classes[class.index()].member_names.get(name).copied()
     }
 
+    /// A member whose class also inherits one of that name, and the inherited one.
+    pub(crate) fn find_redeclared(&self) -> Option<(M, M)> {
+        self.members.iter().enumerate().find_map(|(index, member)| {
+            let parent = self.classes[member.class.index()].parent?;
+            Some((M::at(index), self.find_member(parent, &member.name)?))
+        })
+    }
+
     /// The subclass of that name, which is added if it is new.
     pub(crate) fn add_class(&mut self, parent: C, name: &Arc<str>) -> C {
         if let Some(known) = self.find_subclass(parent, name) {

@@ -1,4 +1,4 @@
-//! The built-in MIM: the names of the management classes of IEEE 1516-2010 and IEEE 1516-2025.
+//! The built-in MIM: the names of the management classes of IEEE 1516-2010, and of the attributes that 2025 adds.
 //!
 //! It gives no order or transportation, so a module that repeats either edition's MIM does not conflict with it.
 

@@ -73,25 +73,42 @@ impl<'a> Source<'a> {
     }
 }
 
-/// Adds a class's members and everything below it, and lists each class with its handle.
+/// Adds a module's classes of one kind with their members, and lists each class with its handle.
 fn add_classes<'a, C: Handle, M: Handle>(
     hierarchy: &mut Hierarchy<C, M>,
     module: &'a Module,
-    class: C,
-    declaration: &'a ClassDeclaration,
-    added: &mut Vec<(C, &'a ClassDeclaration)>,
-) -> Result<(), Error> {
-    added.push((class, declaration));
-    for member in Source::all(module, &declaration.members) {
-        hierarchy.add_member(class, member.name());
-        member.check_count(hierarchy.member_count(), "attributes or parameters")?;
+    root: &'a ClassDeclaration,
+) -> Result<Vec<(C, &'a ClassDeclaration)>, Error> {
+    let known_members = hierarchy.member_count();
+    let mut new_members = Vec::new();
+    let mut classes = vec![(C::at(0), root)];
+    let mut done = 0;
+    while let Some(&(class, declaration)) = classes.get(done) {
+        for member in Source::all(module, &declaration.members) {
+            if hierarchy.add_member(class, member.name()).index() == known_members + new_members.len() {
+                new_members.push(member);
+            }
+            member.check_count(hierarchy.member_count(), "attributes or parameters")?;
+        }
+        for subclass in &declaration.subclasses {
+            classes.push((hierarchy.add_class(class, &subclass.class.name), subclass));
+            let source = Source { module, declaration: &subclass.class };
+            source.check_count(hierarchy.class_count(), "classes of one kind")?;
+        }
+        done += 1;
     }
-    for subclass in &declaration.subclasses {
-        let handle = hierarchy.add_class(class, &subclass.class.name);
-        Source { module, declaration: &subclass.class }.check_count(hierarchy.class_count(), "classes of one kind")?;
-        add_classes(hierarchy, module, handle, subclass, added)?;
+    // With two members of one name, federates that joined at different times could get different handles for it.
+    if !new_members.is_empty()
+        && let Some((own, inherited)) = hierarchy.find_redeclared()
+    {
+        let source = new_members[own.max(inherited).index() - known_members];
+        let [class, superclass] = [own, inherited].map(|member| {
+            hierarchy.member(member).and_then(|member| hierarchy.full_name(member.class)).unwrap_or_default()
+        });
+        let cause = format!("{class} declares {}, and also inherits it from {superclass}", source.name());
+        return Err(source.place().error(ErrorKind::Conflict, cause));
     }
-    Ok(())
+    Ok(classes)
 }
 
 impl ObjectModel {
@@ -150,8 +167,7 @@ impl ObjectModel {
     }
 
     fn add_interactions(&mut self, module: &Module) -> Result<(), Error> {
-        let mut classes = Vec::new();
-        add_classes(&mut self.interactions, module, Self::INTERACTION_ROOT, &module.interactions, &mut classes)?;
+        let classes = add_classes(&mut self.interactions, module, &module.interactions)?;
         self.interaction_deliveries.resize_with(self.interactions.class_count(), GivenDelivery::default);
         for (class, declaration) in classes {
             let source = Source { module, declaration: &declaration.class };
@@ -167,8 +183,7 @@ impl ObjectModel {
     }
 
     fn add_objects(&mut self, module: &Module) -> Result<(), Error> {
-        let mut classes = Vec::new();
-        add_classes(&mut self.objects, module, Self::OBJECT_ROOT, &module.objects, &mut classes)?;
+        let classes = add_classes(&mut self.objects, module, &module.objects)?;
         self.attribute_deliveries.resize_with(self.objects.member_count(), GivenDelivery::default);
         for (class, declaration) in classes {
             let dimensions = declaration.dimensions.iter().filter_map(|name| self.dimension_names.get(name));
