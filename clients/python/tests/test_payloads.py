@@ -58,6 +58,13 @@ def test_values_are_messagepack() -> None:
     assert message.data == bytes.fromhex("81 a161 96 01 ff cb3fe0000000000000 c0 c3 c4017a")
 
 
+def test_complex_numbers_and_arrays_of_them_arrive_as_complex_numbers() -> None:
+    assert received(lambda source: source.send("out", 1 - 2j)).data == b"\xd8\x01" + struct.pack(">dd", 1, -2)
+    sent = [complex(-0.0, math.inf), np.complex64(0.5j), np.array([[0.1 + 0.2j], [3]])]
+    plain = [complex(-0.0, math.inf), 0.5j, [[0.1 + 0.2j], [3 + 0j]]]
+    assert repr(received(lambda source: source.send("out", sent)).value) == repr(plain)
+
+
 def test_tuples_arrays_and_numpy_scalars_arrive_as_plain_values() -> None:
     sent = [
         (1, 2),
@@ -105,7 +112,6 @@ def test_what_cannot_be_sent_is_refused_at_the_call() -> None:
             (2**64, tagline.PayloadError, "an integer must be from"),
             ("\ud800", UnicodeEncodeError, "surrogates"),
             ([{1}], TypeError, "value of type set"),
-            (np.complex64(1j), TypeError, "value of type complex"),
             (np.datetime64(1, "ns"), TypeError, "value of type numpy.datetime64"),
             (source, TypeError, "value of type tagline.Federate"),
         ]:
@@ -126,7 +132,7 @@ def test_what_cannot_be_sent_is_refused_at_the_call() -> None:
         (b"\x01\x91", "not one MessagePack value"),
         (b"", "not a plain MessagePack value"),
         (b"\xdd\xff\xff\xff\xff", "not a plain MessagePack value"),
-        (b"\xd4\x01\x00", "no extension type"),
+        (b"\xd8\x02" + bytes(16), "extension type 2 is no complex number"),
         (b"\x81\x80\x00", "unhashable"),
         (b"\x91" * 100_000, "nested over 128 deep"),
     ],

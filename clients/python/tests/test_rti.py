@@ -133,7 +133,7 @@ def test_each_rti_is_on_loopback_with_a_secret_of_its_own_that_is_never_shown(ca
 
 
 def test_options_survive_the_way_to_another_process() -> None:
-    keywords = {"secret": "s", "federation": "f", "index": 2, "parameters": {"x": [1]}, "connect_timeout": 5}
+    keywords = {"secret": "s", "federation": "f", "index": 2, "parameters": {"x": [1]}, "connect_timeout": 10**9}
     options = copy.copy(Options("host:1", "bank", ca="ca.pem", **keywords))
     assert options.__getnewargs_ex__() == (("host:1", "bank"), {"ca": Path("ca.pem"), **keywords})
 

@@ -44,9 +44,10 @@ def test_messages_arrive_in_tag_order_after_their_delay() -> None:
 
 def test_timers_and_scheduled_events_keep_to_the_nanosecond_and_microstep(alone: Federate) -> None:
     assert isinstance(next(alone), Start)
-    alone.every(20 * MS, offset=3)
+    alone.every(20 * MS, offset="3 ns")
     alone.schedule(0, "soon")
-    alone.schedule(np.int64(1500), "later", [1, 2])
+    with pytest.warns(tagline.UnitWarning):
+        alone.schedule(np.int64(1500), "later", [1, 2])
     alone.schedule_at(7 * MS, "fixed", "x", microstep=2)
     events = list(alone)
 
@@ -64,7 +65,7 @@ def test_timers_and_scheduled_events_keep_to_the_nanosecond_and_microstep(alone:
     assert alone.next_event() is None
 
 
-@pytest.mark.parametrize("time", [0.5, 1.0, np.float64(1), "1 ms", True, None, np.timedelta64(1, "s")])
+@pytest.mark.parametrize("time", [0.5, 1.0, np.float64(1), True, None, np.timedelta64(1, "s")])
 def test_a_time_without_an_exact_unit_is_refused(alone: Federate, time: object) -> None:
     with pytest.raises(TypeError, match="timedelta or integer nanoseconds"):
         alone.schedule(time, "event")
@@ -74,6 +75,27 @@ def test_a_time_without_an_exact_unit_is_refused(alone: Federate, time: object) 
 def test_a_time_out_of_range_is_refused(alone: Federate, time: object) -> None:
     with pytest.raises(ValueError, match="from 0 to 584 years"):
         alone.schedule(time, "event")
+
+
+def test_a_duration_may_be_text(alone: Federate) -> None:
+    alone.every("10 ms", offset="1.5ms")
+    alone.schedule("60 ns", "soon")
+    assert [event.time_ns for event in alone][1:-1] == [60, 1_500_000, 11_500_000, 21_500_000]
+    with pytest.raises(ValueError, match="has no unit"):
+        alone.next_event(timeout="60")
+
+
+@pytest.mark.parametrize("seconds", [1, 60, 86_400, 7 * 86_400, 365 * 86_400])
+def test_an_integer_that_looks_like_seconds_draws_a_warning_at_the_callers_line(alone: Federate, seconds: int) -> None:
+    slips = [
+        lambda: alone.schedule(seconds, "event"),
+        lambda: Rti(["a"], stop_after=seconds),
+        lambda: Rti(["a"], [("a.out", "a.in", seconds)]),
+    ]
+    for slip in slips:
+        with pytest.warns(tagline.UnitWarning, match="counts nanoseconds") as caught:
+            slip()
+        assert [warning.filename for warning in caught] == [__file__]
 
 
 def test_a_pandas_timedelta_keeps_its_nanoseconds() -> None:

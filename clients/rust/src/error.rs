@@ -32,6 +32,11 @@ pub enum Error {
     Decode { name: String, source: rmp_serde::decode::Error },
     #[error("{port:?} is not a connected output of this federate; those are {known:?}")]
     UnknownPort { port: String, known: Vec<String> },
+    /// A connection names a port that is not among those of `Options::inputs` or `Options::outputs`.
+    #[error("a connection names the {side} {port:?} of {federate}, which declares {}", hint(nearest.as_deref()))]
+    UndeclaredPort { federate: String, side: &'static str, port: String, nearest: Option<String> },
+    #[error("only a declared input keeps its latest value, and {port:?} is not among {declared:?}")]
+    NotKept { port: String, declared: Vec<String> },
     #[error("a payload of {length} bytes is over the RTI's limit of {limit}")]
     TooLarge { length: usize, limit: u32 },
     #[error("{port:?} has already been written at {tag}")]
@@ -49,6 +54,10 @@ pub enum Error {
     /// A call that makes no sense at this point.
     #[error("{0}")]
     Misuse(&'static str),
+}
+
+fn hint(nearest: Option<&str>) -> String {
+    nearest.map_or("none".into(), |nearest| format!("no such port; did you mean {nearest:?}?"))
 }
 
 impl From<FrameError> for Error {

@@ -61,6 +61,7 @@ pub use error::Error;
 pub use message::Message;
 pub use options::Options;
 pub use tagline_protocol::Tag;
+pub use tagline_protocol::native::Complex;
 pub use tags::{AsyncFederate, Event, External, Federate};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -10,6 +10,7 @@ use tagline_protocol::native::environment::{
 };
 use tagline_protocol::native::{DEFAULT_FEDERATION_NAME, Dependencies};
 
+use crate::tags::DeclaredPorts;
 use crate::{Error, Result};
 
 /// Where to join, and as whom.
@@ -30,6 +31,7 @@ pub struct Options {
     /// What the deployment file sets for this federate.
     pub parameters: Map<String, Value>,
     pub(crate) dependencies: Dependencies,
+    pub(crate) ports: DeclaredPorts,
 }
 
 impl Options {
@@ -45,6 +47,7 @@ impl Options {
             index: None,
             parameters: Map::new(),
             dependencies: Dependencies::new(),
+            ports: DeclaredPorts::default(),
         }
     }
 
@@ -66,6 +69,7 @@ impl Options {
         self.index.map_or_else(|| self.name.clone(), |index| format!("{}[{index}]", self.name))
     }
 
+    /// Reads one of the [`parameters`](Self::parameters).
     pub fn parameter<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         let problem = |problem: String| Error::Parameter { name: name.into(), problem };
         // An `Option` may be missing, and reads null as `None`.
@@ -73,6 +77,20 @@ impl Options {
             None => T::deserialize(&Value::Null).map_err(|_| problem("is not set".into())),
             Some(value) => T::deserialize(value).map_err(|error| problem(format!("is unusable: {error}"))),
         }
+    }
+
+    /// Declares a tag federate's inputs. A connection to any other is refused at the join, and each of
+    /// these keeps its [latest](crate::tags::Core::latest) value.
+    pub fn inputs(mut self, ports: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.ports.inputs = Some(ports.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Declares a tag federate's outputs. A connection from any other is refused at the join, and each
+    /// of these can be written even if it is not connected.
+    pub fn outputs(mut self, ports: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.ports.outputs = Some(ports.into_iter().map(Into::into).collect());
+        self
     }
 
     /// Declares the only inputs that can cause a write to `output` at the same tag.

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod client;
+mod cosimulation;
 mod cycles;
 mod ending;
 mod frames;

@@ -3,10 +3,12 @@
 //! Tags count from the start of the run, so a client needs no clock in common with the RTI.
 
 pub mod auth;
+mod complex;
 pub mod environment;
 mod frames;
 pub mod hla;
 
+pub use complex::Complex;
 pub use frames::{Dependencies, FromClient, Input, Join, Role, Start, ToClient, Welcome};
 use rmp_serde::decode::{Error, ReadSlice};
 use serde::{Deserialize, Serialize};

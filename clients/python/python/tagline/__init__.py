@@ -1,7 +1,7 @@
 """Write federates for the Tagline RTI, and run that RTI in-process.
 
 `Federate` takes events in tag order, and `hla.Federate` uses HLA's time management. Every time
-and duration is a `timedelta` or integer nanoseconds.
+and duration is text such as "60 s", a `timedelta` or integer nanoseconds.
 """
 
 from tagline import _native, hla
@@ -20,7 +20,7 @@ from tagline._native import (
     Timer,
 )
 from tagline._rti import Rti
-from tagline.errors import ConfigError, Error, PayloadError, RtiError, RunError, UsageError
+from tagline.errors import ConfigError, Error, PayloadError, RtiError, RunError, UnitWarning, UsageError
 
 __version__ = _native.VERSION
 
@@ -43,6 +43,7 @@ __all__ = [
     "Shutdown",
     "Start",
     "Timer",
+    "UnitWarning",
     "UsageError",
     "hla",
 ]

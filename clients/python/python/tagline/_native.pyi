@@ -7,7 +7,7 @@ from typing import Any, Final, Literal, Self, SupportsIndex, TypeAlias, final
 
 from typing_extensions import Buffer, disjoint_base
 
-_Time: TypeAlias = timedelta | SupportsIndex
+_Time: TypeAlias = str | timedelta | SupportsIndex
 
 VERSION: Final[str]
 FOREVER: Final[int]
@@ -116,7 +116,12 @@ class ExternalSender:
 @final
 class Federate:
     def __new__(
-        cls, options: Options | None = None, *, depends_on: Mapping[str, Sequence[str]] | None = None
+        cls,
+        options: Options | None = None,
+        *,
+        inputs: Sequence[str] | None = None,
+        outputs: Sequence[str] | None = None,
+        depends_on: Mapping[str, Sequence[str]] | None = None,
     ) -> Self: ...
     @property
     def options(self) -> Options: ...
@@ -128,6 +133,11 @@ class Federate:
     def microstep(self) -> int: ...
     @property
     def at_stop_tag(self) -> bool: ...
+    @property
+    def inputs(self) -> list[str]: ...
+    @property
+    def outputs(self) -> list[str]: ...
+    def latest(self, port: str, default: Any = None) -> Any: ...
     def next_event(self, timeout: _Time | None = None) -> Event | None: ...
     def send(self, port: str, value: object) -> None: ...
     def send_bytes(self, port: str, data: Buffer) -> None: ...

@@ -9,17 +9,19 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent import futures
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Self, TypeAlias, TypeVar, cast
 
 from tagline import _log, _native
 from tagline._native import Options
+from tagline._process import Process
 from tagline.errors import RtiError, RunError, UsageError
 
 T = TypeVar("T")
-Time: TypeAlias = timedelta | int
+Time: TypeAlias = str | timedelta | int
 Table: TypeAlias = Mapping[str, object]
-Connection: TypeAlias = tuple[str, str] | tuple[str, str, Time | str] | Table
+Connection: TypeAlias = tuple[str, str] | tuple[str, str, Time] | Table
 
 # A run ends a moment after its last federate has left.
 _GRACE_SECONDS = 0.5
@@ -92,22 +94,30 @@ class Rti:
             _, reason = self._outcome.result()
             raise UsageError(f"an Rti serves one run, so make a new one; {reason}")
 
-    def run(self, federates: Mapping[str, Callable[[Options], T]]) -> dict[str, T]:
-        """Calls each function with its federate's options, on a thread of its own, and waits for the run's end.
+    def run(self, federates: Mapping[str, Callable[[Options], T]], *, processes: bool = False) -> dict[str, T]:
+        """Calls each function with its federate's options, and waits for the run's end.
+
+        Each runs on a thread, or with `processes` in a fresh Python process. Threads share every global,
+        such as the seed of `numpy.random`. A process gets a copy of what its function uses, by cloudpickle.
 
         A bank's name stands for all its members. Returns each federate's result by its name, or
         raises the exception that a function raised. `sys.exit(0)` counts as returning None. A function
         that returns before its federate has joined, or before it has left, fails the run. Ctrl-C
         interrupts it.
         """
-        members = {
-            member: (function, self.options(member))
+        jobs: dict[str, Callable[[], T]] = {
+            member: partial(_call_federate, function, self.options(member))
             for name, function in federates.items()
             for member in self._server.members(name)
         }
-        calls = {_in_thread(member, _call_federate, *call): member for member, call in members.items()}
+        children: list[Process[T]] = []
         failures: list[BaseException] = []
         try:
+            if processes:
+                for member, job in jobs.items():
+                    children.append(Process(member, job))
+                    jobs[member] = children[-1].result
+            calls = {_in_thread(member, job): member for member, job in jobs.items()}
             for call in futures.as_completed(calls):
                 if failure := self._judge_end(calls[call], call.exception()):
                     failures.append(failure)
@@ -118,6 +128,8 @@ class Rti:
         finally:
             self._reported = True
             self.close()
+            for child in children:
+                child.kill()
         return {member: call.result() for call, member in calls.items()}
 
     def _judge_end(self, member: str, failure: BaseException | None) -> BaseException | None:
@@ -176,13 +188,13 @@ class Rti:
         return f"<Rti at {self.address}>"
 
 
-def _in_thread(name: str, function: Callable[..., T], *arguments: object) -> futures.Future[T]:
+def _in_thread(name: str, function: Callable[[], T]) -> futures.Future[T]:
     """Unlike an executor's threads, this one cannot keep the interpreter from exiting."""
     future: futures.Future[T] = futures.Future()
 
     def call() -> None:
         try:
-            future.set_result(function(*arguments))
+            future.set_result(function())
         except BaseException as error:
             # Its frames may hold a federate, which the RTI must see fail.
             traceback.clear_frames(error.__traceback__)

@@ -27,3 +27,7 @@ class UsageError(Error):
     If the text begins "the RTI refused", it is about an earlier HLA request. This call's own request
     stands, and `resume()` finishes it.
     """
+
+
+class UnitWarning(UserWarning):
+    """A bare integer, which counts nanoseconds, looks as if it were meant as seconds."""

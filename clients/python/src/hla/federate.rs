@@ -9,7 +9,7 @@ use super::step::{Bounds, Sent, Step};
 use crate::options::Options;
 use crate::payload::{encode, with_bytes};
 use crate::session::{Client, Session};
-use crate::time::Nanoseconds;
+use crate::time::{Nanoseconds, Ticks};
 use crate::waiter::within;
 
 impl Client for AsyncFederate {
@@ -59,7 +59,7 @@ impl Federate {
         Step::new(py, wait!(self, py, advance(kind, time))?)
     }
 
-    fn send_payload(&self, py: Python<'_>, topic: &str, payload: Vec<u8>, at: Option<Nanoseconds>) -> PyResult<Sent> {
+    fn send_payload(&self, py: Python<'_>, topic: &str, payload: Vec<u8>, at: Option<Ticks>) -> PyResult<Sent> {
         wait!(self, py, send_bytes(topic, at.map(|time| time.0), payload)).map(Sent)
     }
 }
@@ -140,19 +140,13 @@ impl Federate {
     ///
     /// A message in timestamp order leaves with the next other request, such as an advance, or on `write`.
     #[pyo3(signature = (topic, value, *, at))]
-    fn send(&self, py: Python<'_>, topic: &str, value: &Bound<'_, PyAny>, at: Option<Nanoseconds>) -> PyResult<Sent> {
+    fn send(&self, py: Python<'_>, topic: &str, value: &Bound<'_, PyAny>, at: Option<Ticks>) -> PyResult<Sent> {
         self.send_payload(py, topic, encode(value)?, at)
     }
 
     /// As `send`, for the bytes of any buffer with nothing added. Receivers find them in `message.data`.
     #[pyo3(signature = (topic, data, *, at))]
-    fn send_bytes(
-        &self,
-        py: Python<'_>,
-        topic: &str,
-        data: &Bound<'_, PyAny>,
-        at: Option<Nanoseconds>,
-    ) -> PyResult<Sent> {
+    fn send_bytes(&self, py: Python<'_>, topic: &str, data: &Bound<'_, PyAny>, at: Option<Ticks>) -> PyResult<Sent> {
         self.send_payload(py, topic, with_bytes(data, <[u8]>::to_vec)?, at)
     }
 
@@ -169,7 +163,7 @@ impl Federate {
     /// Promises to send nothing earlier than its time plus `lookahead`, and holds others to that.
     ///
     /// If the federation has moved on, so does this federate; the step says to what time.
-    fn enable_regulation(&self, py: Python<'_>, lookahead: Nanoseconds) -> PyResult<Step> {
+    fn enable_regulation(&self, py: Python<'_>, lookahead: Ticks) -> PyResult<Step> {
         Step::new(py, wait!(self, py, enable_regulation(lookahead.0))?)
     }
 
@@ -189,7 +183,7 @@ impl Federate {
     }
 
     /// An increase counts at once. A decrease takes back no promise.
-    fn set_lookahead(&self, py: Python<'_>, lookahead: Nanoseconds) -> PyResult<()> {
+    fn set_lookahead(&self, py: Python<'_>, lookahead: Ticks) -> PyResult<()> {
         wait!(self, py, set_lookahead(lookahead.0))
     }
 
@@ -202,7 +196,7 @@ impl Federate {
     ///
     /// With `available`, more messages may still be sent and received at that time (TARA).
     #[pyo3(signature = (time, *, available=false))]
-    fn advance_to(&self, py: Python<'_>, time: Nanoseconds, available: bool) -> PyResult<Step> {
+    fn advance_to(&self, py: Python<'_>, time: Ticks, available: bool) -> PyResult<Step> {
         self.advance(py, if available { Advance::TimeAvailable } else { Advance::Time }, time.0)
     }
 
@@ -210,13 +204,13 @@ impl Federate {
     ///
     /// With `available`, more messages may still be sent and received at that time (NERA).
     #[pyo3(signature = (limit=None, *, available=false))]
-    fn next_messages(&self, py: Python<'_>, limit: Option<Nanoseconds>, available: bool) -> PyResult<Step> {
+    fn next_messages(&self, py: Python<'_>, limit: Option<Ticks>, available: bool) -> PyResult<Step> {
         let kind = if available { Advance::NextMessageAvailable } else { Advance::NextMessage };
         self.advance(py, kind, limit.map_or(FOREVER, |limit| limit.0))
     }
 
     /// Takes every queued message at once, and advances as far towards `limit` as is safe.
-    fn flush_queue(&self, py: Python<'_>, limit: Nanoseconds) -> PyResult<Step> {
+    fn flush_queue(&self, py: Python<'_>, limit: Ticks) -> PyResult<Step> {
         self.advance(py, Advance::Flush, limit.0)
     }
 

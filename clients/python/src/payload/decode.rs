@@ -4,10 +4,10 @@ use std::fmt;
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList};
+use pyo3::types::{PyComplex, PyDict, PyList};
 use rmp_serde::decode::Error::DepthLimitExceeded;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
-use tagline_protocol::native::is_exhausted;
+use tagline_protocol::native::{Complex, is_exhausted};
 
 use super::MAX_DEPTH;
 
@@ -50,13 +50,18 @@ impl<'de, 'py> Visitor<'de> for Builder<'py> {
     type Value = Bound<'py, PyAny>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("no extension type")
+        f.write_str("a plain value")
     }
 
     scalars!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str), visit_bytes(&[u8]));
 
     fn visit_unit<E: Error>(self) -> Result<Self::Value, E> {
         Ok(self.py.None().into_bound(self.py))
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, extension: D) -> Result<Self::Value, D::Error> {
+        let Complex { re, im } = Complex::from_extension(extension)?;
+        Ok(PyComplex::from_doubles(self.py, re, im).into_any())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {

@@ -3,8 +3,11 @@
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyByteArray, PyBytes, PyDict, PyFloat, PyInt, PyList, PyMemoryView, PyString, PyTuple};
+use pyo3::types::{
+    PyBool, PyByteArray, PyBytes, PyComplex, PyDict, PyFloat, PyInt, PyList, PyMemoryView, PyString, PyTuple,
+};
 use rmp::encode::{self as write, ByteBuf};
+use tagline_protocol::native::Complex;
 
 use super::{MAX_DEPTH, with_bytes};
 use crate::errors::PayloadError;
@@ -40,6 +43,8 @@ fn append(value: &Bound<'_, PyAny>, depth: usize, out: &mut ByteBuf) -> PyResult
         let text = text.to_str()?;
         check_room(out, text.len())?;
         _ = write::write_str(out, text);
+    } else if let Ok(number) = value.cast::<PyComplex>() {
+        _ = rmp_serde::encode::write(out.as_mut_vec(), &Complex { re: number.real(), im: number.imag() });
     } else if let Ok(list) = value.cast::<PyList>() {
         // Copies of containers keep their lengths, whatever an item's `tolist` does.
         append_items(&list.to_tuple(), depth, out)?;
@@ -84,7 +89,7 @@ fn as_plain<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         return Ok(plain);
     }
     Err(PyTypeError::new_err(format!(
-        "cannot send a value of type {}; use None, bool, int, float, str, bytes, list, tuple, dict or an array",
+        "cannot send a value of type {}; use None, bool, int, float, complex, str, bytes, list, tuple, dict or an array",
         value.get_type().fully_qualified_name()?
     )))
 }

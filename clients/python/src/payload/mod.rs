@@ -31,14 +31,17 @@ impl Payload {
 
     /// `name` is the port or topic, for the error.
     pub fn value(&self, py: Python<'_>, name: &str) -> PyResult<&Py<PyAny>> {
-        self.value.get_or_try_init(py, || {
-            decode(py, &self.bytes).map(Bound::unbind).map_err(|problem| {
-                PayloadError::new_err(format!("cannot decode the value of {name:?}: {problem}; raw bytes are in .data"))
-            })
-        })
+        self.value.get_or_try_init(py, || value_of(py, name, &self.bytes))
     }
 
     pub fn data<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyMemoryView>> {
         buffer::view(py, self.bytes.clone())
     }
+}
+
+/// Decodes what came on the port or topic `name`.
+pub fn value_of(py: Python<'_>, name: &str, bytes: &[u8]) -> PyResult<Py<PyAny>> {
+    decode(py, bytes).map(Bound::unbind).map_err(|problem| {
+        PayloadError::new_err(format!("cannot decode the value of {name:?}: {problem}; raw bytes are in .data"))
+    })
 }

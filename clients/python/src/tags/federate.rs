@@ -9,7 +9,7 @@ use tagline_client::{AsyncFederate, External, Result, Tag};
 use super::events;
 use crate::errors::exception;
 use crate::options::Options;
-use crate::payload::{encode, with_bytes};
+use crate::payload::{self, encode, with_bytes};
 use crate::session::{Client, Session};
 use crate::time::Nanoseconds;
 use crate::waiter::within;
@@ -41,6 +41,9 @@ impl Client for AsyncFederate {
 /// the environment that `tagline run` sets. It resigns at the end of the `with` block, or fails if
 /// an exception ends the block.
 ///
+/// `inputs` and `outputs` declare its ports. A connection that names any other raises `ConfigError`.
+/// A declared input keeps its `latest` value, and a declared output need not be connected.
+///
 /// `depends_on` lists, for an output, the only inputs that can cause a write to it at the same
 /// tag. A zero-delay cycle needs one output that does not depend on the cycle's input.
 #[pyclass(frozen, module = "tagline")]
@@ -56,16 +59,25 @@ pub struct Federate {
 #[pymethods]
 impl Federate {
     #[new]
-    #[pyo3(signature = (options=None, *, depends_on=None))]
+    #[pyo3(signature = (options=None, *, inputs=None, outputs=None, depends_on=None))]
     fn new(
         py: Python<'_>,
         options: Option<Py<Options>>,
+        inputs: Option<Vec<String>>,
+        outputs: Option<Vec<String>>,
         depends_on: Option<BTreeMap<String, Vec<String>>>,
     ) -> PyResult<Self> {
         let options = Options::or_from_env(py, options)?;
-        let declared = depends_on.iter().flatten().fold(options.get().0.clone(), |declared, (output, inputs)| {
-            declared.output_depends_on(output, &Vec::from_iter(inputs.iter().map(String::as_str)))
-        });
+        let mut declared = options.get().0.clone();
+        if let Some(inputs) = inputs {
+            declared = declared.inputs(inputs);
+        }
+        if let Some(outputs) = outputs {
+            declared = declared.outputs(outputs);
+        }
+        for (output, inputs) in depends_on.iter().flatten() {
+            declared = declared.output_depends_on(output, &Vec::from_iter(inputs.iter().map(String::as_str)));
+        }
         Ok(Self { session: Session::join(py, AsyncFederate::join(declared))?, options, in_block: false.into() })
     }
 
@@ -91,6 +103,29 @@ impl Federate {
     #[getter]
     fn at_stop_tag(&self) -> PyResult<bool> {
         self.session.call(|client| Ok(client.is_stop_tag()))
+    }
+
+    /// Its declared inputs, or else its connected ones.
+    #[getter]
+    fn inputs(&self) -> PyResult<Vec<String>> {
+        self.session.call(|client| Ok(client.inputs().into_iter().map(String::from).collect()))
+    }
+
+    /// Its declared outputs, or else its connected ones.
+    #[getter]
+    fn outputs(&self) -> PyResult<Vec<String>> {
+        self.session.call(|client| Ok(client.outputs().into_iter().map(String::from).collect()))
+    }
+
+    /// The value of the last `Input` on a declared input, or `default` before the first.
+    ///
+    /// A `Timer` comes before the inputs of its tag, so it sees only earlier ones. `defer` waits for them.
+    #[pyo3(signature = (port, default=None))]
+    fn latest(&self, py: Python<'_>, port: &str, default: Option<Py<PyAny>>) -> PyResult<Option<Py<PyAny>>> {
+        self.session.with(|client, _| match client.latest_bytes(port).map_err(exception)? {
+            Some(bytes) => payload::value_of(py, port, bytes).map(Some),
+            None => Ok(default),
+        })
     }
 
     /// Ends the event in hand and waits for the next, as iterating does. None follows `Shutdown`.

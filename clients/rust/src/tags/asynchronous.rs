@@ -3,7 +3,7 @@ use std::ops::{Deref, DerefMut};
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
-use tagline_protocol::native::{Role, ToClient};
+use tagline_protocol::native::{self, FromClient, Role, ToClient};
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::clock::Clock;
@@ -37,11 +37,20 @@ impl AsyncFederate {
     /// Joins, and waits until everyone else has.
     pub async fn join(options: Options) -> Result<Self> {
         let (mut link, welcome) = Link::open(&options, Role::Tags(options.dependencies.clone())).await?;
+        if let Err(error) = options.ports.check(&options.full_name(), &welcome) {
+            let mut last_words = Vec::new();
+            native::encode(&FromClient::Fail(&error.to_string()), &mut last_words);
+            // The refusal is the cause of whatever else goes wrong here.
+            _ = link.finish(&mut last_words).await;
+            return Err(error);
+        }
         let as_start = |frame: ToClient<'_>| if let ToClient::Start(start) = frame { Some(start) } else { None };
         let start = link.ask(&mut Vec::new(), as_start).await?;
         let clock = Clock::new(start.starts_in_ns);
+        let mut core = Core::new(welcome, &start, &options.dependencies)?;
+        core.declare(options.ports);
         Ok(Self {
-            core: Core::new(welcome, &start, &options.dependencies)?,
+            core,
             link,
             clock,
             listened_ns: clock.now_ns(),

@@ -7,11 +7,11 @@ use tagline_protocol::Tag;
 use tagline_protocol::native::{self, Dependencies, FromClient, Start, ToClient, Welcome};
 
 use self::externals::{Externals, PROMISE_PERIOD_NS, period_start};
-use super::Event;
 use super::agenda::{Agenda, Rank};
 use super::grants::Grants;
 use super::ports::Ports;
 use super::reporter::Reporter;
+use super::{DeclaredPorts, Event};
 use crate::{Error, Result};
 
 const FIRST_TAG: Tag = Tag::at(0);
@@ -85,6 +85,10 @@ impl Core {
             barrier: None,
             output: Vec::new(),
         })
+    }
+
+    pub(super) fn declare(&mut self, ports: DeclaredPorts) {
+        self.ports.declare(ports);
     }
 
     pub fn output(&mut self) -> &mut Vec<u8> {
@@ -238,7 +242,10 @@ impl Core {
     fn hand_out(&mut self) -> Option<Step> {
         let event = self.agenda.take()?;
         match (&event, self.external_queue()) {
-            (Event::Input(_), _) => self.took_input = true,
+            (Event::Input(message), _) => {
+                self.took_input = true;
+                self.ports.keep(message);
+            }
             (Event::External(_), Some(queue)) => queue.note_handed_out(),
             _ => {}
         }

@@ -5,6 +5,7 @@ mod asynchronous;
 mod blocking;
 mod clock;
 mod core;
+mod declared;
 mod external;
 mod grants;
 mod ports;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 pub use asynchronous::AsyncFederate;
 pub use blocking::Federate;
+pub(crate) use declared::DeclaredPorts;
 pub use external::External;
 
 pub use self::core::{Core, Step};

@@ -1,9 +1,10 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use tagline_protocol::Tag;
 use tagline_protocol::native::{self, Dependencies, FromClient, Start, Welcome};
 
+use super::DeclaredPorts;
 use super::agenda::Rank;
 use crate::{Error, Message, Result};
 
@@ -20,6 +21,13 @@ struct Input {
 struct Output {
     written: Tag,
     absent: Tag,
+    is_connected: bool,
+}
+
+impl Output {
+    fn new(is_connected: bool) -> Self {
+        Self { written: Tag::NEVER, absent: Tag::NEVER, is_connected }
+    }
 }
 
 /// The federate's connections, and where each stands at the current tag.
@@ -27,6 +35,10 @@ struct Output {
 pub struct Ports {
     inputs: Vec<Input>,
     outputs: BTreeMap<String, Output>,
+    has_outputs: bool,
+    declared: DeclaredPorts,
+    /// For each declared input, the payload that was last handed out.
+    latest: BTreeMap<String, Option<Vec<u8>>>,
     max_payload: u32,
     cycle_inputs: Vec<u16>,
     /// Each with the number of cycle inputs that must be handled before it is final, least first.
@@ -58,10 +70,12 @@ impl Ports {
         };
         let mut cycle_outputs: Vec<_> = start.cycle_outputs.iter().map(needs).collect();
         cycle_outputs.sort();
-        let unused = Output { written: Tag::NEVER, absent: Tag::NEVER };
         Ok(Self {
             inputs,
-            outputs: welcome.outputs.into_iter().map(|name| (name, unused)).collect(),
+            has_outputs: !welcome.outputs.is_empty(),
+            outputs: welcome.outputs.into_iter().map(|name| (name, Output::new(true))).collect(),
+            declared: DeclaredPorts::default(),
+            latest: BTreeMap::new(),
             max_payload: welcome.max_payload,
             cycle_inputs: start.cycle_inputs.clone(),
             cycle_outputs,
@@ -71,12 +85,44 @@ impl Ports {
         })
     }
 
+    pub fn declare(&mut self, declared: DeclaredPorts) {
+        self.latest = declared.inputs.iter().flatten().map(|port| (port.clone(), None)).collect();
+        for port in declared.outputs.iter().flatten() {
+            self.outputs.entry(port.clone()).or_insert(Output::new(false));
+        }
+        self.declared = declared;
+    }
+
+    pub fn input_names(&self) -> Vec<&str> {
+        names(self.declared.inputs.as_deref(), self.inputs.iter().map(|input| &*input.port))
+    }
+
+    pub fn output_names(&self) -> Vec<&str> {
+        names(self.declared.outputs.as_deref(), self.outputs.keys().map(String::as_str))
+    }
+
+    /// Makes the message the latest of its input, if that is declared.
+    pub fn keep(&mut self, message: &Message) {
+        if let Some(latest) = self.latest.get_mut(&*message.name) {
+            let bytes = latest.get_or_insert_default();
+            bytes.clone_from(&message.bytes);
+            bytes.shrink_to(2 * bytes.len());
+        }
+    }
+
+    pub fn latest(&self, port: &str) -> Result<Option<&[u8]>> {
+        match self.latest.get(port) {
+            Some(latest) => Ok(latest.as_deref()),
+            None => Err(Error::NotKept { port: port.into(), declared: self.latest.keys().cloned().collect() }),
+        }
+    }
+
     pub fn has_inputs(&self) -> bool {
         !self.inputs.is_empty()
     }
 
     pub fn has_outputs(&self) -> bool {
-        !self.outputs.is_empty()
+        self.has_outputs
     }
 
     pub fn receive(&mut self, index: u16, tag: Tag, bytes: Vec<u8>) -> Result<(Rank, Message)> {
@@ -91,10 +137,13 @@ impl Ports {
         Ok(())
     }
 
-    /// Takes the one write that `port` allows at `tag`.
-    pub fn claim(&mut self, port: &str, tag: Tag, length: usize) -> Result<()> {
+    /// Takes the one write that `port` allows at `tag`. Returns whether the port is connected.
+    pub fn claim(&mut self, port: &str, tag: Tag, length: usize) -> Result<bool> {
         let Some(output) = self.outputs.get_mut(port) else {
-            return Err(Error::UnknownPort { port: port.into(), known: self.outputs.keys().cloned().collect() });
+            return Err(Error::UnknownPort {
+                port: port.into(),
+                known: self.output_names().into_iter().map(Into::into).collect(),
+            });
         };
         if length > self.max_payload as usize {
             return Err(Error::TooLarge { length, limit: self.max_payload });
@@ -104,7 +153,7 @@ impl Ports {
             return Err(Error::AlreadyAbsent { port: port.into(), tag });
         }
         output.written = tag;
-        Ok(())
+        Ok(output.is_connected)
     }
 
     pub fn begin_tag(&mut self) {
@@ -150,6 +199,15 @@ impl Ports {
                 native::encode(&FromClient::Absent(name, tag), out);
             }
         }
+    }
+}
+
+/// The declared ports, or else the connected ones, each once.
+fn names<'a>(declared: Option<&'a [String]>, connected: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut seen = HashSet::new();
+    match declared {
+        Some(declared) => declared.iter().map(String::as_str).collect(),
+        None => connected.filter(|&port| seen.insert(port)).collect(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tagline_protocol::native::FromClient;
 use tagline_protocol::{Delay, Tag, nanoseconds};
 
@@ -23,6 +23,28 @@ impl Core {
     /// Whether the run stops at this tag, as opposed to going on or running out of events.
     pub fn is_stop_tag(&self) -> bool {
         self.stop.is_some_and(|stop| stop <= self.current)
+    }
+
+    /// Its declared inputs, or else its connected ones.
+    pub fn inputs(&self) -> Vec<&str> {
+        self.ports.input_names()
+    }
+
+    /// Its declared outputs, or else its connected ones.
+    pub fn outputs(&self) -> Vec<&str> {
+        self.ports.output_names()
+    }
+
+    /// The value of the last [`Event::Input`] on a declared input, or `None` before the first.
+    ///
+    /// A timer comes before the inputs of its tag, so it sees only earlier ones. [`defer`](Self::defer) waits for them.
+    pub fn latest<'a, T: Deserialize<'a>>(&'a self, port: &str) -> Result<Option<T>> {
+        self.latest_bytes(port)?.map(|bytes| message::decode(port, bytes)).transpose()
+    }
+
+    /// As [`latest`](Self::latest), for a raw payload.
+    pub fn latest_bytes(&self, port: &str) -> Result<Option<&[u8]>> {
+        self.ports.latest(port)
     }
 
     /// Asks for one [`Event::Deferred`] behind this tag's inputs, so that one write can answer them all.
@@ -49,7 +71,9 @@ impl Core {
             return Err(Error::Misuse(reason));
         }
         self.require_event()?;
-        self.ports.claim(port, self.current, payload.len())?;
+        if !self.ports.claim(port, self.current, payload.len())? {
+            return Ok(());
+        }
         self.grants.note_output(self.current);
         self.reporter.note_output(self.current);
         self.write(&FromClient::Send(port, self.current, payload));

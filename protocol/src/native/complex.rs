@@ -1,0 +1,49 @@
+//! Complex numbers in payloads, for which MessagePack has no type of its own.
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_bytes::ByteArray;
+
+/// A complex number. As a value it is MessagePack's extension type 1: the two parts as big-endian doubles.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Complex {
+    /// The real part.
+    pub re: f64,
+    /// The imaginary part.
+    pub im: f64,
+}
+
+/// By this name `rmp_serde` knows an extension type.
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "_ExtStruct")]
+struct Extension((i8, ByteArray<16>));
+
+impl Complex {
+    const EXTENSION_TYPE: i8 = 1;
+
+    /// Reads what `rmp_serde` hands to a visitor's `visit_newtype_struct`.
+    pub fn from_extension<'de, D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
+        Self::from_parts(Deserialize::deserialize(reader)?)
+    }
+
+    fn from_parts<E: Error>((kind, bytes): (i8, ByteArray<16>)) -> Result<Self, E> {
+        if kind != Self::EXTENSION_TYPE {
+            return Err(E::custom(format!("extension type {kind} is no complex number")));
+        }
+        let bits = u128::from_be_bytes(bytes.into_array());
+        Ok(Self { re: f64::from_bits((bits >> 64) as u64), im: f64::from_bits(bits as u64) })
+    }
+}
+
+impl Serialize for Complex {
+    fn serialize<S: Serializer>(&self, writer: S) -> Result<S::Ok, S::Error> {
+        let bits = u128::from(self.re.to_bits()) << 64 | u128::from(self.im.to_bits());
+        Extension((Self::EXTENSION_TYPE, ByteArray::new(bits.to_be_bytes()))).serialize(writer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Complex {
+    fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
+        Self::from_parts(Extension::deserialize(reader)?.0)
+    }
+}
