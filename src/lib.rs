@@ -13,4 +13,4 @@ mod status;
 mod trace;
 
 pub use deploy::contact::{Contact, fresh_secret};
-pub use server::{Explanation, Handle, Outcome, Rti, Snapshot, StartError, Verdict};
+pub use server::{Explanation, Failure, Handle, Outcome, Rti, Snapshot, StartError, Undelivered, Verdict};

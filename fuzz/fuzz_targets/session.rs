@@ -9,9 +9,9 @@ mod rti;
 
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 use rti::{EPOCH_NS, FEDERATES, Rti, Step};
-use tagline_actors::scheduler::{Incremental, Scheduler};
+use tagline_core::tags::{Incremental, TagScheduler};
 use tagline_config::{FailurePolicy, Settings, Suppression};
-use tagline_protocol::lf::auth::federate_mac;
+use tagline_protocol::lf::auth::{federate_mac};
 use tagline_protocol::lf::{Absent, ClockSync, DEFAULT_FEDERATION_ID, FromFederate, MessageHeader, Neighbours};
 use tagline_protocol::{Delay, FederateId, Tag};
 
@@ -115,7 +115,7 @@ libfuzzer_sys::fuzz_target!(|input: Input<'_>| {
         on_failure: if input.stop_on_failure { FailurePolicy::Stop } else { FailurePolicy::Continue },
         ..Settings::default()
     };
-    let mut rti = Rti::new(settings, Scheduler::<Incremental>::new);
+    let mut rti = Rti::new(settings, TagScheduler::<Incremental>::new);
     let join = |id| (id, Step::Say(Frame::Join(Time::Near(0))));
     let joins = Vec::from_iter((0..FEDERATES as u8).filter(|_| input.started).map(join));
     for (choice, step) in joins.iter().chain(&input.steps) {

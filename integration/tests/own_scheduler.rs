@@ -5,11 +5,12 @@ use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use fastrand::Rng;
-use tagline_actors::graph::Topology;
-use tagline_actors::scheduler::{Frontier, Incremental, Scheduler, ToScheduler, Touched};
-use tagline_actors::status::Snapshot;
-use tagline_actors::{Machine, Post};
 use tagline_config::Settings;
+use tagline_core::messages::TagInput;
+use tagline_core::status::Snapshot;
+use tagline_core::tags::{BoundsSolver, Incremental, TagScheduler};
+use tagline_core::topology::Topology;
+use tagline_core::{DirtySet, Effects, Machine};
 use tagline_model::{Program, Shape, Variety};
 use tagline_protocol::{Delay, FederateId, Tag};
 use tagline_rti::Rti;
@@ -23,7 +24,7 @@ struct Relaxation {
     bounds: Vec<Tag>,
 }
 
-impl Frontier for Relaxation {
+impl BoundsSolver for Relaxation {
     fn new(topology: Arc<Topology>) -> Self {
         let earliest = vec![Tag::FOREVER; topology.federate_count()];
         Self { topology, bounds: earliest.clone(), earliest }
@@ -33,7 +34,7 @@ impl Frontier for Relaxation {
         self.earliest[federate.index()] = tag;
     }
 
-    fn settle(&mut self, touched: &mut Touched) {
+    fn settle(&mut self, touched: &mut DirtySet) {
         self.bounds.clone_from(&self.earliest);
         let mut unrelaxed: Vec<_> = self.topology.federates().collect();
         while let Some(from) = unrelaxed.pop() {
@@ -68,18 +69,18 @@ struct Doorbell<M> {
     leavers: Sender<FederateId>,
 }
 
-impl<M: Machine<Input = ToScheduler>> Machine for Doorbell<M> {
-    type Input = ToScheduler;
+impl<M: Machine<Input = TagInput>> Machine for Doorbell<M> {
+    type Input = TagInput;
 
-    fn handle(&mut self, input: ToScheduler, post: &mut impl Post) {
-        if let ToScheduler::Leave(federate) = input {
+    fn handle(&mut self, input: TagInput, effects: &mut impl Effects) {
+        if let TagInput::Leave(federate, _) = input {
             self.leavers.send(federate).expect("the program listens until the run is over");
         }
-        self.inner.handle(input, post);
+        self.inner.handle(input, effects);
     }
 
-    fn settle(&mut self, post: &mut impl Post) {
-        self.inner.settle(post);
+    fn settle(&mut self, effects: &mut impl Effects) {
+        self.inner.settle(effects);
     }
 
     fn deadline(&self) -> Option<Duration> {
@@ -96,7 +97,7 @@ fn a_frontier_of_ones_own_gives_the_events_of_a_one_thread_run() {
     let variety = Variety { federates: 2..=8, duration_ms: 1..=20, longest_payload: 100, last_words_in_cycles: false };
     for seed in 0..50 {
         let program = Program::random(&mut Rng::with_seed(seed), &variety);
-        play_on(&program, Settings::default(), |settings| Rti::start_with(settings, Scheduler::<Relaxation>::new))
+        play_on(&program, Settings::default(), |settings| Rti::start_with(settings, TagScheduler::<Relaxation>::new))
             .unwrap_or_else(|error| panic!("seed {seed}: {error}"));
     }
 }
@@ -104,7 +105,7 @@ fn a_frontier_of_ones_own_gives_the_events_of_a_one_thread_run() {
 #[test]
 fn a_machine_of_ones_own_gets_the_schedulers_mail() {
     let (leavers, heard) = mpsc::channel();
-    let make = |settings| Doorbell { inner: Scheduler::<Incremental>::new(settings), leavers };
+    let make = |settings| Doorbell { inner: TagScheduler::<Incremental>::new(settings), leavers };
     play_on(&Shape::Lockstep.program(3, 10), Settings::default(), |settings| Rti::start_with(settings, make)).unwrap();
 
     let mut leavers: Vec<_> = heard.try_iter().collect();

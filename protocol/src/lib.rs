@@ -10,9 +10,11 @@ pub mod recording;
 mod signal;
 mod tag;
 mod time_unit;
+mod values;
 
 pub use federate_id::FederateId;
 pub use record::{Kind, Record};
 pub use signal::{Signal, SignalCounts};
 pub use tag::{Delay, Tag, nanoseconds};
 pub use time_unit::TimeUnit;
+pub use values::{Absent, ClockSync, Dependencies, MessageHeader, Neighbours};

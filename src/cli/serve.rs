@@ -7,8 +7,8 @@ use std::thread;
 use clap::{Args, ValueHint};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
-use tagline_actors::switchboard::{Clash, Switchboard};
 use tagline_config::{Deployment, LoadError, Settings};
+use tagline_session::route_table::{Clash, RouteTable};
 use tokio::sync::oneshot;
 
 use super::deploy::load;
@@ -37,20 +37,20 @@ impl Serve {
         flags.extend(given([("--address", "address", &self.address), ("--port", "port", &self.port)]));
         let deployments = self.files.iter().map(|file| load(file, flags.clone(), Settings::default().port));
         let deployments: Vec<_> = deployments.collect::<Result<_, Box<dyn Error>>>()?;
-        let switchboard = fit_together(&deployments)?;
+        let route_table = fit_together(&deployments)?;
         process::log_to_stderr(deployments[0].settings.log_level);
 
         let (mut signals, (stop, stopped)) = (Signals::new([SIGINT, SIGTERM])?, oneshot::channel());
         thread::Builder::new().name("signals".into()).spawn(move || stop.send(signals.forever().next()))?;
         let federations = deployments.into_iter().map(|deployment| deployment.settings).collect();
-        crate::server::serve(federations, switchboard, stopped)?;
+        crate::server::serve(federations, route_table, stopped)?;
         Ok(0)
     }
 }
 
 /// Checks that the federations can share a port and a process.
-fn fit_together(deployments: &[Deployment]) -> Result<Switchboard, LoadError> {
-    let mut switchboard = Switchboard::default();
+fn fit_together(deployments: &[Deployment]) -> Result<RouteTable, LoadError> {
+    let mut route_table = RouteTable::default();
     let (first, shared) = (deployments[0].file.display(), &deployments[0].settings);
     for (index, deployment @ Deployment { settings, .. }) in deployments.iter().enumerate() {
         let agreements = [
@@ -73,11 +73,11 @@ fn fit_together(deployments: &[Deployment]) -> Result<Switchboard, LoadError> {
         {
             return Err(clashes("status", earlier, &"each status page needs a port of its own"));
         }
-        switchboard.add(settings, deployment.has_lf_federates()).map_err(|(earlier, clash)| match clash {
+        route_table.add(settings, deployment.has_lf_federates()).map_err(|(earlier, clash)| match clash {
             Clash::Name => clashes("name", earlier, &clash),
             Clash::Secret => clashes("secret", earlier, &clash),
             Clash::Auth => clashes("auth", earlier, &clash),
         })?;
     }
-    Ok(switchboard)
+    Ok(route_table)
 }

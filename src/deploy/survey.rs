@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tagline_actors::graph::Topology;
-use tagline_actors::names::{LISTED, count, list_by};
 use tagline_config::{Deployment, Federate, Kind, SchedulerKind, Suppression, Wire};
+use tagline_core::names::{LISTED, count, list_by};
+use tagline_core::topology::Topology;
 use tagline_protocol::lf::Neighbours;
 use tagline_protocol::{Delay, FederateId};
 

@@ -8,10 +8,10 @@ use std::{fs, io, iter, thread};
 
 use actix::{Arbiter, System};
 use futures_util::future::{Either, select};
-use tagline_actors::names::count;
-use tagline_actors::shell::{Arrival, Router};
-use tagline_actors::switchboard::Switchboard;
 use tagline_config::Settings;
+use tagline_core::names::count;
+use tagline_runtime::{RoutedConnection, Router};
+use tagline_session::route_table::RouteTable;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::task::LocalSet;
 use tracing::{Instrument, error, error_span, info};
@@ -20,9 +20,9 @@ use super::run::{self, Helpers, Run};
 use super::{Outcome, StartError, Verdict, sockets, tls};
 use crate::status::Watcher;
 
-/// Serves until `stop` ends, and then interrupts the runs in progress. The `switchboard` lists the
+/// Serves until `stop` ends, and then interrupts the runs in progress. The `route_table` lists the
 /// `federations` in order. They agree on address, port and TLS.
-pub fn serve(federations: Vec<Settings>, switchboard: Switchboard, stop: impl Future) -> Result<(), StartError> {
+pub fn serve(federations: Vec<Settings>, route_table: RouteTable, stop: impl Future) -> Result<(), StartError> {
     let federates = federations.iter().map(|settings| u64::from(settings.federates)).sum();
     sockets::reserve_descriptors(federates, federations.iter().map(sockets::descriptors).sum())?;
     let tls = federations[0].tls.as_ref().map(tls::server_config).transpose()?.map(Into::into);
@@ -53,7 +53,7 @@ pub fn serve(federations: Vec<Settings>, switchboard: Switchboard, stop: impl Fu
             arbiter.spawn_fn(|| drop(actix_rt::spawn(tenant.host(helpers, alive).instrument(span))));
         }
         info!("listening on {address} for {}, on {}", count(doors.len(), "federation"), count(cores, "thread"));
-        let router = Router { switchboard, federations: doors, tls, patience, most_pending };
+        let router = Router { route_table, federations: doors, tls, patience, most_pending };
         let listener = tokio::net::TcpListener::from_std(listener)?;
         // Dropping the router's tasks closes every federation's door.
         LocalSet::new().run_until(select(pin!(router.run(listener)), pin!(stop))).await;
@@ -66,9 +66,9 @@ pub fn serve(federations: Vec<Settings>, switchboard: Switchboard, stop: impl Fu
 /// One federation, through all of its runs.
 struct Tenant {
     settings: Settings,
-    arrivals: UnboundedReceiver<Arrival>,
+    arrivals: UnboundedReceiver<RoutedConnection>,
     /// One that came for the next run while the last was closing.
-    early: Option<Arrival>,
+    early: Option<RoutedConnection>,
     /// Those of the last run's trace and recording.
     file_numbers: [u64; 2],
 }
@@ -81,15 +81,15 @@ impl Tenant {
             number += 1;
             // The run's actors are tasks of this set, and go with it.
             match LocalSet::new().run_until(self.run(first, &helpers)).await {
-                Ok(Outcome { verdict: Verdict::Completed, signals }) => info!("run {number} completed: {signals}"),
-                Ok(Outcome { verdict: Verdict::Failed, signals }) => error!("run {number} failed: {signals}"),
+                Ok(Outcome { verdict: Verdict::Completed, signals, .. }) => info!("run {number} completed: {signals}"),
+                Ok(Outcome { verdict: Verdict::Failed, signals, .. }) => error!("run {number} failed: {signals}"),
                 Ok(Outcome { verdict: Verdict::Interrupted, .. }) => return info!("run {number} was interrupted"),
                 Err(reason) => error!("run {number} could not start: {reason}"),
             }
         }
     }
 
-    async fn next_arrival(&mut self) -> Option<Arrival> {
+    async fn next_arrival(&mut self) -> Option<RoutedConnection> {
         if self.early.is_some() { self.early.take() } else { self.arrivals.recv().await }
     }
 
@@ -104,19 +104,19 @@ impl Tenant {
         Run::prepare(Arc::new(settings), scheduler, ip).inspect(|_| self.file_numbers = numbers)
     }
 
-    async fn run(&mut self, first: Arrival, helpers: &Helpers) -> Result<Outcome, StartError> {
+    async fn run(&mut self, first: RoutedConnection, helpers: &Helpers) -> Result<Outcome, StartError> {
         let mut claimed = Vec::new();
         let run =
             self.prepare(&mut claimed).inspect_err(|_| claimed.iter().for_each(|path| _ = fs::remove_file(path)))?;
-        let (handle, mut usher, outcome) = run.start(helpers);
+        let (handle, mut acceptor, outcome) = run.start(helpers);
         let mut outcome = pin!(outcome);
         let mut arrival = Some(first);
         while let Some(next) = arrival {
-            if usher.is_closing() {
+            if acceptor.is_closing() {
                 self.early = Some(next);
                 return Ok(outcome.await);
             }
-            usher.admit(next);
+            acceptor.admit(next);
             arrival = match select(&mut outcome, pin!(self.arrivals.recv())).await {
                 Either::Left((outcome, _)) => return Ok(outcome),
                 Either::Right((arrival, _)) => arrival,

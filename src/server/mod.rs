@@ -17,16 +17,18 @@ pub(crate) use host::serve;
 pub(crate) use run::check;
 use run::{Helpers, Run};
 pub(crate) use sockets::{descriptors, reserve_descriptors};
-use tagline_actors::Machine;
-pub use tagline_actors::federation::Verdict;
-use tagline_actors::graph::WiringError;
-use tagline_actors::names::count;
-use tagline_actors::scheduler::{Matrix, ToScheduler};
-use tagline_actors::shell::{Appointment, Interrupter, Observer};
-use tagline_actors::status::{Attendance, Stage};
-pub use tagline_actors::status::{Explanation, Snapshot};
 use tagline_config::Settings;
+use tagline_core::Machine;
+use tagline_core::messages::TagInput;
+pub use tagline_core::messages::{Failure, Undelivered, Verdict};
+use tagline_core::names::count;
+pub use tagline_core::status::Explanation;
+pub use tagline_core::status::Snapshot;
+use tagline_core::status::{FederateState, Stage};
+use tagline_core::tags::Matrix;
+use tagline_core::topology::WiringError;
 use tagline_protocol::SignalCounts;
+use tagline_runtime::{Interrupter, Observer, SchedulerFactory};
 use tracing::info;
 
 use crate::status::Watcher;
@@ -43,9 +45,13 @@ pub struct Rti {
 #[derive(Clone)]
 pub struct Handle(Interrupter, Observer);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome {
     pub verdict: Verdict,
+    /// The first thing that went wrong, even in a run that was then interrupted.
+    pub failure: Option<Failure>,
+    /// The messages that no federate handled.
+    pub undelivered: Undelivered,
     pub signals: SignalCounts,
 }
 
@@ -93,14 +99,14 @@ impl Rti {
 
     /// Starts an RTI whose scheduler is the machine that `make` returns on the RTI's thread.
     /// `settings.scheduler` still says whether tag federates or HLA federates may join.
-    pub fn start_with<M: Machine<Input = ToScheduler> + Unpin + 'static>(
+    pub fn start_with<M: Machine<Input = TagInput> + Unpin + 'static>(
         settings: Settings,
         make: impl FnOnce(Arc<Settings>) -> M + Send + 'static,
     ) -> Result<Self, StartError> {
-        Self::launch(Appointment::new(make), settings)
+        Self::launch(SchedulerFactory::new(make), settings)
     }
 
-    fn launch(scheduler: Appointment, settings: Settings) -> Result<Self, StartError> {
+    fn launch(scheduler: SchedulerFactory, settings: Settings) -> Result<Self, StartError> {
         reserve_descriptors(settings.federates.into(), descriptors(&settings))?;
         let tls = settings.tls.as_ref().map(tls::server_config).transpose()?.map(Into::into);
         let listener = sockets::listen(&settings)?;
@@ -118,8 +124,8 @@ impl Rti {
                 let listener = tokio::net::TcpListener::from_std(listener).expect("a system has a runtime");
                 let clock = run::syncs_clocks(&settings).then(|| Arbiter::new().handle());
                 let helpers = Helpers { graph: Arbiter::new().handle(), clock, watcher };
-                let (handle, usher, outcome) = run.start(&helpers);
-                actix_rt::spawn(usher.accept(listener, tls));
+                let (handle, acceptor, outcome) = run.start(&helpers);
+                actix_rt::spawn(acceptor.accept(listener, tls));
                 drop(started.send(handle));
                 outcome.await
             });
@@ -179,6 +185,11 @@ impl Handle {
         self.0.abandon_start();
     }
 
+    /// Says that a federate's process has crashed or failed. The federate is lost, even if it had seemed to finish.
+    pub fn report_failed_process(&self, id: u16, reason: String) {
+        self.0.report_failed_process(tagline_protocol::FederateId(id), reason);
+    }
+
     /// Says that the programs of the federates with these ids have `ended`. If the start still waits for
     /// one, this fails the run and returns its place among them. Not for use inside an async runtime.
     pub fn abandon_if_absent(&self, ended: impl IntoIterator<Item = usize>) -> Option<usize> {
@@ -188,14 +199,14 @@ impl Handle {
             status
                 .federates
                 .get(id)
-                .is_some_and(|it| matches!(it.attendance, Attendance::Missing | Attendance::Joining))
+                .is_some_and(|it| matches!(it.state, FederateState::Missing | FederateState::Joining))
         };
         ended.into_iter().position(is_absent).inspect(|_| self.abandon_start())
     }
 
     /// Whether the federate has started and is still connected. Not for use inside an async runtime.
     pub fn is_running(&self, id: usize) -> bool {
-        self.status().and_then(|status| Some(status.federates.get(id)?.attendance)) == Some(Attendance::Running)
+        self.status().and_then(|status| Some(status.federates.get(id)?.state)) == Some(FederateState::Running)
     }
 }
 

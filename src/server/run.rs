@@ -2,13 +2,14 @@
 
 use std::net::{IpAddr, SocketAddr, TcpListener, UdpSocket};
 use std::sync::Arc;
+use tagline_core::messages::{Conclusion, Failure};
 
 use actix::ArbiterHandle;
-use tagline_actors::federation::Directory;
-use tagline_actors::monitor::Tap;
-use tagline_actors::scheduler::Matrix;
-use tagline_actors::shell::{self, Appointment, Resources, Usher};
 use tagline_config::{ClockSyncMode, SchedulerKind, Settings};
+use tagline_core::federation::Directory;
+use tagline_core::tags::Matrix;
+use tagline_runtime::{Acceptor, Resources, SchedulerFactory};
+use tagline_session::monitor::RecordSink;
 use tracing::{error, info};
 
 use super::{Handle, Outcome, StartError, Verdict, sockets, trace};
@@ -27,11 +28,11 @@ pub struct Helpers {
 pub struct Run {
     settings: Arc<Settings>,
     directory: Directory,
-    scheduler: Appointment,
+    scheduler: SchedulerFactory,
     clock_socket: Option<UdpSocket>,
     status_listener: Option<TcpListener>,
     pub status_address: Option<SocketAddr>,
-    trace: Option<(Tap, trace::Writer)>,
+    trace: Option<(RecordSink, trace::Writer)>,
 }
 
 /// Refuses what no run could do, and opens nothing.
@@ -42,11 +43,11 @@ pub fn check(settings: &Settings) -> Result<(), StartError> {
     Ok(())
 }
 
-pub fn built_in_scheduler(settings: &Settings) -> Result<Appointment, StartError> {
+pub fn built_in_scheduler(settings: &Settings) -> Result<SchedulerFactory, StartError> {
     if settings.scheduler == SchedulerKind::Matrix && settings.federates > Matrix::MAX_FEDERATES {
         return Err(StartError::TooLargeForMatrix);
     }
-    Ok(Appointment::built_in(settings.scheduler))
+    Ok(SchedulerFactory::built_in(settings.scheduler))
 }
 
 pub fn syncs_clocks(settings: &Settings) -> bool {
@@ -55,7 +56,7 @@ pub fn syncs_clocks(settings: &Settings) -> bool {
 
 impl Run {
     /// `ip` is where the federates connect.
-    pub fn prepare(settings: Arc<Settings>, scheduler: Appointment, ip: IpAddr) -> Result<Self, StartError> {
+    pub fn prepare(settings: Arc<Settings>, scheduler: SchedulerFactory, ip: IpAddr) -> Result<Self, StartError> {
         let directory = Directory::new(&settings)?;
         let clock_socket = syncs_clocks(&settings).then(|| sockets::clock_socket(ip)).transpose()?;
         let status_listener = settings.status.map(sockets::listen_for_status).transpose()?;
@@ -65,25 +66,26 @@ impl Run {
     }
 
     /// Starts the actors on this thread. The future ends when the run has, and its files are complete.
-    pub fn start(self, helpers: &Helpers) -> (Handle, Usher, impl Future<Output = Outcome> + use<>) {
+    pub fn start(self, helpers: &Helpers) -> (Handle, Acceptor, impl Future<Output = Outcome> + use<>) {
         let Self { settings, directory, scheduler, clock_socket, status_listener, status_address, trace } = self;
         status_address.inspect(|address| info!("status page at http://{address}/"));
         let (trace, trace_writer) = trace.unzip();
         let (graph, clock) = (helpers.graph.clone(), clock_socket.zip(helpers.clock.clone()));
         let resources = Resources { scheduler, graph, clock, trace };
-        let (interrupter, observer, usher, run) = shell::start(settings.clone(), directory, resources);
+        let (interrupter, observer, acceptor, run) = tagline_runtime::start(settings.clone(), directory, resources);
         let mut watch = helpers.watcher.watch(observer.clone(), settings.stall_warning, status_listener);
         let outcome = async move {
-            let (mut verdict, signals) = run.await;
+            let (Conclusion { mut verdict, mut failure, undelivered }, signals) = run.await;
             watch.shutdown().await;
             if let Some(writer) = trace_writer
                 && let Ok(Err(reason)) = tokio::task::spawn_blocking(|| writer.finish()).await
             {
                 error!("{reason}");
                 verdict = Verdict::Failed;
+                failure.get_or_insert(Failure::ResultsLost(reason.to_string()));
             }
-            Outcome { verdict, signals }
+            Outcome { verdict, failure, undelivered, signals }
         };
-        (Handle(interrupter, observer), usher, outcome)
+        (Handle(interrupter, observer), acceptor, outcome)
     }
 }

@@ -8,12 +8,12 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, JoinHandle};
 use std::time::SystemTime;
 
-use tagline_actors::monitor::{Block, Tap};
-use tagline_actors::status::time_unit;
 use tagline_config::{LfVersion, Settings};
+use tagline_core::status::time_unit;
 use tagline_protocol::lf::trace::{self, Numbering};
 use tagline_protocol::recording::{Encoder, Header};
 use tagline_protocol::{Record, nanoseconds};
+use tagline_session::monitor::{Block, RecordSink};
 
 use super::StartError;
 
@@ -29,7 +29,7 @@ struct Sink {
 }
 
 /// `None` if the settings ask for neither file.
-pub fn start(settings: &Settings) -> Result<Option<(Tap, Writer)>, StartError> {
+pub fn start(settings: &Settings) -> Result<Option<(RecordSink, Writer)>, StartError> {
     let open = |what, path: &Option<PathBuf>| path.as_deref().map(|path| Sink::open(what, path)).transpose();
     let (mut recording, mut trace) = (open("recording", &settings.record)?, open("trace", &settings.trace)?);
     match (&mut recording, &mut trace) {
@@ -48,7 +48,8 @@ pub fn start(settings: &Settings) -> Result<Option<(Tap, Writer)>, StartError> {
     // The handshakes are traced before the start time is known, so this header is written twice.
     trace.iter_mut().try_for_each(|sink| sink.apply(|file| write_lf_header(file, 0)))?;
     let (writer, blocks) = mpsc::sync_channel(QUEUED_BLOCKS);
-    let (tap, numbering) = (Tap { writer, wants_records: trace.is_some(), recording: encoder }, numbering(settings));
+    let (tap, numbering) =
+        (RecordSink { writer, wants_records: trace.is_some(), recording: encoder }, numbering(settings));
     let thread =
         thread::Builder::new().name("trace".into()).spawn(move || write(recording, trace, numbering, blocks))?;
     Ok(Some((tap, Writer(thread))))

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hyper::body::Bytes;
 use serde::{Serialize, Serializer};
-use tagline_actors::status::{Blocker, Reason, Snapshot, Standing, Wait};
+use tagline_core::status::{Blocker, FederateStatus, Reason, Snapshot, Wait};
 use tagline_protocol::{Delay, FederateId, Signal, SignalCounts, Tag};
 
 use super::lookout::View;
@@ -163,11 +163,16 @@ fn blocker<'a>(snapshot: &'a Snapshot, blocker: &Blocker) -> JsonBlocker<'a> {
     }
 }
 
-fn federate<'a>(snapshot: &'a Snapshot, id: FederateId, standing: &Standing, step: Option<&Wait>) -> Federate<'a> {
+fn federate<'a>(
+    snapshot: &'a Snapshot,
+    id: FederateId,
+    standing: &FederateStatus,
+    step: Option<&Wait>,
+) -> Federate<'a> {
     Federate {
         id: id.0,
         name: snapshot.name(id),
-        state: standing.attendance.name(),
+        state: standing.state.name(),
         next: tag(snapshot, standing.earliest),
         granted: tag(snapshot, standing.granted),
         provisional: tag(snapshot, standing.provisional).filter(|_| standing.provisional > standing.granted),
@@ -179,7 +184,7 @@ fn federate<'a>(snapshot: &'a Snapshot, id: FederateId, standing: &Standing, ste
     }
 }
 
-fn last_sent(snapshot: &Snapshot, standing: &Standing) -> Option<LastSent> {
+fn last_sent(snapshot: &Snapshot, standing: &FederateStatus) -> Option<LastSent> {
     let (kind, said) = standing.line.talk.said?;
     let tag = tag(snapshot, said).filter(|_| kind.has_logical_tag());
     Some(LastSent { signal: kind.name(), tag, ago_ms: snapshot.silence(standing)?.as_millis() })

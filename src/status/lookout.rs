@@ -4,9 +4,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use hyper::body::Bytes;
-use tagline_actors::graph::Topology;
-use tagline_actors::shell::Observer;
-use tagline_actors::status::{Explanation, Snapshot};
+use tagline_core::status::{Explanation, Snapshot};
+use tagline_core::topology::Topology;
+use tagline_runtime::Observer;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
 

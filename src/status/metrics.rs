@@ -8,7 +8,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
-use tagline_actors::status::{Attendance, Cause, Standing};
+use tagline_core::status::{Cause, FederateState, FederateStatus};
 use tagline_protocol::{Signal, TimeUnit};
 
 use super::lookout::View;
@@ -25,18 +25,18 @@ pub fn render(View { snapshot, explanation, .. }: &View) -> Bytes {
     }
     registry.register("signals", "Signals received and sent", signals);
 
-    let states = snapshot.federates.iter().map(|standing| standing.attendance.name());
+    let states = snapshot.federates.iter().map(|standing| standing.state.name());
     registry.register(
         "federates",
         "Federates by state",
-        census("state", &Attendance::ALL.map(Attendance::name), states),
+        census("state", &FederateState::ALL.map(FederateState::name), states),
     );
     let causes = explanation.blockers.iter().map(|blocker| blocker.cause.name());
     registry.register("blockers", "Federates at the root of a wait", census("cause", &Cause::NAMES, causes));
 
     let overdue = explanation.blockers.iter().map(|blocker| blocker.overdue).max().unwrap_or_default();
     let lag_ns = snapshot.federates.iter().filter_map(|standing| snapshot.lag_ns(standing)).max();
-    let backlog: usize = snapshot.federates.iter().map(Standing::backlog_bytes).sum();
+    let backlog: usize = snapshot.federates.iter().map(FederateStatus::backlog_bytes).sum();
     let (time_name, per_unit) = match snapshot.unit() {
         TimeUnit::Nanoseconds => ("logical_time_seconds", 1e9),
         TimeUnit::Ticks => ("logical_time_ticks", 1.0),

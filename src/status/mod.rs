@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub use http::MAX_CONNECTIONS;
 use lookout::Lookout;
-use tagline_actors::shell::Observer;
+use tagline_runtime::Observer;
 use tokio::runtime::{self, Handle};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;

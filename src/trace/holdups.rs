@@ -8,7 +8,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
 
-use tagline_actors::status::CLOCK_SLACK_NS;
+use tagline_core::status::CLOCK_SLACK_NS;
 use tagline_protocol::{FederateId, Kind, Record, Tag, TimeUnit};
 
 use super::{Recording, Selection};

@@ -1,7 +1,7 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use tagline_actors::names::count;
+use tagline_core::names::count;
 use tagline_protocol::{FederateId, Kind, Signal, SignalCounts, Tag};
 
 use super::holdups::Holdups;

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
-use tagline_actors::connection::Session;
-use tagline_actors::dnet::Dnet;
-use tagline_actors::federation::{Directory, Federation, ToFederation};
-use tagline_actors::graph::Graph;
-use tagline_actors::ndt::Ndt;
-use tagline_actors::scheduler::ToScheduler;
-use tagline_actors::{Link, Machine, Mail, Now, Post};
+use tagline_session::{Session};
+use tagline_core::dnet::{Dnet};
+use tagline_core::federation::{Directory, Federation};
+use tagline_core::messages::{ToFederation, TagInput, Mail};
+use tagline_core::graph::{Graph};
+use tagline_core::ndt::{Ndt};
+use tagline_core::{SessionId, Machine, Now, Effects};
 use tagline_config::{Limits, Settings};
-use tagline_protocol::lf::DEFAULT_FEDERATION_ID;
+use tagline_protocol::lf::{DEFAULT_FEDERATION_ID};
 use tagline_protocol::native::{self, DEFAULT_FEDERATION_NAME, FromClient, Join, Role, auth};
 use tagline_protocol::{FederateId, SignalCounts};
 
@@ -49,7 +49,7 @@ struct Office {
     uptime: Duration,
 }
 
-impl Post for Office {
+impl Effects for Office {
     fn send(&mut self, mail: Mail) {
         self.mail.push_back(mail);
     }
@@ -63,10 +63,10 @@ impl Post for Office {
 
 pub struct Rti<S> {
     settings: Arc<Settings>,
-    post: Office,
-    sessions: BTreeMap<Link, Session>,
+    effects: Office,
+    sessions: BTreeMap<SessionId, Session>,
     /// Two for each id, so that one can replace the other.
-    links: [Option<Link>; 2 * FEDERATES],
+    links: [Option<SessionId>; 2 * FEDERATES],
     opened: u64,
     federation: Federation,
     scheduler: S,
@@ -75,7 +75,7 @@ pub struct Rti<S> {
     ended: bool,
 }
 
-impl<S: Machine<Input = ToScheduler>> Rti<S> {
+impl<S: Machine<Input = TagInput>> Rti<S> {
     /// Its limits are low, so that short inputs meet them.
     pub fn new(settings: Settings, scheduler: impl FnOnce(Arc<Settings>) -> S) -> Self {
         let settings = Arc::new(Settings {
@@ -87,7 +87,7 @@ impl<S: Machine<Input = ToScheduler>> Rti<S> {
             ..settings
         });
         Self {
-            post: Office::default(),
+            effects: Office::default(),
             sessions: BTreeMap::new(),
             links: [None; 2 * FEDERATES],
             opened: 0,
@@ -108,64 +108,64 @@ impl<S: Machine<Input = ToScheduler>> Rti<S> {
         match (step, self.sessions.get_mut(&link)) {
             (Step::Say(frame), _) => self.feed(link, &encode(FederateId((place % FEDERATES) as u16), frame), piece_len),
             (Step::Bytes(raw), _) => self.feed(link, raw, piece_len),
-            (Step::Read, Some(session)) => session.wrote(session.output().len(), &mut self.post),
+            (Step::Read, Some(session)) => session.wrote(session.output().len(), &mut self.effects),
             (Step::Close, Some(session)) if session.wants_input() => {
-                session.end_input(ErrorKind::UnexpectedEof, &mut self.post)
+                session.end_input(ErrorKind::UnexpectedEof, &mut self.effects)
             }
-            (&Step::WaitMs(milliseconds), _) => self.post.uptime += Duration::from_millis(milliseconds.into()),
+            (&Step::WaitMs(milliseconds), _) => self.effects.uptime += Duration::from_millis(milliseconds.into()),
             _ => {}
         }
         self.settle();
     }
 
     pub fn assert_interruptible(mut self) {
-        self.post.send(Mail::Federation(ToFederation::Interrupt));
+        self.effects.send(Mail::Federation(ToFederation::Interrupt));
         self.settle();
-        self.post.uptime += Duration::from_secs(5);
+        self.effects.uptime += Duration::from_secs(5);
         self.settle();
         assert!(self.ended);
     }
 
-    fn feed(&mut self, link: Link, bytes: &[u8], piece_len: usize) {
+    fn feed(&mut self, link: SessionId, bytes: &[u8], piece_len: usize) {
         for piece in bytes.chunks(piece_len) {
             if let Some(session) = self.sessions.get_mut(&link).filter(|session| session.wants_input()) {
-                session.receive(piece, false, &mut self.post);
+                session.receive(piece, false, &mut self.effects);
             }
             self.settle();
         }
     }
 
-    fn connect(&mut self) -> Link {
+    fn connect(&mut self) -> SessionId {
         self.opened += 1;
-        let (link, local) = (Link(self.opened), [127, 0, 0, 1].into());
+        let (link, local) = (SessionId(self.opened), [127, 0, 0, 1].into());
         self.sessions.insert(link, Session::new(self.settings.clone(), link, NONCE));
-        self.post.send(Mail::Federation(ToFederation::Opened { link, peer: (local, 1).into(), local }));
+        self.effects.send(Mail::Federation(ToFederation::Opened { link, peer: (local, 1).into(), local }));
         link
     }
 
     fn settle(&mut self) {
-        let post = &mut self.post;
+        let effects = &mut self.effects;
         loop {
             self.sessions.retain(|_, session| {
-                session.settle(post);
+                session.settle(effects);
                 let finished = session.is_finished();
                 if finished {
-                    session.close(post);
+                    session.close(effects);
                 }
                 !finished
             });
-            self.federation.settle(post);
-            self.scheduler.settle(post);
-            self.dnet.settle(post);
-            self.ndt.settle(post);
-            match post.mail.pop_front() {
+            self.federation.settle(effects);
+            self.scheduler.settle(effects);
+            self.dnet.settle(effects);
+            self.ndt.settle(effects);
+            match effects.mail.pop_front() {
                 None => return,
-                Some(Mail::Connection(link, input)) => _ = self.sessions.get_mut(&link).map(|s| s.handle(input, post)),
-                Some(Mail::Federation(input)) => self.federation.handle(input, post),
-                Some(Mail::Graph(input)) => Graph.handle(input, post),
-                Some(Mail::Scheduler(input)) => self.scheduler.handle(input, post),
-                Some(Mail::Dnet(input)) => self.dnet.handle(input, post),
-                Some(Mail::Ndt(input)) => self.ndt.handle(input, post),
+                Some(Mail::Session(link, input)) => _ = self.sessions.get_mut(&link).map(|s| s.handle(input, effects)),
+                Some(Mail::Federation(input)) => self.federation.handle(input, effects),
+                Some(Mail::Graph(input)) => Graph.handle(input, effects),
+                Some(Mail::TagScheduler(input)) => self.scheduler.handle(input, effects),
+                Some(Mail::Dnet(input)) => self.dnet.handle(input, effects),
+                Some(Mail::Ndt(input)) => self.ndt.handle(input, effects),
                 Some(Mail::Closing | Mail::Clock(_) | Mail::Monitor(_)) => {}
                 Some(Mail::End(_)) => self.ended = true,
             }

@@ -7,13 +7,11 @@ use std::num::NonZero;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use tagline_actors::connection::ToConnection;
-use tagline_actors::federation::{ToFederation, Verdict};
-use tagline_actors::graph::ToGraph;
-use tagline_actors::scheduler::{Frontier, Grant, Incremental, Matrix, Scheduler, ToScheduler};
-use tagline_actors::suppression::News;
-use tagline_actors::{Machine, Mail, Now, Post};
 use tagline_config::{SchedulerKind, Settings};
+use tagline_core::messages::{Mail, SuppressionInput, TagInput, ToFederation, ToGraph, ToSession, Verdict};
+use tagline_core::payload::Grant;
+use tagline_core::tags::{BoundsSolver, Incremental, Matrix, TagScheduler};
+use tagline_core::{Effects, Machine, Now};
 use tagline_protocol::{FederateId, SignalCounts, Tag, nanoseconds};
 
 use crate::scenario::Scenario;
@@ -27,9 +25,9 @@ const BOOT_NS: i64 = -5_000_000;
 pub struct Office {
     pub federation: VecDeque<ToFederation>,
     pub graph: VecDeque<ToGraph>,
-    pub scheduler: VecDeque<ToScheduler>,
-    pub dnet: VecDeque<News>,
-    pub ndt: VecDeque<News>,
+    pub scheduler: VecDeque<TagInput>,
+    pub dnet: VecDeque<SuppressionInput>,
+    pub ndt: VecDeque<SuppressionInput>,
     /// By link.
     pub connections: Vec<Mailbox>,
     pub uptime: Duration,
@@ -54,7 +52,7 @@ impl Debug for Tally {
 
 #[derive(Clone, Debug, Default)]
 pub struct Mailbox {
-    pub mail: VecDeque<ToConnection>,
+    pub mail: VecDeque<ToSession>,
     /// The last grant that was given before the stop tag was known.
     pub grant_before_stop: Option<Grant>,
 }
@@ -74,19 +72,19 @@ impl Office {
     }
 }
 
-impl Post for Office {
+impl Effects for Office {
     fn send(&mut self, mail: Mail) {
         match mail {
-            Mail::Connection(link, input) => {
+            Mail::Session(link, input) => {
                 let mailbox = &mut self.connections[link.0 as usize];
-                if let (ToConnection::Deliver(delivery), None) = (&input, self.stop) {
+                if let (ToSession::Deliver(delivery), None) = (&input, self.stop) {
                     mailbox.grant_before_stop = delivery.grant.or(mailbox.grant_before_stop);
                 }
                 mailbox.mail.push_back(input);
             }
-            Mail::Scheduler(input) => {
-                self.vote_opened |= matches!(input, ToScheduler::VoteOpened);
-                if let ToScheduler::Leave(federate) = input {
+            Mail::TagScheduler(input) => {
+                self.vote_opened |= matches!(input, TagInput::VoteOpened);
+                if let TagInput::Leave(federate, _) = input {
                     self.leavers.push(federate);
                 }
                 self.scheduler.push_back(input);
@@ -96,8 +94,8 @@ impl Post for Office {
             Mail::Dnet(input) => self.dnet.push_back(input),
             Mail::Ndt(input) => self.ndt.push_back(input),
             // Clock synchronisation and traces are not simulated.
-            Mail::Clock(_) | Mail::Monitor(_) | Mail::Closing => {}
-            Mail::End(verdict) => self.verdict = Some(verdict),
+            Mail::HlaScheduler(_) | Mail::Clock(_) | Mail::Monitor(_) | Mail::Closing => {}
+            Mail::End(conclusion) => self.verdict = Some(conclusion.verdict),
         }
     }
 
@@ -171,14 +169,14 @@ pub fn fingerprint(value: &impl Debug) -> u64 {
 
 #[derive(Clone, Debug)]
 pub enum AnyScheduler {
-    Incremental(Box<Scheduler<Incremental>>),
-    Matrix(Box<Scheduler<Matrix>>),
+    Incremental(Box<TagScheduler<Incremental>>),
+    Matrix(Box<TagScheduler<Matrix>>),
 }
 
 impl AnyScheduler {
     pub fn new(Scenario { settings, turn_size, .. }: &Scenario) -> Self {
-        fn make<F: Frontier>(settings: &Arc<Settings>, turn_size: Option<NonZero<usize>>) -> Box<Scheduler<F>> {
-            Box::new(turn_size.into_iter().fold(Scheduler::new(settings.clone()), Scheduler::with_turn_size))
+        fn make<F: BoundsSolver>(settings: &Arc<Settings>, turn_size: Option<NonZero<usize>>) -> Box<TagScheduler<F>> {
+            Box::new(turn_size.into_iter().fold(TagScheduler::new(settings.clone()), TagScheduler::with_turn_size))
         }
         match settings.scheduler {
             SchedulerKind::Incremental => Self::Incremental(make(settings, *turn_size)),
@@ -189,19 +187,19 @@ impl AnyScheduler {
 }
 
 impl Machine for AnyScheduler {
-    type Input = ToScheduler;
+    type Input = TagInput;
 
-    fn handle(&mut self, input: ToScheduler, post: &mut impl Post) {
+    fn handle(&mut self, input: TagInput, effects: &mut impl Effects) {
         match self {
-            Self::Incremental(scheduler) => scheduler.handle(input, post),
-            Self::Matrix(scheduler) => scheduler.handle(input, post),
+            Self::Incremental(scheduler) => scheduler.handle(input, effects),
+            Self::Matrix(scheduler) => scheduler.handle(input, effects),
         }
     }
 
-    fn settle(&mut self, post: &mut impl Post) {
+    fn settle(&mut self, effects: &mut impl Effects) {
         match self {
-            Self::Incremental(scheduler) => scheduler.settle(post),
-            Self::Matrix(scheduler) => scheduler.settle(post),
+            Self::Incremental(scheduler) => scheduler.settle(effects),
+            Self::Matrix(scheduler) => scheduler.settle(effects),
         }
     }
 

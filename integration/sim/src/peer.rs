@@ -3,11 +3,11 @@
 use std::io::ErrorKind;
 use std::sync::Arc;
 
-use tagline_actors::connection::Session;
-use tagline_actors::{Link, Post};
+use tagline_core::{Effects, SessionId};
 use tagline_model::{Fault, Kind, Life, Outbox, Progress, Role};
 use tagline_protocol::lf::{FromFederate, MessageHeader};
 use tagline_protocol::{Signal, Tag};
+use tagline_session::Session;
 
 use crate::office::{Actor, Office};
 use crate::player::Player;
@@ -25,7 +25,7 @@ pub struct Peer {
     /// The links of those that had left when a transient got its start time.
     pub too_late_for: Vec<usize>,
     capacity: usize,
-    link: Link,
+    link: SessionId,
     /// `None` once the RTI has closed the socket.
     session: Option<Actor<Session>>,
     /// Whether the last read filled its buffer.
@@ -43,7 +43,7 @@ pub enum Fate {
 }
 
 impl Peer {
-    pub fn connect(scenario: &Scenario, role: &Arc<Role>, link: Link, office: &Office) -> Self {
+    pub fn connect(scenario: &Scenario, role: &Arc<Role>, link: SessionId, office: &Office) -> Self {
         let mut hello = Outbox::default();
         Self {
             federate: Player::new(scenario, role, office.now().wall_ns, &mut hello),

@@ -2,7 +2,7 @@
 //!
 //! This looks into the federates for their true next events, and shares no code with the scheduler.
 
-use tagline_actors::Post;
+use tagline_core::Effects;
 use tagline_model::Role;
 use tagline_protocol::{Delay, Tag};
 

@@ -1,9 +1,7 @@
 //! A readable account of a run.
 
-use tagline_actors::Post;
-use tagline_actors::connection::ToConnection;
-use tagline_actors::federation::ToFederation;
-use tagline_actors::scheduler::ToScheduler;
+use tagline_core::Effects;
+use tagline_core::messages::{TagInput, ToFederation, ToSession};
 use tagline_model::MILLISECOND;
 use tagline_protocol::lf::{FromFederate, ToFederate};
 
@@ -56,9 +54,9 @@ pub fn make(world: &mut World, scenario: &Scenario, next: Move) -> Result<Option
 fn describe_input(world: &World, scenario: &Scenario, next: Move) -> Option<String> {
     Some(match next {
         Move::Handle(Name::Scheduler) => match world.office.scheduler.front()? {
-            ToScheduler::Reports(batch) => format!("  Scheduler reads from {}: {:?}", batch.from, batch.reports),
-            ToScheduler::Begin { .. } => "  Scheduler begins".into(),
-            ToScheduler::Rewire { admitted, .. } => format!("  Scheduler rewires, admitting {admitted:?}"),
+            TagInput::Reports(batch) => format!("  Scheduler reads from {}: {:?}", batch.from, batch.reports),
+            TagInput::Begin { .. } => "  Scheduler begins".into(),
+            TagInput::TopologyChanged { admitted, .. } => format!("  Scheduler rewires, admitting {admitted:?}"),
             letter => format!("  Scheduler reads {letter:?}"),
         },
         Move::Handle(Name::Federation) => match world.office.federation.front()? {
@@ -81,10 +79,9 @@ fn describe_input(world: &World, scenario: &Scenario, next: Move) -> Option<Stri
     })
 }
 
-fn describe_letter(letter: &ToConnection) -> String {
-    let ToConnection::Deliver(delivery) = letter else { return format!("{letter:?}") };
-    let mut parts = Vec::new();
-    delivery.parcels.for_each_frame(|frame| parts.push(format!("{frame:?}")));
+fn describe_letter(letter: &ToSession) -> String {
+    let ToSession::Deliver(delivery) = letter else { return format!("{letter:?}") };
+    let mut parts: Vec<_> = delivery.items.iter().map(|item| format!("{item:?}")).collect();
     parts.extend(delivery.grant.map(|grant| format!("{grant:?}")));
     parts.join(", ")
 }

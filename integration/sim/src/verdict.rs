@@ -1,8 +1,8 @@
 //! What counts as a pass.
 
-use tagline_actors::federation::Verdict;
-use tagline_actors::scheduler::Grant;
 use tagline_config::Suppression;
+use tagline_core::messages::Verdict;
+use tagline_core::payload::Grant;
 use tagline_model::{Cause, Event, Fault, Kind, Life, Mismatch, Program, verify};
 use tagline_protocol::lf::{Rejection, ToFederate};
 use tagline_protocol::{Delay, FederateId, Tag};

@@ -2,12 +2,12 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 
-use tagline_actors::dnet::Dnet;
-use tagline_actors::federation::{Directory, Federation, ToFederation};
-use tagline_actors::graph::Graph;
-use tagline_actors::ndt::Ndt;
-use tagline_actors::scheduler::ToScheduler;
-use tagline_actors::{Link, Machine, Post};
+use tagline_core::dnet::Dnet;
+use tagline_core::federation::{Directory, Federation};
+use tagline_core::graph::Graph;
+use tagline_core::messages::{TagInput, ToFederation};
+use tagline_core::ndt::Ndt;
+use tagline_core::{Effects, Machine, SessionId};
 use tagline_model::Progress;
 use tagline_protocol::{FederateId, Tag};
 
@@ -87,9 +87,13 @@ impl World {
     }
 
     fn connect(&mut self, scenario: &Scenario, federate: FederateId) {
-        let (link, local) = (Link(self.peers.len() as u64), Ipv4Addr::LOCALHOST.into());
+        let (link, local) = (SessionId(self.peers.len() as u64), Ipv4Addr::LOCALHOST.into());
         self.office.connections.push(Default::default());
-        self.office.federation.push_back(ToFederation::Opened { link, peer: SocketAddr::new(local, 1), local });
+        self.office.federation.push_back(ToFederation::Opened {
+            session_id: link,
+            peer: SocketAddr::new(local, 1),
+            local,
+        });
         self.peers.push(Peer::connect(scenario, &scenario.plan.roles[federate.index()], link, &self.office));
     }
 
@@ -173,7 +177,7 @@ impl World {
             Name::Ndt => self.ndt.handle(office.ndt.pop_front().expect(OFFERED), office),
             Name::Scheduler => {
                 let letter = office.scheduler.pop_front().expect(OFFERED);
-                if let ToScheduler::Stop(tag) = letter {
+                if let TagInput::Stop(tag) = letter {
                     office.stop = Some(tag);
                 }
                 self.scheduler.handle(letter, office);

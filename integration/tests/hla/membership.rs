@@ -1,6 +1,6 @@
 //! Who may join an HLA federation, what they wait for, and how it ends.
 
-use tagline_actors::lbts::MAX_OPEN_POINTS;
+use tagline_core::hla::MAX_OPEN_POINTS;
 use tagline_protocol::Tag;
 use tagline_protocol::lf::Rejection;
 use tagline_protocol::native::hla::{FOREVER, Request};

@@ -1,38 +1,4 @@
-//! The bodies that frames carry.
-
-use crate::{Delay, FederateId, Tag};
-
-/// Announces `length` bytes of payload for an input port, at a tag that includes the delay.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct MessageHeader {
-    pub port: u16,
-    pub destination: FederateId,
-    pub length: u32,
-    pub tag: Tag,
-}
-
-/// Says that an input port gets nothing more through `tag`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Absent {
-    pub port: u16,
-    pub destination: FederateId,
-    pub tag: Tag,
-}
-
-/// A federate's logical connections. Each upstream has the least delay of its connections.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Neighbours {
-    pub upstream: Vec<(FederateId, Delay)>,
-    pub downstream: Vec<FederateId>,
-}
-
-/// How much clock synchronisation a federate was compiled to expect.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum ClockSync {
-    Off,
-    Initial,
-    Runtime { udp_port: u16 },
-}
+//! Why a frame or a federate is refused.
 
 /// The reason in a REJECT frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

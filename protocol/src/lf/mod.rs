@@ -10,7 +10,8 @@ mod to_federate;
 pub mod trace;
 mod wire;
 
-pub use frames::{Absent, ClockSync, DecodeError, MessageHeader, Neighbours, Rejection};
+pub use crate::{Absent, ClockSync, MessageHeader, Neighbours};
+pub use frames::{DecodeError, Rejection};
 pub use from_federate::{FromFederate, Traffic};
 pub use to_federate::ToFederate;
 

@@ -1,11 +1,9 @@
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::auth::Nonce;
 use super::hla;
 use crate::lf::auth::Mac;
-use crate::{Delay, Tag};
+use crate::{Delay, Dependencies, Tag};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -71,10 +69,6 @@ pub enum Role {
     Tags(Dependencies),
     Hla,
 }
-
-/// For an output port, the input ports that can cause a write at the same tag. An output that is
-/// not listed depends on all of them. Only zero-delay cycles need this.
-pub type Dependencies = BTreeMap<String, Vec<String>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Welcome {

@@ -8,8 +8,9 @@ pub mod environment;
 mod frames;
 pub mod hla;
 
+pub use crate::Dependencies;
 pub use complex::Complex;
-pub use frames::{Dependencies, FromClient, Input, Join, Role, Start, ToClient, Welcome};
+pub use frames::{FromClient, Input, Join, Role, Start, ToClient, Welcome};
 use rmp_serde::decode::{Error, ReadSlice};
 use serde::{Deserialize, Serialize};
 

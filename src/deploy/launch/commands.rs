@@ -6,8 +6,8 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use tagline_actors::names::list_by;
 use tagline_config::{Deployment, Federate, Secret};
+use tagline_core::names::list_by;
 use tagline_protocol::native::environment::{NAME, SECRET};
 use tempfile::NamedTempFile;
 use tracing::info;

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
-use tagline_actors::status::{Attendance, Stage};
+use tagline_core::status::{FederateState, Stage};
 use tagline_protocol::TimeUnit;
 
 use crate::processes::ERASE_LINE;
@@ -42,8 +42,8 @@ fn draw(line: &str) {
 }
 
 fn describe(snapshot: &Snapshot) -> String {
-    let is_present = |attendance| matches!(attendance, Attendance::Ready | Attendance::Running);
-    let present = snapshot.federates.iter().filter(|standing| is_present(standing.attendance)).count();
+    let is_present = |state| matches!(state, FederateState::Ready | FederateState::Running);
+    let present = snapshot.federates.iter().filter(|standing| is_present(standing.state)).count();
     let all = snapshot.federates.len();
     if snapshot.stage == Stage::Gathering {
         return format!("{present} of {all} federates have joined");
@@ -61,8 +61,8 @@ fn describe(snapshot: &Snapshot) -> String {
 
 #[cfg(test)]
 mod tests {
-    use tagline_actors::Now;
     use tagline_config::{SchedulerKind, Settings};
+    use tagline_core::Now;
 
     use super::*;
 
@@ -71,7 +71,7 @@ mod tests {
         let settings = Settings { federates: 1, scheduler: SchedulerKind::Lbts, ..Settings::default() };
         let mut snapshot = Snapshot::new(settings.into(), Now { wall_ns: 0, uptime: Duration::ZERO });
         (snapshot.stage, snapshot.start_ns) = (Stage::Running, Some(0));
-        snapshot.federates[0].attendance = Attendance::Running;
+        snapshot.federates[0].state = FederateState::Running;
         snapshot.federates[0].bound = TimeUnit::tag_of_ticks(40);
         assert_eq!(describe(&snapshot), "logical time 40, 1 of 1 federates running");
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use tagline_actors::names::{LISTED, count};
+use tagline_core::names::{LISTED, count};
 
 use crate::processes::Ending;
 use crate::{Outcome, Verdict};

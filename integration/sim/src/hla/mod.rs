@@ -10,12 +10,11 @@ use std::time::Duration;
 use checker::Checker;
 use fastrand::Rng;
 use player::{Player, TOPICS};
-use tagline_actors::connection::ToConnection;
-use tagline_actors::lbts::{Lbts, ToLbts};
-use tagline_actors::scheduler::ToScheduler;
-use tagline_actors::{Link, Machine};
 use tagline_client::hla::{Callback, Order, Request};
 use tagline_config::{Limits, Settings};
+use tagline_core::hla::HlaScheduler;
+use tagline_core::messages::{HlaInput, ToSession};
+use tagline_core::{Machine, SessionId};
 use tagline_protocol::FederateId;
 
 use crate::SEED;
@@ -23,8 +22,8 @@ use crate::office::{Mailbox, Office};
 
 /// A federation whose links are queues.
 struct World {
-    lbts: Lbts,
-    post: Office,
+    lbts: HlaScheduler,
+    effects: Office,
     checker: Checker,
     /// By link. Ids are used again.
     players: Vec<Option<Player>>,
@@ -36,21 +35,21 @@ struct World {
 impl World {
     fn new(backlog: u64) -> Self {
         let settings = Settings { limits: Limits { backlog, ..Limits::default() }, ..Settings::default() };
-        let (lbts, post, checker) = (Lbts::new(Arc::new(settings)), Office::default(), Checker::default());
-        Self { lbts, post, checker, players: Vec::new(), pauses: 0, deliveries: 0, started: false }
+        let (lbts, effects, checker) = (HlaScheduler::new(Arc::new(settings)), Office::default(), Checker::default());
+        Self { lbts, effects, checker, players: Vec::new(), pauses: 0, deliveries: 0, started: false }
     }
 
-    fn tell(&mut self, news: ToLbts) {
-        self.lbts.handle(ToScheduler::Hla(news), &mut self.post);
+    fn tell(&mut self, news: HlaInput) {
+        self.lbts.handle(news, &mut self.effects);
     }
 
     fn join(&mut self, opening: impl IntoIterator<Item = Request>, moves: u32) {
         let is_free = |id: &FederateId| self.players.iter().flatten().all(|player| player.id != *id);
         let id = FederateId::all(self.players.len() + 1).find(is_free).unwrap();
-        let (link, name) = (Link(self.players.len() as u64), format!("F{}", self.players.len()));
-        self.post.connections.push(Mailbox::default());
+        let (link, name) = (SessionId(self.players.len() as u64), format!("F{}", self.players.len()));
+        self.effects.connections.push(Mailbox::default());
         self.checker.join(&name);
-        self.tell(ToLbts::Join { federate: id, link, name: name.as_str().into() });
+        self.tell(HlaInput::Join { federate: id, session_id: link, name: name.as_str().into() });
         self.players.push(Some(Player::new(name, id, opening.into_iter().collect(), moves)));
     }
 
@@ -65,7 +64,7 @@ impl World {
     fn leave(&mut self, link: usize) {
         if let Some(player) = self.players[link].take() {
             self.checker.leave(&player.name);
-            self.tell(ToLbts::Remove(player.id));
+            self.tell(HlaInput::Remove(player.id));
         }
     }
 
@@ -78,7 +77,7 @@ impl World {
             player.serials_read += 1;
         }
         let (from, finished, any) = (player.id, player.has_finished(), !requests.is_empty());
-        self.tell(ToLbts::Requests { from, link: Link(link as u64), requests });
+        self.tell(HlaInput::Requests { from, session_id: SessionId(link as u64), requests });
         if finished {
             self.leave(link);
         }
@@ -92,23 +91,26 @@ impl World {
             None => return false,
             Some(Some(callback)) => player.core.handle(callback),
             Some(None) => {
-                self.lbts.handle(ToScheduler::Receipt { federate: player.id, link: Link(link as u64) }, &mut self.post);
+                self.lbts.handle(
+                    HlaInput::Receipt { federate: player.id, session_id: SessionId(link as u64) },
+                    &mut self.effects,
+                );
             }
         }
         true
     }
 
     fn settle(&mut self) -> bool {
-        self.lbts.settle(&mut self.post);
-        assert!(self.post.federation.is_empty(), "a valid federation caused {:?}", self.post.federation);
+        self.lbts.settle(&mut self.effects);
+        assert!(self.effects.federation.is_empty(), "a valid federation caused {:?}", self.effects.federation);
         let mut any = false;
-        let mailboxes = self.post.connections.iter_mut().enumerate();
+        let mailboxes = self.effects.connections.iter_mut().enumerate();
         for (link, mail) in mailboxes.flat_map(|(link, mailbox)| mailbox.mail.drain(..).map(move |mail| (link, mail))) {
             any = true;
             let player = self.players[link].as_mut().expect("mail for one that has left");
             match mail {
-                ToConnection::Pause(paused) => (player.paused, self.pauses) = (paused, self.pauses + u64::from(paused)),
-                ToConnection::Callbacks { callbacks, wants_receipt } => {
+                ToSession::Pause(paused) => (player.paused, self.pauses) = (paused, self.pauses + u64::from(paused)),
+                ToSession::Callbacks { callbacks, wants_receipt } => {
                     self.deliveries += 1;
                     self.started |= callbacks.iter().any(|callback| matches!(callback, Callback::Synchronized(_)));
                     callbacks.iter().for_each(|callback| self.checker.callback(&player.name, callback));
@@ -159,13 +161,13 @@ fn simulate(seed: u64) -> World {
     let (mut expected, mut latecomers) = (rng.u8(1..6), rng.u8(..3));
     while expected > 0 || world.players.iter().any(Option::is_some) {
         let link = rng.usize(..world.players.len().max(1));
-        world.post.uptime += Duration::from_micros(rng.u64(..50));
+        world.effects.uptime += Duration::from_micros(rng.u64(..50));
         match rng.u16(..3000) {
             chance if expected > 0 && (chance < 200 || world.players.is_empty()) => {
                 world.join_at_random(true, rng);
                 expected -= 1;
                 if expected == 0 {
-                    world.tell(ToLbts::Complete);
+                    world.tell(HlaInput::Complete);
                 }
             }
             0..10 if world.started && latecomers > 0 => {
@@ -220,9 +222,9 @@ fn a_step_costs_a_few_deliveries_per_federate_however_often_lbts_changes() {
             0,
         );
     }
-    world.tell(ToLbts::Complete);
+    world.tell(HlaInput::Complete);
     while world.sweep(rng) {
-        world.post.uptime += Duration::from_micros(100);
+        world.effects.uptime += Duration::from_micros(100);
     }
     assert!(world.players.iter().all(Option::is_none), "the federation hangs");
     assert!(world.deliveries < (4 * SIZE * STEPS) as u64, "{} deliveries", world.deliveries);

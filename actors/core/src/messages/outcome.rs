@@ -1,0 +1,105 @@
+//! How a run ends.
+
+use std::fmt;
+use std::ops::AddAssign;
+
+use tagline_protocol::FederateId;
+
+use crate::names;
+
+/// All that the membership knows of a run's end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Conclusion {
+    /// Whether it went well.
+    pub verdict: Verdict,
+    /// The first thing that went wrong, even in a run that was then interrupted.
+    pub failure: Option<Failure>,
+    /// The messages that no federate handled.
+    pub undelivered: Undelivered,
+}
+
+/// Whether a run went well.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Verdict {
+    /// Every federate ran to its end.
+    Completed,
+    /// See the [`Failure`].
+    Failed,
+    /// It was ended from outside.
+    Interrupted,
+}
+
+/// Why a run failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Failure {
+    /// A federate failed, broke the protocol, or went with work undone.
+    #[error("lost {name}: {reason}")]
+    FederateLost {
+        /// Its id.
+        federate: FederateId,
+        /// How the log refers to it.
+        name: String,
+        /// What it did.
+        reason: String,
+    },
+    /// A federate did not come, or the federates' connections disagree.
+    #[error("{0}")]
+    CouldNotStart(String),
+    /// The federates wait for each other. The text says who waits for what.
+    #[error("{0}")]
+    Deadlock(String),
+    /// A recording, a trace or other output could not be written.
+    #[error("{0}")]
+    ResultsLost(String),
+    /// The RTI was about to break one of its own guarantees.
+    #[error("a fault in the RTI: {0}")]
+    Internal(String),
+}
+
+/// How many messages no federate handled, by cause.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Undelivered {
+    /// They lay beyond the stop tag.
+    pub beyond_stop: u64,
+    /// Their receiver had resigned.
+    pub receiver_resigned: u64,
+    /// Their receiver was a transient that was away, or left before their tag.
+    pub receiver_absent: u64,
+    /// Their receiver was lost. A run with any of these has failed.
+    pub receiver_lost: u64,
+}
+
+impl Undelivered {
+    /// All of them.
+    pub fn total(&self) -> u64 {
+        self.beyond_stop + self.receiver_resigned + self.receiver_absent + self.receiver_lost
+    }
+}
+
+impl AddAssign for Undelivered {
+    fn add_assign(&mut self, other: Self) {
+        self.beyond_stop += other.beyond_stop;
+        self.receiver_resigned += other.receiver_resigned;
+        self.receiver_absent += other.receiver_absent;
+        self.receiver_lost += other.receiver_lost;
+    }
+}
+
+/// As in "3 messages beyond the stop tag, 1 message for a lost federate", or "none".
+impl fmt::Display for Undelivered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let causes = [
+            (self.beyond_stop, "beyond the stop tag"),
+            (self.receiver_resigned, "for a federate that had resigned"),
+            (self.receiver_absent, "for a transient that was away"),
+            (self.receiver_lost, "for a lost federate"),
+        ];
+        let parts: Vec<_> = causes
+            .into_iter()
+            .filter(|&(count, _)| count > 0)
+            .map(|(count, cause)| format!("{} {cause}", names::count(count as usize, "message")))
+            .collect();
+        if parts.is_empty() { f.write_str("none") } else { f.write_str(&parts.join(", ")) }
+    }
+}

@@ -1,0 +1,78 @@
+//! Native federates' named ports, and the port numbers that the rest of the RTI works with.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tagline_config::{Connection, Settings};
+use tagline_protocol::{Delay, FederateId, Neighbours};
+
+/// One connection, as either of its ends sees it.
+#[derive(Clone, Debug)]
+pub struct PortConnection {
+    pub from: FederateId,
+    pub to: FederateId,
+    pub delay: Delay,
+    /// Tells it from the receiver's other connections.
+    pub number: u16,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Ports {
+    /// Each with the name of its port, in the order of the settings.
+    pub inputs: Vec<(String, PortConnection)>,
+    /// From a wire's number to its place in `inputs`.
+    pub input_index: BTreeMap<u16, u16>,
+    pub outputs: BTreeMap<String, Vec<PortConnection>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum WiringError {
+    #[error("a connection names federate {0}, which does not exist")]
+    NoSuchFederate(u16),
+    #[error("two connections into federate {federate} have lf_port {number}")]
+    SameNumber { federate: u16, number: u16 },
+    #[error("federate {0} has more than 65,535 incoming connections")]
+    TooManyInputs(u16),
+}
+
+impl Ports {
+    /// Every federate's ports, by id. Empty if there are no connections.
+    pub fn of_all(settings: &Settings) -> Result<Vec<Self>, WiringError> {
+        let connections = &settings.connections;
+        let mut all = vec![Self::default(); if connections.is_empty() { 0 } else { settings.federates.into() }];
+        let mut fixed = BTreeSet::new();
+        for Connection { from, to, lf_port, .. } in connections {
+            if let Some(unknown) = [from.federate, to.federate].into_iter().find(|&id| id >= settings.federates) {
+                return Err(WiringError::NoSuchFederate(unknown));
+            }
+            if let Some(number) = lf_port.filter(|&number| !fixed.insert((to.federate, number))) {
+                return Err(WiringError::SameNumber { federate: to.federate, number });
+            }
+        }
+        let mut unused = vec![0..u16::MAX; all.len()];
+        for Connection { from, to, after, lf_port } in connections {
+            let receiver = &mut all[usize::from(to.federate)];
+            let free = || unused[usize::from(to.federate)].find(|&number| !fixed.contains(&(to.federate, number)));
+            let number = lf_port.or_else(free).ok_or(WiringError::TooManyInputs(to.federate))?;
+            let (from_id, to_id) = (FederateId(from.federate), FederateId(to.federate));
+            let wire = PortConnection { from: from_id, to: to_id, delay: Delay::from_after(*after), number };
+            receiver.input_index.insert(number, receiver.inputs.len() as u16);
+            receiver.inputs.push((to.name.clone(), wire.clone()));
+            all[from_id.index()].outputs.entry(from.name.clone()).or_default().push(wire);
+        }
+        Ok(all)
+    }
+
+    pub fn neighbours(&self) -> Neighbours {
+        Neighbours {
+            upstream: self.inputs.iter().map(|(_, wire)| (wire.from, wire.delay)).collect(),
+            downstream: self.outputs.values().flatten().map(|wire| wire.to).collect(),
+        }
+    }
+}
+
+/// The order in which a native member of a zero-delay cycle takes its inputs and closes its outputs at one tag.
+#[derive(Clone, Debug, Default)]
+pub struct CyclePlan {
+    pub inputs: Vec<u16>,
+    pub outputs: Vec<String>,
+}

@@ -1,0 +1,190 @@
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+use std::time::{Instant, SystemTime};
+
+use actix::{Actor, Addr, Recipient};
+use foldhash::HashMap;
+use tagline_protocol::{SignalCounts, nanoseconds};
+use tokio::sync::oneshot;
+
+use crate::busy_poll::BusyPoll;
+use crate::clock::Clock;
+use crate::connection::Connection;
+use crate::machine_actor::{ActorMessage, MachineActor};
+use crate::observer::Describe;
+use crate::read_budget::ReadBudget;
+use tagline_core::dnet::Dnet;
+use tagline_core::federation::Federation;
+use tagline_core::graph::Graph;
+use tagline_core::messages::{Conclusion, HlaInput, Mail, TagInput};
+use tagline_core::ndt::Ndt;
+use tagline_core::status::SessionStatus;
+use tagline_core::{Effects, Machine, Now, SessionId};
+use tagline_session::monitor::Monitor;
+
+type Local<M> = Addr<MachineActor<M, SharedAddresses>>;
+type Recipients = (
+    Local<Federation>,
+    Addr<MachineActor<Graph, GraphEffects>>,
+    Local<Dnet>,
+    Local<Ndt>,
+    Option<Addr<Clock>>,
+    Local<Monitor>,
+);
+
+#[derive(Clone, Copy)]
+pub struct Clocks {
+    pub epoch: Instant,
+}
+
+impl Clocks {
+    pub fn start() -> Self {
+        Self { epoch: Instant::now() }
+    }
+
+    pub fn now(self) -> Now {
+        let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        Now { wall_ns: nanoseconds(wall), uptime: self.epoch.elapsed() }
+    }
+}
+
+pub trait Clocked {
+    fn clocks(&self) -> Clocks;
+}
+
+/// The addresses of one federation's actors, shared by those on its arbiter.
+pub struct Addresses {
+    clocks: Clocks,
+    addresses: Recipients,
+    scheduler: OnceCell<Recipient<ActorMessage<TagInput>>>,
+    hla_scheduler: OnceCell<Recipient<ActorMessage<HlaInput>>>,
+    pub connections: RefCell<HashMap<SessionId, Addr<Connection>>>,
+    pub busy_poll: BusyPoll,
+    pub read_budget: ReadBudget,
+    pub closing: Cell<bool>,
+    /// By federate id.
+    pub lines: RefCell<Vec<SessionStatus>>,
+    describer: OnceCell<Recipient<Describe>>,
+    signals: RefCell<SignalCounts>,
+    verdict: Cell<Option<oneshot::Sender<Conclusion>>>,
+}
+
+/// The effects of the actors on a federation's own arbiter.
+#[derive(Clone)]
+pub struct SharedAddresses(pub Rc<Addresses>);
+
+impl std::ops::Deref for SharedAddresses {
+    type Target = Addresses;
+
+    fn deref(&self) -> &Addresses {
+        &self.0
+    }
+}
+
+impl Addresses {
+    pub fn new(clocks: Clocks, addresses: Recipients, verdict: oneshot::Sender<Conclusion>) -> Self {
+        Self {
+            clocks,
+            addresses,
+            scheduler: OnceCell::new(),
+            hla_scheduler: OnceCell::new(),
+            connections: RefCell::default(),
+            busy_poll: BusyPoll::new(clocks.epoch),
+            read_budget: ReadBudget::default(),
+            closing: Cell::new(false),
+            lines: RefCell::default(),
+            describer: OnceCell::new(),
+            signals: RefCell::default(),
+            verdict: Cell::new(Some(verdict)),
+        }
+    }
+}
+
+impl SharedAddresses {
+    pub fn appoint_scheduler(&self, scheduler: impl Machine<Input = TagInput> + Unpin + 'static) {
+        let address = MachineActor::new(scheduler, self.clone()).start();
+        self.describer.get_or_init(|| address.clone().recipient());
+        self.scheduler.get_or_init(|| address.recipient());
+    }
+
+    pub fn appoint_hla_scheduler(&self, scheduler: impl Machine<Input = HlaInput> + Unpin + 'static) {
+        let address = MachineActor::new(scheduler, self.clone()).start();
+        self.describer.get_or_init(|| address.clone().recipient());
+        self.hla_scheduler.get_or_init(|| address.recipient());
+    }
+
+    /// The actors that have a part in a snapshot.
+    pub fn describers(&self) -> impl Iterator<Item = Recipient<Describe>> + use<> {
+        [self.addresses.0.clone().recipient()].into_iter().chain(self.describer.get().cloned())
+    }
+
+    pub fn signals(&self) -> SignalCounts {
+        *self.signals.borrow()
+    }
+}
+
+impl Effects for SharedAddresses {
+    fn send(&mut self, mail: Mail) {
+        let (federation, graph, dnet, ndt, clock, monitor) = &self.addresses;
+        match mail {
+            Mail::Session(session_id, input) => {
+                if let Some(connection) = self.connections.borrow().get(&session_id) {
+                    connection.do_send(ActorMessage(input));
+                }
+            }
+            Mail::TagScheduler(input) => {
+                self.scheduler.get().expect("appointed before any mail").do_send(ActorMessage(input))
+            }
+            Mail::HlaScheduler(input) => {
+                self.hla_scheduler.get().expect("appointed before any mail").do_send(ActorMessage(input))
+            }
+            Mail::Federation(input) => federation.do_send(ActorMessage(input)),
+            Mail::Graph(input) => graph.do_send(ActorMessage(input)),
+            Mail::Dnet(input) => dnet.do_send(ActorMessage(input)),
+            Mail::Ndt(input) => ndt.do_send(ActorMessage(input)),
+            Mail::Clock(input) => clock.iter().for_each(|clock| clock.do_send(ActorMessage(input))),
+            Mail::Monitor(input) => monitor.do_send(ActorMessage(input)),
+            Mail::Closing => self.closing.set(true),
+            Mail::End(verdict) => drop(self.verdict.take().map(|ended| ended.send(verdict))),
+        }
+    }
+
+    fn now(&self) -> Now {
+        self.clocks.now()
+    }
+
+    fn count(&mut self, signals: SignalCounts) {
+        *self.signals.borrow_mut() += signals;
+    }
+}
+
+impl Clocked for SharedAddresses {
+    fn clocks(&self) -> Clocks {
+        self.clocks
+    }
+}
+
+/// The effects of the Graph, which has an arbiter of its own and only ever answers the Federation.
+pub struct GraphEffects {
+    pub federation: Local<Federation>,
+    pub clocks: Clocks,
+}
+
+impl Effects for GraphEffects {
+    fn send(&mut self, mail: Mail) {
+        let Mail::Federation(input) = mail else { unreachable!("the Graph wrote to another actor") };
+        self.federation.do_send(ActorMessage(input));
+    }
+
+    fn now(&self) -> Now {
+        self.clocks.now()
+    }
+
+    fn count(&mut self, _: SignalCounts) {}
+}
+
+impl Clocked for GraphEffects {
+    fn clocks(&self) -> Clocks {
+        self.clocks
+    }
+}

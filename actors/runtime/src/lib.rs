@@ -1,0 +1,121 @@
+//! The actix side: it moves mail and bytes for the machines, and decides nothing.
+//!
+//! All actors but the Graph and the Clock share one arbiter. Connections that wake together then
+//! queue ahead of the scheduler that they wake, which gets their reports as one batch.
+
+mod acceptor;
+mod addresses;
+mod busy_poll;
+mod clock;
+mod connection;
+mod dead_host;
+mod machine_actor;
+mod observer;
+mod read_budget;
+mod router;
+mod scheduler_factory;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+pub use acceptor::{Acceptor, RoutedConnection};
+use actix::{Actor, ActorContext, ActorFutureExt, Addr, ArbiterHandle, AsyncContext, Context, WrapFuture};
+use addresses::{Addresses, Clocks, GraphEffects, SharedAddresses};
+use machine_actor::{ActorMessage, MachineActor};
+pub use observer::Observer;
+pub use router::Router;
+pub use scheduler_factory::SchedulerFactory;
+use tagline_config::Settings;
+use tagline_protocol::{FederateId, SignalCounts};
+use tokio::sync::{oneshot, watch};
+
+use tagline_core::dnet::Dnet;
+use tagline_core::federation::{Directory, Federation};
+use tagline_core::graph::Graph;
+use tagline_core::messages::{Conclusion, Failure, ToFederation, ToMonitor, Verdict};
+use tagline_core::ndt::Ndt;
+use tagline_session::monitor::{Monitor, RecordSink};
+
+/// A run's scheduler, and what it needs from the operating system, opened by the caller.
+pub struct Resources {
+    pub scheduler: SchedulerFactory,
+    /// Where the Graph runs.
+    pub graph: ArbiterHandle,
+    /// For runtime clock synchronisation: a non-blocking socket, and where the Clock runs.
+    pub clock: Option<(std::net::UdpSocket, ArbiterHandle)>,
+    pub trace: Option<RecordSink>,
+}
+
+/// Ends a run early, from any thread.
+#[derive(Clone)]
+pub struct Interrupter(Addr<MachineActor<Federation, SharedAddresses>>);
+
+impl Interrupter {
+    pub fn interrupt(&self) {
+        self.0.do_send(ActorMessage(ToFederation::Interrupt));
+    }
+
+    pub fn report_failed_process(&self, federate: FederateId, reason: String) {
+        self.0.do_send(ActorMessage(ToFederation::ProcessFailed { federate, reason }));
+    }
+
+    pub fn abandon_start(&self) {
+        self.0.do_send(ActorMessage(ToFederation::AbandonStart));
+    }
+}
+
+/// Starts one federation's actors on the current arbiter. The future ends when the run has.
+pub fn start(
+    settings: Arc<Settings>,
+    directory: Directory,
+    resources: Resources,
+) -> (Interrupter, Observer, Acceptor, impl Future<Output = (Conclusion, SignalCounts)>) {
+    let clocks = Clocks::start();
+    let (federation, dnet, ndt, monitor) = (Context::new(), Context::new(), Context::new(), Context::new());
+    let remote = GraphEffects { federation: federation.address(), clocks };
+    let (running, _) = watch::channel(());
+    let graph = start_on_arbiter(&resources.graph, &running, || MachineActor::new(Graph, remote));
+    let clock = resources.clock.map(|(socket, arbiter)| {
+        let period = settings.clock.period;
+        start_on_arbiter(&arbiter, &running, move || clock::Clock::new(socket, period, clocks))
+    });
+    let (verdict, ended) = oneshot::channel();
+    let addresses = (federation.address(), graph, dnet.address(), ndt.address(), clock, monitor.address());
+    let effects = SharedAddresses(Rc::new(Addresses::new(clocks, addresses, verdict)));
+    resources.scheduler.start(settings.clone(), effects.clone());
+    let observer = Observer::start(settings.clone(), effects.clone());
+    dnet.run(MachineActor::new(Dnet::default(), effects.clone()));
+    ndt.run(MachineActor::new(Ndt::default(), effects.clone()));
+    let monitor = monitor.run(MachineActor::new(Monitor::new(resources.trace), effects.clone()));
+    let federation = federation.run(MachineActor::new(Federation::new(settings.clone(), directory), effects.clone()));
+    let acceptor = Acceptor::new(settings, effects.clone());
+    actix_rt::spawn(busy_poll::keep_awake(effects.clone()));
+    actix_rt::spawn(read_budget::keep(effects.clone()));
+    let run = async move {
+        let conclusion = ended.await.unwrap_or_else(|_| Conclusion {
+            verdict: Verdict::Failed,
+            failure: Some(Failure::Internal("the run's actors stopped".into())),
+            undelivered: Default::default(),
+        });
+        drop(running);
+        _ = monitor.send(ActorMessage(ToMonitor::Finish)).await;
+        (conclusion, effects.signals())
+    };
+    (Interrupter(federation), observer, acceptor, run)
+}
+
+/// Starts an actor on another arbiter, which may outlive the run. It stops when `running` is dropped.
+fn start_on_arbiter<A: Actor<Context = Context<A>>>(
+    arbiter: &ArbiterHandle,
+    running: &watch::Sender<()>,
+    make: impl FnOnce() -> A + Send + 'static,
+) -> Addr<A> {
+    let mut running = running.subscribe();
+    A::start_in_arbiter(arbiter, move |ctx| {
+        let actor = make();
+        ctx.spawn(
+            async move { running.changed().await }.into_actor(&actor).map(|_, _, ctx: &mut Context<A>| ctx.stop()),
+        );
+        actor
+    })
+}

@@ -1,0 +1,106 @@
+use std::collections::VecDeque;
+use std::mem;
+use tagline_core::payload::COPY_LIMIT;
+
+use bytes::Bytes;
+use tagline_protocol::lf::ToFederate;
+
+/// A chunk stops growing here, so that no append ever moves much.
+const CHUNK_LIMIT: usize = 64 << 10;
+
+/// Bytes in order. Small pieces are packed together, and large ones are shared without a copy.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ChunkBuffer {
+    /// Few ropes have any, and there are several ropes for each federate.
+    sealed: Option<Box<Sealed>>,
+    tail: Vec<u8>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+struct Sealed {
+    chunks: VecDeque<Bytes>,
+    len: usize,
+}
+
+impl ChunkBuffer {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.sealed.as_ref().map_or(0, |sealed| sealed.len) + self.tail.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn chunks(&self) -> impl Iterator<Item = &[u8]> {
+        let sealed = self.sealed.iter().flat_map(|sealed| &sealed.chunks);
+        sealed.map(|chunk| &chunk[..]).chain([&self.tail[..]]).filter(|chunk| !chunk.is_empty())
+    }
+
+    #[inline]
+    pub fn extend(&mut self, bytes: &[u8]) {
+        self.tail_with_room(bytes.len()).extend_from_slice(bytes);
+    }
+
+    /// Appends a frame, with room for the `payload_len` bytes that the caller adds next.
+    #[inline(always)]
+    pub fn frame(&mut self, frame: &ToFederate, payload_len: usize) {
+        // Covers any frame and a grant behind it, so a typical delivery allocates once.
+        const FRAME_ROOM: usize = 48;
+        frame.encode(self.tail_with_room(FRAME_ROOM + payload_len));
+    }
+
+    /// Appends bytes that other ropes may hold too.
+    pub fn share(&mut self, chunk: Bytes) {
+        if chunk.len() <= COPY_LIMIT {
+            self.extend(&chunk);
+        } else {
+            self.seal();
+            self.push_sealed(chunk);
+        }
+    }
+
+    /// Frees the whole chunks within the first `length` bytes, and says how many bytes that was.
+    pub fn drop_chunks(&mut self, length: usize) -> usize {
+        if length == self.len() {
+            *self = Self::default();
+            return length;
+        }
+        // A tail that is partly consumed must stop growing, or it would never be freed.
+        if length > self.len() - self.tail.len() {
+            self.seal();
+        }
+        let (Some(sealed), mut dropped) = (&mut self.sealed, 0) else { return 0 };
+        while let Some(chunk) = sealed.chunks.front().filter(|chunk| dropped + chunk.len() <= length) {
+            dropped += chunk.len();
+            sealed.chunks.pop_front();
+        }
+        sealed.len -= dropped;
+        dropped
+    }
+
+    /// Where to append about `room` bytes.
+    #[inline]
+    pub fn tail_with_room(&mut self, room: usize) -> &mut Vec<u8> {
+        if self.tail.capacity() - self.tail.len() < room {
+            if self.tail.len() + room > CHUNK_LIMIT {
+                self.seal();
+            }
+            self.tail.reserve(room);
+        }
+        &mut self.tail
+    }
+
+    fn seal(&mut self) {
+        if !self.tail.is_empty() {
+            let tail = mem::take(&mut self.tail);
+            self.push_sealed(tail.into());
+        }
+    }
+
+    fn push_sealed(&mut self, chunk: Bytes) {
+        let sealed = self.sealed.get_or_insert_default();
+        sealed.len += chunk.len();
+        sealed.chunks.push_back(chunk);
+    }
+}

@@ -1,0 +1,97 @@
+//! The Monitor actor: gathers the connections' records into blocks for a writer thread.
+
+use std::mem;
+use std::sync::mpsc::SyncSender;
+use std::time::Duration;
+use tagline_core::messages::ToMonitor;
+
+use tagline_protocol::Record;
+use tagline_protocol::recording::Encoder;
+
+use tagline_core::{Effects, Machine};
+
+/// How much of a quiet run's trace a kill can lose.
+const LONGEST_WAIT: Duration = Duration::from_millis(500);
+/// Waking the writer costs as much as thousands of records.
+const BLOCK_BYTES: usize = 256 << 10;
+
+#[derive(Debug, Default)]
+pub struct Block {
+    /// For LF's trace.
+    pub records: Vec<Record>,
+    /// The next bytes of the recording.
+    pub recording: Vec<u8>,
+}
+
+/// Where the records go.
+pub struct RecordSink {
+    /// Bounded, so a disk that cannot keep up slows the run and loses nothing.
+    pub writer: SyncSender<Block>,
+    pub wants_records: bool,
+    /// Records are encoded here while they are in the cache, which costs less than passing them to another core.
+    pub recording: Option<Encoder>,
+}
+
+pub struct Monitor {
+    tap: Option<RecordSink>,
+    records: Vec<Record>,
+    due: Option<Duration>,
+}
+
+impl Monitor {
+    pub fn new(tap: Option<RecordSink>) -> Self {
+        Self { tap, records: Vec::new(), due: None }
+    }
+
+    fn flush(&mut self) {
+        self.due = None;
+        // A writer that has failed has said why.
+        self.tap.take_if(|tap| {
+            let recording = tap.recording.as_mut().map(|encoder| take_all(encoder.bytes())).unwrap_or_default();
+            tap.writer.send(Block { records: take_all(&mut self.records), recording }).is_err()
+        });
+    }
+}
+
+/// Leaves room for a block like the last, so that the next need not grow by copying.
+fn take_all<T>(items: &mut Vec<T>) -> Vec<T> {
+    mem::replace(items, Vec::with_capacity(items.len() + items.len() / 4))
+}
+
+impl Machine for Monitor {
+    type Input = ToMonitor;
+
+    fn handle(&mut self, input: ToMonitor, effects: &mut impl Effects) {
+        let Some(RecordSink { wants_records, recording, .. }) = &mut self.tap else { return };
+        match input {
+            ToMonitor::Records(records) => {
+                recording.iter_mut().for_each(|encoder| encoder.extend(&records));
+                if *wants_records {
+                    self.records.extend_from_slice(&records);
+                }
+            }
+            ToMonitor::Name(federate, name) => recording.iter_mut().for_each(|encoder| encoder.name(federate, &name)),
+            ToMonitor::Finish => {
+                recording.iter_mut().for_each(Encoder::end);
+                self.flush();
+                self.tap = None;
+                return;
+            }
+        }
+        self.due.get_or_insert_with(|| effects.now().uptime + LONGEST_WAIT);
+        let encoded = recording.as_mut().map_or(0, |encoder| encoder.bytes().len());
+        if encoded + size_of_val(&self.records[..]) >= BLOCK_BYTES {
+            self.flush();
+        }
+    }
+
+    fn settle(&mut self, effects: &mut impl Effects) {
+        if self.due.is_some_and(|due| due <= effects.now().uptime) {
+            self.flush();
+        }
+    }
+
+    fn deadline(&self) -> Option<Duration> {
+        self.due
+    }
+}

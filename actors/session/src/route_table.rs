@@ -1,0 +1,95 @@
+//! Tells from a connection's first bytes which of several federations it wants.
+
+use std::collections::HashMap;
+
+use tagline_config::Settings;
+use tagline_protocol::lf::{FromFederate, Rejection, ToFederate};
+use tagline_protocol::native::{self, FromClient, MAGIC, MAX_ENVELOPE, ToClient, quotable};
+
+/// Federations are known by the order in which they were added.
+#[derive(Default)]
+pub struct RouteTable {
+    by_name: HashMap<String, usize>,
+    /// An LF federate says nothing about its federation but the id.
+    by_lf_id: HashMap<Vec<u8>, usize>,
+    /// One that authenticates does not even say that, until it has been answered with the right id.
+    lf_with_auth: Option<usize>,
+}
+
+/// Why a federation cannot be told from an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Clash {
+    #[error("both have the same name")]
+    Name,
+    #[error("both have LF federates, which are told apart only by their secret, so each needs its own")]
+    Secret,
+    #[error("both have LF federates under `auth`, whose first bytes do not say which federation they want")]
+    Auth,
+}
+
+/// A last frame for the stranger, and a reason for the log.
+#[derive(Debug)]
+pub struct Refusal {
+    pub frame: Vec<u8>,
+    pub reason: String,
+}
+
+impl RouteTable {
+    /// On a clash, says with which federation.
+    pub fn add(&mut self, settings: &Settings, has_lf_federates: bool) -> Result<(), (usize, Clash)> {
+        let index = self.by_name.len();
+        let alone = |earlier: Option<usize>, clash| earlier.map_or(Ok(()), |earlier| Err((earlier, clash)));
+        alone(self.by_name.insert(settings.federation.clone(), index), Clash::Name)?;
+        match (has_lf_federates, settings.auth) {
+            (false, _) => Ok(()),
+            (true, false) => alone(self.by_lf_id.insert(settings.secret().into(), index), Clash::Secret),
+            (true, true) => alone(self.lf_with_auth.replace(index), Clash::Auth),
+        }
+    }
+
+    /// `None` until `bytes` hold a whole first frame. The federation checks that frame again.
+    pub fn route(&self, bytes: &[u8]) -> Result<Option<usize>, Refusal> {
+        match bytes {
+            [MAGIC, frame @ ..] => self.route_native(frame).map_err(|reason| {
+                let mut frame = Vec::new();
+                native::encode(&ToClient::Error(&reason), &mut frame);
+                Refusal { frame, reason }
+            }),
+            _ => self.route_lf(bytes).map_err(|(rejection, reason)| {
+                let mut frame = Vec::new();
+                ToFederate::Reject(rejection).encode(&mut frame);
+                Refusal { frame, reason: reason.into() }
+            }),
+        }
+    }
+
+    fn route_native(&self, bytes: &[u8]) -> Result<Option<usize>, String> {
+        match native::decode(bytes, MAX_ENVELOPE).map_err(|error| error.to_string())? {
+            None => Ok(None),
+            Some((FromClient::Hello { federation, .. }, _)) => match self.by_name.get(federation) {
+                Some(&index) => Ok(Some(index)),
+                None => Err(format!("this RTI has no federation {:?}", quotable(federation))),
+            },
+            Some(_) => Err("its first frame was not `hello`".into()),
+        }
+    }
+
+    fn route_lf(&self, bytes: &[u8]) -> Result<Option<usize>, (Rejection, &'static str)> {
+        let (index, refusal) = match FromFederate::decode(bytes, 0) {
+            Ok(None) => return Ok(None),
+            Ok(Some((FromFederate::Hello { federation, .. }, _))) => (
+                self.by_lf_id.get(federation).copied(),
+                (
+                    Rejection::WRONG_FEDERATION,
+                    "its id (-i) is that of no federation with LF federates and without auth",
+                ),
+            ),
+            Ok(Some((FromFederate::Nonce { .. }, _))) => (
+                self.lf_with_auth,
+                (Rejection::AUTHENTICATION_OFF, "it authenticates, and no federation with LF federates sets auth"),
+            ),
+            _ => (None, (Rejection::UNEXPECTED_MESSAGE, "its first bytes are those of no federate")),
+        };
+        index.map(Some).ok_or(refusal)
+    }
+}
