@@ -11,6 +11,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use config::{Value, ValueKind};
 
+use crate::units::YEAR;
 use crate::{Secret, authority, parse_duration, parse_size};
 
 /// Leaves room for a bank member's index within 255 bytes.
@@ -66,19 +67,32 @@ impl Entry<'_> {
         choose(&self.scalar()?, choices)
     }
 
+    /// A span of logical time, which a run that is flat out crosses quickly.
+    pub fn logical_duration(&self) -> Result<Duration, Problem> {
+        parse_duration(&self.scalar()?).map_err(|error| error.to_string())
+    }
+
+    /// A span of real time.
     pub fn duration(&self, least: Duration) -> Result<Duration, Problem> {
-        let duration = parse_duration(&self.scalar()?).map_err(|error| error.to_string())?;
-        if duration < least { Err(format!("must be at least {least:?}")) } else { Ok(duration) }
+        let duration = self.logical_duration()?;
+        if duration < least {
+            Err(format!("must be at least {least:?}"))
+        } else if duration > YEAR {
+            Err("must be at most 1 year".into())
+        } else {
+            Ok(duration)
+        }
     }
 
     pub fn size(&self, range: RangeInclusive<u64>) -> Result<u64, Problem> {
         let text = self.scalar()?;
         let size = parse_size(&text).map_err(|error| error.to_string())?;
         let (least, most) = (ByteSize(*range.start()), *range.end());
-        range
-            .contains(&size)
-            .then_some(size)
-            .ok_or_else(|| format!("must be from {least} to {most} bytes, not {text:?}"))
+        if range.contains(&size) {
+            Ok(size)
+        } else {
+            Err(format!("must be from {least} to {most} bytes, not {text:?}"))
+        }
     }
 
     pub fn address(&self) -> Result<IpAddr, Problem> {

@@ -142,7 +142,35 @@ pub(crate) fn read_toml(path: &Path) -> Result<Map<String, Value>, String> {
         // The parser quotes the offending line beside a margin of `|`, and that line may hold the id.
         let is_quotation =
             |line: &str| line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with('|');
-        error.to_string().lines().filter(|line| !is_quotation(line)).collect::<Vec<_>>().join(": ")
+        let problem = error.to_string().lines().filter(|line| !is_quotation(line)).collect::<Vec<_>>().join(": ");
+        let span = error.downcast_ref::<toml::de::Error>().and_then(toml::de::Error::span);
+        match span.and_then(|span| lookalike_on_line(&text, span.start)) {
+            Some((character, what)) => {
+                format!(
+                    "{problem}; that line holds {what} (U+{:04X}), which TOML takes only within quotes",
+                    character as u32
+                )
+            }
+            None => problem,
+        }
+    })
+}
+
+/// The first character, on the line around `offset`, that looks like TOML's syntax and is not.
+/// Web pages and word processors put these in.
+fn lookalike_on_line(text: &str, offset: usize) -> Option<(char, &'static str)> {
+    let start = text.get(..offset)?.rfind('\n').map_or(0, |end| end + 1);
+    let line = text[start..].trim_start_matches('\u{feff}').lines().next()?;
+    line.chars().find_map(|character| {
+        let what = match character {
+            '\u{a0}' | '\u{2007}' | '\u{202f}' => "a no-break space",
+            '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => "an invisible character",
+            '\u{2018}'..='\u{201f}' => "a typographic quotation mark",
+            '\u{2010}'..='\u{2015}' | '\u{2212}' => "a typographic dash",
+            _ if character.is_whitespace() && !character.is_ascii() => "a typographic space",
+            _ => return None,
+        };
+        Some((character, what))
     })
 }
 

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-/// Long enough for any wait, and short enough to add to a clock reading without overflow.
-const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+/// As `humantime` counts it: 365.25 days.
+pub(crate) const YEAR: Duration = Duration::from_secs(31_557_600);
+
+/// Logical time starts at the clock's reading and ends in 2262, so this much of it lies ahead of any run.
+const LONGEST: Duration = YEAR.saturating_mul(200);
 
 /// Spellings that LF or people use and `humantime` lacks, each with one that it has.
 const SPELLINGS: [(&str, &str); 6] = [
@@ -21,7 +24,7 @@ pub enum UnitError {
     NoUnit(String),
     #[error("{0:?} is not a duration; write, for example, \"10 ms\" or \"1.5 s\"")]
     NotADuration(String),
-    #[error("{0:?} is longer than the limit of 365 days")]
+    #[error("{0:?} is longer than the limit of 200 years")]
     TooLong(String),
     #[error("{0:?} is not a size; write a whole number of bytes or, for example, \"16 MiB\"")]
     NotASize(String),
@@ -81,7 +84,7 @@ mod tests {
     fn an_unclear_duration_is_refused() {
         assert_eq!(parse_duration("10"), Err(UnitError::NoUnit("10".into())));
         assert_eq!(parse_duration("1.5"), Err(UnitError::NoUnit("1.5".into())));
-        assert_eq!(parse_duration("400 days"), Err(UnitError::TooLong("400 days".into())));
+        assert_eq!(parse_duration("201 years"), Err(UnitError::TooLong("201 years".into())));
         for text in ["", "ms", "-1 s", "1,5 s", "10 parsecs"] {
             assert_eq!(parse_duration(text), Err(UnitError::NotADuration(text.into())));
         }

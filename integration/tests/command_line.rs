@@ -74,7 +74,7 @@ fn a_descriptor_limit_is_raised_or_else_explained() {
         Process::spawn(command)
     };
     under_limit("-S -n 64").await_log("listening on ");
-    under_limit("-n 64").exit().assert_reports(1, &["open files", "ulimit"]);
+    under_limit("-n 64").exit().assert_reports(1, &["need 232 open files", "sudo prlimit --nofile=232 --pid $$"]);
 }
 
 #[test]

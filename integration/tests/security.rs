@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use rustls::pki_types::CertificateDer;
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned, SupportedProtocolVersion};
+use rustls::{CipherSuite, ClientConfig, ClientConnection, RootCertStore, StreamOwned, SupportedProtocolVersion};
 use tagline_protocol::FederateId;
 use tagline_protocol::lf::auth::{Nonce, federate_mac, rti_mac};
 use tagline_protocol::lf::{FromFederate, Rejection, ToFederate};
@@ -75,18 +75,22 @@ fn only_those_who_prove_the_id_get_in() {
     rti.finish(run_pair(federates)).assert_reports(0, &["MAC"]);
 }
 
-fn encrypt(
-    mut federate: Federate,
-    trusted: &CertificateDer<'_>,
-    version: &'static SupportedProtocolVersion,
-) -> Federate {
+fn session(trusted: &CertificateDer<'_>, version: &'static SupportedProtocolVersion) -> ClientConnection {
     let mut roots = RootCertStore::empty();
     roots.add(trusted.clone()).unwrap();
     #[expect(deprecated, reason = "the provider that the server uses")]
     let config = ClientConfig::builder_with_protocol_versions(&[version]).with_root_certificates(roots);
     let mut config = config.with_no_client_auth();
     config.enable_sni = false; // As with LF's federates.
-    let session = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
+    ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap()
+}
+
+fn encrypt(
+    mut federate: Federate,
+    trusted: &CertificateDer<'_>,
+    version: &'static SupportedProtocolVersion,
+) -> Federate {
+    let session = session(trusted, version);
     // This stream reports an error unless the RTI sends close_notify before it closes.
     federate.stream = Box::new(StreamOwned::new(session, federate.socket.try_clone().unwrap()));
     federate
@@ -116,7 +120,9 @@ fn unusable_tls_files_are_named_before_listening() {
     write_credentials(folder.path(), "rti");
     write_credentials(folder.path(), "other");
     fs::write(folder.path().join("notes.txt"), "no PEM here").unwrap();
+    fs::write(folder.path().join("old.crt"), include_str!("fixtures/version-1.crt")).unwrap();
     for (files, culprit) in [
+        ("old.crt rti.key", "old.crt as the TLS certificate: it is older than X.509 version 3; sign it again"),
         ("missing.crt rti.key", "missing.crt"),
         ("notes.txt rti.key", "notes.txt"),
         ("rti.crt notes.txt", "notes.txt"),
@@ -127,5 +133,22 @@ fn unusable_tls_files_are_named_before_listening() {
         let exit = Process::spawn(command).exit();
         exit.assert_reports(1, &[culprit]);
         assert_eq!(exit.log.lines().count(), 1);
+    }
+}
+
+#[test]
+fn a_tls_1_2_client_that_prefers_aes_gets_the_cipher_with_no_record_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    let certificate = write_credentials(folder.path(), "rti");
+    let mut command = Rti::command("a", "-tls rti.crt rti.key");
+    command.current_dir(&folder);
+    let rti = Rti::spawn("a", command);
+    for (version, expected) in [
+        (&rustls::version::TLS12, CipherSuite::TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256),
+        (&rustls::version::TLS13, CipherSuite::TLS13_AES_256_GCM_SHA384),
+    ] {
+        let mut session = session(&certificate, version);
+        session.complete_io(&mut rti.connect("a").socket).unwrap();
+        assert_eq!(session.negotiated_cipher_suite().unwrap().suite(), expected);
     }
 }

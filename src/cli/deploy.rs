@@ -11,6 +11,7 @@ use tagline_config::{Deployment, Flag, LoadError, Settings, Sources};
 
 use super::options::assignments;
 use super::{Status, print, process, tell};
+use crate::deploy::contact::Contact;
 use crate::deploy::survey::Survey;
 use crate::deploy::{drawing, export, init, launch};
 use crate::processes::interrupt_flag;
@@ -154,6 +155,7 @@ fn warn_of_outputs(deployment: &Deployment) {
 
 fn runnable(deployment: Deployment) -> Result<Deployment, LoadError> {
     crate::server::check(&deployment.settings).map_err(|error| deployment.setting_error(error.key(), &error))?;
+    Contact::check(&deployment)?;
     if let Some(ca) = &deployment.tls_ca {
         std::fs::File::open(ca).map_err(|error| deployment.setting_error("tls.ca", error))?;
     }

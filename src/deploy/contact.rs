@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use tagline_config::{Deployment, Federate, Kind, Secret};
+use tagline_config::{Deployment, Federate, Kind, LoadError, Secret};
 use tagline_protocol::native::environment::{CA, FEDERATION, INDEX, NAME, PARAMETERS, RTI, SECRET};
 
 /// The RTI as federates see it.
@@ -28,9 +28,34 @@ impl Contact {
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }
-        let rti = deployment.host.as_ref().map_or(address.to_string(), |host| format!("{host}:{}", address.port()));
+        let rti = match &deployment.host {
+            None => SocketAddr::new(address.ip().to_canonical(), address.port()).to_string(),
+            Some(host) if host.parse::<Ipv6Addr>().is_ok() => format!("[{host}]:{}", address.port()),
+            // Case means nothing in a host's name, but LF's federates take only lower case.
+            Some(host) => format!("{}:{}", host.to_ascii_lowercase(), address.port()),
+        };
         let ca = deployment.trusted_certificate().map(std::path::absolute).transpose()?;
         Ok(Self { rti, ca: ca.map(|ca| ca.display().to_string()) })
+    }
+
+    /// Refuses an `address` or a `host` that the deployment's C and Python LF federates could not reach.
+    pub fn check(deployment: &Deployment) -> Result<(), LoadError> {
+        if deployment.federates.iter().all(|federate| federate.kind != Kind::Lf) {
+            return Ok(());
+        }
+        if deployment.settings.address.is_some_and(|ip| ip.to_canonical().is_ipv6() && !ip.is_unspecified()) {
+            let problem = "LF federates connect only over IPv4; write an address such as 127.0.0.1";
+            return Err(deployment.setting_error("federation.address", problem));
+        }
+        if let Some(host) = &deployment.host {
+            let has_plain_start = host.starts_with(|c: char| c.is_ascii_alphanumeric());
+            if !has_plain_start || !host.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
+                let problem =
+                    "LF federates take only an IPv4 address, or a name of ASCII letters, digits, dots and hyphens";
+                return Err(deployment.setting_error("federation.host", problem));
+            }
+        }
+        Ok(())
     }
 
     /// Every variable of one process.

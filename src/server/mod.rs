@@ -61,7 +61,8 @@ pub enum StartError {
     Listen { address: SocketAddr, source: io::Error },
     #[error(
         "{federates} federates need {needed} open files, but this process may have only {limit}; \
-         raise the hard limit with `ulimit -Hn {needed}`"
+         only root can raise that hard limit: run `sudo prlimit --nofile={needed} --pid $$` in this shell, \
+         or give a systemd service `LimitNOFILE={needed}` or a container `--ulimit nofile={needed}`"
     )]
     OpenFiles { federates: u64, needed: u64, limit: u64 },
     #[error("cannot use {} as the TLS {part}: {reason}", path.display())]

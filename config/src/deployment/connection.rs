@@ -54,7 +54,7 @@ pub const PATTERNS: &[(&str, Pattern)] = &[("one-to-one", Pattern::OneToOne), ("
 pub const KEYS: &[Key<Written>] = keys! { c, entry;
     "from": c.from = entry.text()?.into(),
     "to": c.to = entry.text()?.into(),
-    "after": c.after = Some(entry.duration(Duration::ZERO)?),
+    "after": c.after = Some(entry.logical_duration()?),
     "pattern": c.pattern = Some(entry.choice(PATTERNS)?),
     "lf_port": c.lf_port = Some(entry.integer(0..=u16::MAX)?),
 };

@@ -189,3 +189,31 @@ fn a_missing_file_is_not_looked_for_under_other_names() {
     let error = Settings::load(&Sources { file: Some(folder.path().join("rti")), ..Sources::default() }).unwrap_err();
     assert!(error.to_string().contains("rti: No such file"), "{error}");
 }
+
+#[test]
+fn a_character_that_only_looks_like_syntax_is_named() {
+    for (line, character) in [
+        ("port\u{a0}= 1", "a no-break space (U+00A0)"),
+        ("port =\u{a0}1", "a no-break space (U+00A0)"),
+        ("\u{2003}port = 1", "a typographic space (U+2003)"),
+        ("port\u{200b} = 1", "an invisible character (U+200B)"),
+        ("id = \u{201c}hunter2\u{201d}", "a typographic quotation mark (U+201C)"),
+    ] {
+        let error = error_in(&format!("# Café\u{2019}s\n{line}\n"));
+        assert!(error.contains("line 2") && error.contains(character) && !error.contains("hunter2"), "{error}");
+    }
+    assert!(!error_in("\u{feff}port = = 1\n# \u{a0}").contains("U+"));
+}
+
+#[test]
+fn logical_time_may_be_far_longer_than_a_wait() {
+    let stop_after = load("federates = 1\nstop_after = '3650 days'", &[], &[]).unwrap().stop_after;
+    assert_eq!(stop_after, Some(Duration::from_secs(3650 * 86_400)));
+    assert!(error_in("start_timeout = '3650 days'").contains("at most 1 year"));
+}
+
+#[test]
+fn a_start_multiple_of_zero_is_none() {
+    let settings = load("federates = 1\nstart_multiple = '1 s'", &[], &[("start_multiple", "0 s")]);
+    assert_eq!(settings.unwrap().start_multiple, None);
+}

@@ -204,3 +204,24 @@ fn an_exported_federation_runs_with_each_federate_in_a_network_of_its_own() {
         rti.exit().assert_calm();
     });
 }
+
+#[test]
+fn lf_federates_get_a_host_that_they_can_read_or_the_file_is_refused() {
+    let with = |keys| {
+        let federate = "name = 'a', kind = 'lf', command = ['echo']";
+        Project::new(&format!("federation = {{ name = 'plant', {keys} }}\nfederate = [{{ {federate} }}]"))
+    };
+    with("host = 'Localhost'").start("run plant.toml").await_log("a | --rti localhost:");
+    for (keys, key) in [("address = '::1'", "federation.address"), ("host = '::1'", "federation.host")] {
+        with(keys).run("check plant.toml").assert_reports(255, &[key, "IPv4"]);
+    }
+}
+
+#[test]
+fn a_run_and_a_delay_may_span_years_of_logical_time() {
+    const DAYS_400_MS: u64 = 400 * 86_400_000;
+    let text = SENSORS.replace("1, report_every = 1000", &format!("{DAYS_400_MS}, report_every = 1"));
+    let log = Project::new(&text.replace("10 ms", "800 days").replace("10 s", "200 years")).output("run plant.toml");
+    // The sensor reports at 0 to 182 periods, and the last two would arrive beyond the stop.
+    assert_eq!(log.matches("temperature = ").count(), 181, "{log}");
+}
