@@ -1,11 +1,9 @@
 //! What `tagline run` and `tagline lf` share in starting, watching and ending processes.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::fmt;
 use std::time::Duration;
-use std::{fmt, io};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 /// Quick to a person, and rare enough not to show in a benchmark.
 pub const POLL: Duration = Duration::from_millis(25);
@@ -13,12 +11,10 @@ pub const POLL: Duration = Duration::from_millis(25);
 /// The time that processes get to end by themselves, and then again after SIGTERM.
 pub const GRACE: Duration = Duration::from_secs(2);
 
-/// The cursor waits at the start of the progress line, and whatever is printed next begins with this.
-pub const ERASE_LINE: &str = "\x1b[K";
-
 /// Shells report death by a signal as this plus the signal's number.
 pub const SIGNAL_BASE: i32 = 128;
 
+/// How a process ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Ending {
     /// It was never started, or ran in a tmux pane.
@@ -28,6 +24,8 @@ pub enum Ending {
     Exited(i32),
     /// The launcher ended it, because the run was over.
     Stopped,
+    /// The launcher killed it, because it waited for the terminal, which only the launcher may use.
+    NeededTerminal,
 }
 
 impl Ending {
@@ -46,6 +44,7 @@ impl fmt::Display for Ending {
         match *self {
             Self::Unseen => f.write_str("did not run"),
             Self::Stopped => f.write_str("had to be stopped"),
+            Self::NeededTerminal => f.write_str("asked for the terminal and was killed"),
             Self::Exited(status) => match signal_hook::low_level::signal_name(status.saturating_sub(SIGNAL_BASE)) {
                 Some(signal) => write!(f, "was killed by {signal}"),
                 None => write!(f, "exited with status {status}"),
@@ -54,13 +53,11 @@ impl fmt::Display for Ending {
     }
 }
 
-/// A flag that SIGINT, SIGTERM and SIGHUP set, in place of ending this process.
-pub fn interrupt_flag() -> io::Result<Arc<AtomicBool>> {
-    let flag = Arc::default();
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register(signal, Arc::clone(&flag))?;
-    }
-    Ok(flag)
+/// Signals a process group, and wakes it if it is stopped, so that it can act on the signal.
+pub fn signal_group(group: Pid, signal: Signal) {
+    // The group may have just ended by itself.
+    _ = kill_process_group(group, signal);
+    _ = kill_process_group(group, Signal::CONT);
 }
 
 /// One shell word that stands for exactly these bytes.

@@ -23,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|words: Vec<Word<'_>>| {
         Word::Any(text) => text,
     });
     // These would read a file, or put the id where it may rightly be quoted.
-    let words = words.filter(|word| !word.contains("config") && !word.contains(ID));
+    let words = words.filter(|word| !word.contains("config") && !word.contains("launcher") && !word.contains(ID));
     let settings = match Arguments::read(["RTI", "-i", ID].into_iter().chain(words)) {
         Err(UsageError::Help(_)) => return,
         Err(error) => Err(error.into()),

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group};
 use tempfile::TempDir;
 
 use crate::harness::{Federate, ID, Process, Rti, tagline};
@@ -55,9 +55,13 @@ impl Project {
     }
 }
 
-fn end(launch: &mut Process, name: &str, signal: Signal) {
+fn pid_of(launch: &mut Process, name: &str) -> Pid {
     let pid = launch.await_log(&format!("{name} runs as ")).split(' ').next().unwrap().parse().unwrap();
-    kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
+    Pid::from_raw(pid).unwrap()
+}
+
+fn end(launch: &mut Process, name: &str, signal: Signal) {
+    kill_process(pid_of(launch, name), signal).unwrap();
 }
 
 #[test]
@@ -181,4 +185,28 @@ fn what_cannot_be_launched_gets_one_line() {
         exit.assert_reports(status, &[cause]);
         assert_eq!(exit.log.lines().count(), 1);
     }
+}
+
+#[test]
+fn the_names_of_a_large_bank_reach_the_rti() {
+    let project = Project::new();
+    let banners = (0..900).map(|member| format!("echo '#### Launching the federate {}{member} '\n", "x".repeat(200)));
+    let script = project.script.replace("-n 2", "-n 902") + &String::from_iter(banners);
+    fs::write(project.folder.join("Plant"), script).unwrap();
+    let mut command = project.command("--start-timeout 1ms", &[]);
+    command.env("PAUSE", "600");
+    Process::spawn(command).exit().assert_reports(1, &["still missing", "federate 2 (xxx", "894 more"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_stopped_federate_is_named() {
+    let project = Project::new();
+    let mut launch = project.launch(&[]);
+    let right = pid_of(&mut launch, "right");
+    // The terminal stops a whole group.
+    kill_process_group(getpgid(Some(right)).unwrap(), Signal::TTIN).unwrap();
+    launch.await_log("warning: federate 1 (right) is stopped");
+    launch.signal(Signal::INT);
+    launch.exit().assert_reports(2, &["interrupted"]);
 }

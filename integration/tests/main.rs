@@ -22,6 +22,7 @@ mod page;
 mod random_federations;
 mod recordings;
 mod security;
+mod stalled_streams;
 mod stalls;
 mod status;
 mod stopping;

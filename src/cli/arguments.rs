@@ -17,6 +17,7 @@ use super::options::Options;
 use super::serve::Serve;
 use super::trace::Trace;
 use super::why::Why;
+use crate::lf_launcher::RtiChannel;
 
 /// Grants logical time to federates and delivers their messages in tag order.
 ///
@@ -40,6 +41,9 @@ pub struct Arguments {
     c_rti: CRtiFlags,
     #[command(flatten)]
     options: Options,
+    /// The folder through which `tagline lf` speaks to its RTI
+    #[arg(long, hide = true, value_name = "FOLDER")]
+    launcher: Option<PathBuf>,
 }
 
 #[derive(clap::Subcommand)]
@@ -114,9 +118,15 @@ impl Arguments {
         })
     }
 
+    /// The channel from `tagline lf`, if that started this RTI.
+    pub(super) fn launcher(&self) -> Option<RtiChannel> {
+        self.launcher.as_deref().map(RtiChannel::new)
+    }
+
     /// The settings of a run with no subcommand. `environment` stands in for that of this process.
     pub fn settings(&self, environment: Option<HashMap<String, String>>) -> Result<Settings, Box<dyn Error>> {
-        let flags = [self.options.flags()?, self.c_rti.flags()?].concat();
+        let from_launcher = self.launcher().map(|channel| channel.flags()).transpose()?.unwrap_or_default();
+        let flags = [from_launcher, self.options.flags()?, self.c_rti.flags()?].concat();
         let mut settings = Settings::load(&Sources { file: self.options.config.clone(), environment, flags })?;
         if self.c_rti.tracing {
             settings.trace.get_or_insert_with(|| "rti.lft".into());

@@ -11,10 +11,10 @@ use tagline_config::{Deployment, Flag, LoadError, Settings, Sources};
 
 use super::options::assignments;
 use super::{Status, print, process, tell};
-use crate::deploy::contact::Contact;
-use crate::deploy::survey::Survey;
+use crate::contact::Contact;
+use crate::deploy::analysis::DeploymentAnalysis;
 use crate::deploy::{drawing, export, init, launch};
-use crate::processes::interrupt_flag;
+use crate::signals::interrupt_flag;
 
 #[derive(Args)]
 pub struct Run {
@@ -83,7 +83,7 @@ impl Run {
         let mut deployment = load(&self.file, assignments(&self.set)?, 0)?;
         let programs = deployment.programs(&env::current_exe()?)?;
         deployment.settings.status.get_or_insert((Ipv4Addr::LOCALHOST, 0).into());
-        process::log_to_stderr(deployment.settings.log_level);
+        process::log_to_stderr(deployment.settings.log_level)?;
         let summary = launch::run(&deployment, &programs, &*interrupt_flag()?)?;
         tell(&summary);
         Ok(summary.exit_code())
@@ -98,7 +98,7 @@ impl Check {
             deployment.programs(&env::current_exe()?)?;
             warn_of_outputs(&deployment);
         }
-        print(&Survey::new(&deployment).to_string())
+        print(&DeploymentAnalysis::new(&deployment).to_string())
     }
 }
 

@@ -12,14 +12,14 @@ mod trace;
 mod why;
 
 use std::error::Error;
-use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 pub use arguments::{Arguments, Command, UsageError};
 use clap::CommandFactory;
-pub use process::end_on_panic;
 use tagline_config::{LoadError, LogLevel};
+
+use crate::console::{self, tell};
 
 /// The C RTI's status for bad arguments. Clap's own, 2, already means "interrupted".
 const USAGE_STATUS: u8 = 255;
@@ -30,10 +30,12 @@ type Status = Result<u8, Box<dyn Error>>;
 pub fn main() -> ExitCode {
     process::end_on_panic();
     process::keep_freed_memory();
-    ExitCode::from(run().unwrap_or_else(|error| {
+    let status = run().unwrap_or_else(|error| {
         tell(format_args!("error: {error}"));
         if error.is::<UsageError>() || error.is::<LoadError>() { USAGE_STATUS } else { 1 }
-    }))
+    });
+    console::flush();
+    ExitCode::from(status)
 }
 
 /// Writes a command's whole result. A reader that stops early, such as `head`, is no error.
@@ -42,11 +44,6 @@ fn print(text: &str) -> Status {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(0),
     }
-}
-
-/// Writes a line to standard error, which may be a closed pipe or a terminal that has hung up.
-fn tell(line: impl Display) {
-    _ = writeln!(io::stderr(), "{line}");
 }
 
 fn run() -> Status {
@@ -58,7 +55,7 @@ fn run() -> Status {
         arguments => arguments?,
     };
     match &arguments.command {
-        None => rti::run(&arguments.settings(None)?),
+        None => rti::run(&arguments.settings(None)?, arguments.launcher()),
         Some(Command::Init(init)) => init.run(),
         Some(Command::Check(check)) => check.run(),
         Some(Command::Graph(graph)) => graph.run(),
@@ -78,7 +75,7 @@ fn run() -> Status {
         Some(Command::Trace(trace)) => trace.run(),
         Some(Command::Why(why)) => why.run(),
         Some(Command::Demo { json, record }) => {
-            process::log_to_stderr(LogLevel::Warn);
+            process::log_to_stderr(LogLevel::Warn)?;
             crate::demo::run(*json, record.as_deref()).map(|()| 0)
         }
     }

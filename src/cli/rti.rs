@@ -1,30 +1,47 @@
 //! `tagline` with no subcommand: the RTI of one federation.
 
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
-use signal_hook::iterator::Signals;
+use signal_hook::consts::SIGUSR1;
 use tagline_config::Settings;
+use tracing::warn;
 
 use super::{Status, UsageError, process};
-use crate::{Rti, StartError};
+use crate::lf_launcher::RtiChannel;
+use crate::{Handle, Rti, StartError, signals};
 
-pub fn run(settings: &Settings) -> Status {
-    process::log_to_stderr(settings.log_level);
+pub fn run(settings: &Settings, launcher: Option<RtiChannel>) -> Status {
+    process::log_to_stderr(settings.log_level)?;
     // Caught from before the first log line, so whoever has read that line may send them.
-    let mut signals = Signals::new([SIGINT, SIGTERM, SIGUSR1])?;
+    let started = Arc::new(OnceLock::<Handle>::new());
+    let handle = started.clone();
+    signals::catch(&[SIGUSR1], move |signal| match signal {
+        SIGUSR1 => handle.wait().abandon_start(),
+        _ => handle.wait().interrupt(),
+    })?;
     let rti = match Rti::start(settings.clone()) {
         Err(error @ StartError::TooLargeForMatrix) => return Err(UsageError::Wrong(error.to_string()).into()),
         started => started?,
     };
-    let handle = rti.handle();
-    thread::Builder::new().name("signals".into()).spawn(move || {
-        for signal in &mut signals {
-            match signal {
-                SIGUSR1 => handle.abandon_start(),
-                _ => handle.interrupt(),
-            }
-        }
-    })?;
+    started.get_or_init(|| rti.handle());
+    if let Some(launcher) = launcher {
+        let handle = rti.handle();
+        thread::Builder::new().name("launcher".into()).spawn(move || follow(&launcher, &handle))?;
+    }
     Ok(rti.wait().exit_code())
+}
+
+/// Acts on the end of each federate's process, which only `tagline lf` can see.
+fn follow(launcher: &RtiChannel, rti: &Handle) {
+    let followed = launcher.follow_endings(|federate, ending| {
+        if ending.is_failure() {
+            //REPORT
+        }
+        // Before the start, the RTI would wait for that federate forever.
+        rti.abandon_start();
+    });
+    if let Err(error) = followed {
+        warn!("cannot hear from the launcher which processes have ended: {error}");
+    }
 }

@@ -1,19 +1,17 @@
 //! `tagline serve`: many federations, run after run.
 
 use std::error::Error;
-use std::path::PathBuf;
-use std::thread;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
-use tagline_config::{Deployment, LoadError, Settings};
 use tagline_session::route_table::{Clash, RouteTable};
-use tokio::sync::oneshot;
+use tagline_config::{Deployment, LoadError, Settings};
+use tokio::sync::mpsc;
 
 use super::deploy::load;
 use super::options::{assignments, given};
 use super::{Status, process};
+use crate::signals;
 
 #[derive(Args)]
 pub struct Serve {
@@ -37,15 +35,30 @@ impl Serve {
         flags.extend(given([("--address", "address", &self.address), ("--port", "port", &self.port)]));
         let deployments = self.files.iter().map(|file| load(file, flags.clone(), Settings::default().port));
         let deployments: Vec<_> = deployments.collect::<Result<_, Box<dyn Error>>>()?;
+        deployments.iter().try_for_each(check_output_folders)?;
         let route_table = fit_together(&deployments)?;
-        process::log_to_stderr(deployments[0].settings.log_level);
+        process::log_to_stderr(deployments[0].settings.log_level)?;
 
-        let (mut signals, (stop, stopped)) = (Signals::new([SIGINT, SIGTERM])?, oneshot::channel());
-        thread::Builder::new().name("signals".into()).spawn(move || stop.send(signals.forever().next()))?;
+        let (stop, mut stopped) = mpsc::unbounded_channel();
+        signals::catch(&[], move |_| _ = stop.send(()))?;
         let federations = deployments.into_iter().map(|deployment| deployment.settings).collect();
-        crate::server::serve(federations, route_table, stopped)?;
+        crate::server::serve(federations, route_table, stopped.recv())?;
         Ok(0)
     }
+}
+
+/// Each run makes its own files, and a federate should not be the first to find that it cannot.
+fn check_output_folders(deployment: &Deployment) -> Result<(), LoadError> {
+    let Settings { trace, record, .. } = &deployment.settings;
+    for (key, path) in [("trace", trace), ("record", record)] {
+        if let Some(folder) = path.as_deref().and_then(Path::parent)
+            && let Err(error) = tempfile::tempfile_in(Path::new(".").join(folder))
+        {
+            let problem = format!("cannot make a file in the folder {}: {}", folder.display(), error.kind());
+            return Err(deployment.setting_error(key, problem));
+        }
+    }
+    Ok(())
 }
 
 /// Checks that the federations can share a port and a process.

@@ -4,7 +4,7 @@
 
 use tagline_config::{Deployment, End, Federate, Kind, Pattern, Wire};
 
-use super::survey::Survey;
+use super::analysis::DeploymentAnalysis;
 
 pub fn dot(deployment: &Deployment) -> String {
     let label = |lines: &[String]| {
@@ -18,9 +18,9 @@ pub fn dot(deployment: &Deployment) -> String {
         let shape = if federate.count.is_some() { ", shape=box3d" } else { "" };
         text += &format!("  f{index} [{}{shape}];\n", label(&node_label(federate)));
     }
-    let survey = Survey::new(deployment);
+    let analysis = DeploymentAnalysis::new(deployment);
     for wire in &deployment.wires {
-        let colour = if survey.is_on_zero_delay_cycle(wire) { ", color=red" } else { "" };
+        let colour = if analysis.is_on_zero_delay_cycle(wire) { ", color=red" } else { "" };
         let (from, to) = (wire.from.federate, wire.to.federate);
         text += &format!("  f{from} -> f{to} [{}{colour}];\n", label(&edge_label(deployment, wire)));
     }
@@ -34,11 +34,11 @@ pub fn mermaid(deployment: &Deployment) -> String {
         let (open, close) = if federate.count.is_some() { ("[[", "]]") } else { ("[", "]") };
         text += &format!("  f{index}{open}\"{}\"{close}\n", label(node_label(federate)));
     }
-    let survey = Survey::new(deployment);
+    let analysis = DeploymentAnalysis::new(deployment);
     for (index, wire) in deployment.wires.iter().enumerate() {
         let (from, to) = (wire.from.federate, wire.to.federate);
         text += &format!("  f{from} -->|\"{}\"| f{to}\n", label(edge_label(deployment, wire)));
-        if survey.is_on_zero_delay_cycle(wire) {
+        if analysis.is_on_zero_delay_cycle(wire) {
             text += &format!("  linkStyle {index} stroke:red\n");
         }
     }

@@ -13,35 +13,45 @@ use std::{io, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::SIGINT;
+use tagline_config::Flag;
 
+use super::channel::LauncherChannel;
 use super::watched::{Role, Watched};
 use super::{Ending, Report, Script};
+use crate::console::tell;
 use crate::processes::{POLL, SIGNAL_BASE, quote};
 
 /// Ctrl-C reaches only the job that the script has in the foreground, so we learn of it from how that ends.
 const AFTER_CTRL_C: [(Role, Ending); 2] =
     [(Role::Pause, Ending::Exited(SIGNAL_BASE + SIGINT)), (Role::Rti, Ending::Exited(2))];
 
+const STOPPED_CAUSES: &str = "by a signal or because it asked the terminal for input, such as a password";
+
 /// The name of the script's output within [`Launch::isolated_in`].
 const OUTPUT: &str = "output.log";
 
+/// How to run a script.
 pub struct Launch<'a> {
+    /// The script to run.
     pub script: &'a Script,
     /// The RTI's program and first arguments. The script's own for it follow.
     pub rti: &'a [OsString],
-    /// Whether the RTI takes SIGUSR1 to mean that a federate will never join.
-    pub rti_is_tagline: bool,
+    /// The RTI's settings, if it is Tagline. It is then also told of each federate's process that ends.
+    pub tagline_flags: Option<&'a [Flag]>,
     /// The script's arguments.
     pub arguments: &'a [OsString],
     /// Runs in this folder, with output to a file there, and in a network namespace of its own (Linux only).
     pub isolated_in: Option<&'a Path>,
+    /// Ends a run that takes longer.
     pub time_limit: Option<Duration>,
+    /// Ends the run once it is set.
     pub interrupted: &'a AtomicBool,
 }
 
 impl<'a> Launch<'a> {
+    /// A launch with no arguments, no isolation and no time limit.
     pub fn new(script: &'a Script, rti: &'a [OsString], interrupted: &'a AtomicBool) -> Self {
-        Self { script, rti, rti_is_tagline: false, arguments: &[], isolated_in: None, time_limit: None, interrupted }
+        Self { script, rti, tagline_flags: None, arguments: &[], isolated_in: None, time_limit: None, interrupted }
     }
 
     /// What a run that was isolated in `folder` printed.
@@ -49,13 +59,15 @@ impl<'a> Launch<'a> {
         Ok(String::from_utf8_lossy(&fs::read(folder.join(OUTPUT))?).into_owned())
     }
 
+    /// Returns when none of the script's processes is left.
     pub fn run(&self) -> io::Result<Report> {
         // Private, because it holds the RTI's arguments and the script.
         let folder =
             tempfile::Builder::new().prefix("tagline-lf-").permissions(Permissions::from_mode(0o700)).tempdir()?;
         let mut watched = Watched::new(folder.path())?;
+        let mut channel = self.tagline_flags.map(|flags| LauncherChannel::create(folder.path(), flags)).transpose()?;
         let mut shell = self.spawn(folder.path())?;
-        let cause = self.supervise(&mut shell, &mut watched);
+        let cause = self.supervise(&mut shell, &mut watched, channel.as_mut());
         let script = stop(&mut shell, &mut watched)?;
 
         let cause = cause?;
@@ -71,7 +83,11 @@ impl<'a> Launch<'a> {
     }
 
     fn spawn(&self, folder: &Path) -> io::Result<Child> {
-        let rti: Vec<_> = self.rti.iter().map(|word| quote(word.as_encoded_bytes())).collect();
+        let mut rti = self.rti.to_vec();
+        if self.tagline_flags.is_some() {
+            rti.extend(["--launcher".into(), folder.into()]);
+        }
+        let rti: Vec<_> = rti.iter().map(|word| quote(word.as_encoded_bytes())).collect();
         fs::write(folder.join("rti.sh"), [b"exec ", &rti.join(&b' ')[..], b" \"$@\"\n"].concat())?;
         let copy = folder.join("script.sh");
         fs::write(&copy, self.script.rewritten(folder))?;
@@ -94,9 +110,13 @@ impl<'a> Launch<'a> {
     }
 
     /// Waits until the run is over, and then a little for the federates to end by themselves.
-    fn supervise(&self, shell: &mut Child, watched: &mut Watched) -> io::Result<Cause> {
+    fn supervise(
+        &self,
+        shell: &mut Child,
+        watched: &mut Watched,
+        mut rti: Option<&mut LauncherChannel>,
+    ) -> io::Result<Cause> {
         let started = Instant::now();
-        let mut told_rti = false;
         let cause = loop {
             let script_ended = shell.try_wait()?.is_some();
             watched.refresh()?;
@@ -108,10 +128,12 @@ impl<'a> Launch<'a> {
             } else if self.time_limit.is_some_and(|limit| started.elapsed() > limit) {
                 break Cause::TimeLimit;
             }
-            // If this is before the start, the RTI would wait for that federate forever.
-            if self.rti_is_tagline && !told_rti && watched.any_federate_ended() {
-                watched.signal(Signal::USR1, |role| role == Role::Rti);
-                told_rti = true;
+            if let Some(rti) = &mut rti {
+                rti.report(watched.take_ended_federates())?;
+            }
+            for federate in watched.newly_stopped_federates() {
+                let name = &self.script.names()[federate];
+                tell(format_args!("warning: federate {federate} ({name}) is stopped, {STOPPED_CAUSES}"));
             }
             thread::sleep(POLL);
         };

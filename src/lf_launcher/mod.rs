@@ -4,13 +4,16 @@
 //! `watch.sh`, which says when they start and how they end; the script alone would tell neither the
 //! RTI's status nor which federate failed.
 
+mod channel;
 mod launch;
 mod report;
 mod script;
 mod watched;
 
+pub(crate) use channel::RtiChannel;
 pub use launch::Launch;
 pub use report::Report;
 pub use script::{ReadError, Script, ScriptError};
 
-pub use crate::processes::{Ending, interrupt_flag};
+pub use crate::processes::Ending;
+pub use crate::signals::interrupt_flag;

@@ -4,15 +4,20 @@ use std::time::Duration;
 
 use super::Ending;
 
+/// How each process of a launch ended.
 #[derive(Debug)]
 pub struct Report {
+    /// The shell that ran the script.
     pub script: Ending,
+    /// The RTI's process.
     pub rti: Ending,
     /// User and system time together.
     pub rti_cpu: Option<Duration>,
     /// By name, in the order of their ids.
     pub federates: Vec<(String, Ending)>,
+    /// Whether a signal or Ctrl-C ended the run.
     pub interrupted: bool,
+    /// Whether the time limit ended the run.
     pub timed_out: bool,
 }
 
@@ -22,11 +27,18 @@ impl Report {
         if self.interrupted {
             return vec!["the run was interrupted".into()];
         }
-        let mut failures = Vec::from_iter(self.timed_out.then(|| "the time limit passed".to_owned()));
-        for (id, (name, ending)) in self.federates.iter().enumerate() {
-            failures.extend(ending.is_failure().then(|| format!("federate {id} ({name}) {ending}")));
+        let mut failures = Vec::new();
+        if self.timed_out {
+            failures.push("the time limit passed".to_owned());
         }
-        failures.extend(self.rti.is_failure().then(|| format!("the RTI {}", self.rti)));
+        for (id, (name, ending)) in self.federates.iter().enumerate() {
+            if ending.is_failure() {
+                failures.push(format!("federate {id} ({name}) {ending}"));
+            }
+        }
+        if self.rti.is_failure() {
+            failures.push(format!("the RTI {}", self.rti));
+        }
         if failures.is_empty() && self.script.is_failure() {
             failures.push(format!("the script {}", self.script));
         }

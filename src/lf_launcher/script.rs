@@ -26,29 +26,37 @@ launch_folder_typed=$(printf %q "$launch_folder")
 program_folder_typed=$(printf %q "$program_folder")
 "#;
 
+/// Why a script cannot be run.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ScriptError {
+    /// It starts no RTI or no federate.
     #[error(
         "this is not the launch script of a federation; give the file that lfc wrote to bin/ for a federated reactor"
     )]
     NotALauncher,
+    /// It starts its RTI on this other host.
     #[error(
         "the program runs its RTI on the host {0}; replace the RTI there with tagline, \
          or remove `at {0}` from the federated reactor"
     )]
     RemoteRti(String),
+    /// Its federates use SST.
     #[error("SST is not supported; compile the program with `comm-type: TLS` or `TCP`")]
     Sst,
 }
 
+/// Why a file gives no script.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
+    /// It cannot be read.
     #[error("{}: {}", .0.display(), .1)]
     Io(PathBuf, io::Error),
+    /// What it holds cannot be run.
     #[error("{}: {}", .0.display(), .1)]
     Script(PathBuf, ScriptError),
 }
 
+/// A launch script that lfc wrote.
 #[derive(Debug)]
 pub struct Script {
     pub(super) path: PathBuf,
@@ -62,6 +70,7 @@ pub struct Script {
 }
 
 impl Script {
+    /// Reads and parses the file at `path`.
     pub fn read(path: &Path) -> Result<Self, ReadError> {
         let mut text = String::new();
         let parsed = match File::open(path).and_then(|file| file.take(LARGEST_BYTES).read_to_string(&mut text)) {
@@ -72,6 +81,7 @@ impl Script {
         parsed.map_err(|error| ReadError::Script(path.into(), error))
     }
 
+    /// Parses `text`, which is to run as if it were at `path`.
     pub fn parse(path: &Path, text: &str) -> Result<Self, ScriptError> {
         let text = text.trim_start_matches('\u{feff}');
         if let Some((_, rest)) = text.split_once(REMOTE_RTI_BANNER) {

@@ -5,7 +5,7 @@
 folder=${0%/*} role=$1
 shift
 # Caught, not ignored, so that the command still gets them and this shell lives to report.
-trap : HUP INT TERM USR1
+trap : HUP INT TERM
 echo "started $role $$" >>"$folder/events" || exit
 # Looked for after the line above is written, so that no process starts unseen as the run ends.
 [ -e "$folder/stopping" ] && exit 143

@@ -19,7 +19,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tracing::debug;
 
-use super::lookout::{Lookout, View};
+use super::snapshot_cache::{SnapshotCache, View};
 use super::{json, metrics};
 
 /// The oldest makes way for a new one, so silent clients cannot keep anyone out.
@@ -50,7 +50,7 @@ const FILES: [(&str, &str, &str); 6] = [
 
 type Response = hyper::Response<Full<Bytes>>;
 
-pub async fn serve(listener: TcpListener, lookout: Arc<Lookout>) {
+pub async fn serve(listener: TcpListener, snapshots: Arc<SnapshotCache>) {
     let mut open: VecDeque<JoinHandle<()>> = VecDeque::new();
     loop {
         match listener.accept().await {
@@ -59,7 +59,7 @@ pub async fn serve(listener: TcpListener, lookout: Arc<Lookout>) {
                 if open.len() == MAX_CONNECTIONS {
                     open.pop_front().inspect(JoinHandle::abort);
                 }
-                open.push_back(tokio::spawn(converse(stream, lookout.clone())));
+                open.push_back(tokio::spawn(converse(stream, snapshots.clone())));
             }
             Err(error) => debug!("cannot accept a status connection: {error}"),
         }
@@ -67,9 +67,9 @@ pub async fn serve(listener: TcpListener, lookout: Arc<Lookout>) {
     }
 }
 
-async fn converse(stream: TcpStream, lookout: Arc<Lookout>) {
+async fn converse(stream: TcpStream, snapshots: Arc<SnapshotCache>) {
     let is_loopback = stream.local_addr().is_ok_and(|address| address.ip().to_canonical().is_loopback());
-    let service = service_fn(|request| async { Ok::<_, Infallible>(answer(request, is_loopback, &lookout).await) });
+    let service = service_fn(|request| async { Ok::<_, Infallible>(answer(request, is_loopback, &snapshots).await) });
     let mut server = http1::Builder::new();
     server.keep_alive(false).half_close(true).max_buf_size(MAX_HEADER_BYTES);
     server.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME);
@@ -77,7 +77,7 @@ async fn converse(stream: TcpStream, lookout: Arc<Lookout>) {
     _ = timeout(CONNECTION_TIME, server.serve_connection(TokioIo::new(stream), service)).await;
 }
 
-async fn answer(request: Request<Incoming>, is_loopback: bool, lookout: &Lookout) -> Response {
+async fn answer(request: Request<Incoming>, is_loopback: bool, snapshots: &SnapshotCache) -> Response {
     if is_loopback && !request.headers().get_all(header::HOST).iter().all(names_this_host) {
         return respond(StatusCode::FORBIDDEN, TEXT, "on loopback, ask for localhost or for an IP address\n");
     }
@@ -98,7 +98,7 @@ async fn answer(request: Request<Incoming>, is_loopback: bool, lookout: &Lookout
         "/healthz" => (RECENT, TEXT, |_| "ok\n".into()),
         _ => return respond(StatusCode::NOT_FOUND, TEXT, "try /, /status.json, /metrics or /healthz\n"),
     };
-    match timeout(ANSWER_TIME, lookout.view(age)).await {
+    match timeout(ANSWER_TIME, snapshots.view(age)).await {
         Ok(Some(view)) => respond(StatusCode::OK, media_type, render(&view)),
         _ => respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, "the RTI does not answer\n"),
     }

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use tagline_core::status::{Blocker, FederateStatus, Reason, Snapshot, Wait};
 use tagline_protocol::{Delay, FederateId, Signal, SignalCounts, Tag};
 
-use super::lookout::View;
+use super::snapshot_cache::View;
 
 #[derive(Serialize)]
 struct Why<'a> {

@@ -11,7 +11,7 @@ use prometheus_client::registry::Registry;
 use tagline_core::status::{Cause, FederateState, FederateStatus};
 use tagline_protocol::{Signal, TimeUnit};
 
-use super::lookout::View;
+use super::snapshot_cache::View;
 
 pub const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

@@ -2,8 +2,8 @@
 
 mod http;
 mod json;
-mod lookout;
 mod metrics;
+mod snapshot_cache;
 mod stall_log;
 
 use std::io;
@@ -13,7 +13,7 @@ use std::thread;
 use std::time::Duration;
 
 pub use http::MAX_CONNECTIONS;
-use lookout::Lookout;
+use snapshot_cache::SnapshotCache;
 use tagline_runtime::Observer;
 use tokio::runtime::{self, Handle};
 use tokio::sync::mpsc;
@@ -43,11 +43,11 @@ impl Watcher {
 
     /// The listener must be non-blocking. Shutting the tasks down closes it.
     pub fn watch(&self, observer: Observer, stall_warning: Duration, listener: Option<TcpListener>) -> JoinSet<()> {
-        let (lookout, mut tasks) = (Arc::new(Lookout::new(observer)), JoinSet::new());
-        tasks.spawn_on(stall_log::keep(lookout.clone(), stall_warning).in_current_span(), &self.runtime);
+        let (snapshots, mut tasks) = (Arc::new(SnapshotCache::new(observer)), JoinSet::new());
+        tasks.spawn_on(stall_log::keep(snapshots.clone(), stall_warning).in_current_span(), &self.runtime);
         let serve = async move {
             match listener.map(tokio::net::TcpListener::from_std) {
-                Some(Ok(listener)) => http::serve(listener, lookout).await,
+                Some(Ok(listener)) => http::serve(listener, snapshots).await,
                 Some(Err(error)) => error!("cannot serve the status: {error}"),
                 None => {}
             }

@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use tracing::warn;
 
-use super::lookout::Lookout;
+use super::snapshot_cache::SnapshotCache;
 
 /// How many times a run is looked at within `stall_warning`.
 const LOOKS: u32 = 4;
 
 /// Explains each stall once. It is the same stall for as long as one of its blockers says nothing.
-pub async fn keep(lookout: Arc<Lookout>, stall_warning: Duration) {
+pub async fn keep(snapshots: Arc<SnapshotCache>, stall_warning: Duration) {
     let period = stall_warning / LOOKS;
     let mut explained = HashSet::new();
     loop {
         tokio::time::sleep(period).await;
-        let Some(view) = lookout.view(period / 2).await else { return };
+        let Some(view) = snapshots.view(period / 2).await else { return };
         let stalled = view.explanation.blockers.iter().filter(|blocker| blocker.stalled);
         let heard = |federate: tagline_protocol::FederateId| view.snapshot.federates[federate.index()].line.heard;
         let stalls: HashSet<_> =

@@ -6,8 +6,7 @@ use std::sync::{Mutex, Once};
 
 use pyo3::prelude::*;
 use tagline_config::{Deployment, Federate, Flag, LoadError, Secret, Settings, Sources};
-use tagline_rti::cli::end_on_panic;
-use tagline_rti::{Contact, Handle, Rti, Verdict, fresh_secret};
+use tagline_rti::{Contact, Handle, Rti, Verdict, end_on_panic, fresh_secret};
 
 use crate::errors::{ConfigError, UsageError};
 use crate::options::Options;

@@ -2,6 +2,8 @@
 
 mod describing;
 mod examples;
+mod output;
+mod processes;
 mod running;
 mod serving;
 
@@ -28,6 +30,20 @@ impl Project {
         project
     }
 
+    /// Unconnected federates, each a shell script in which `play` joins the run and plays its part to the end.
+    fn of_scripts(settings: &str, scripts: &[(&str, &str)]) -> Self {
+        let mut text = format!("[federation]\nname = 'plant'\n{settings}\n");
+        let play = format!("play() {{ \"{}\" example logger; }}", env!("CARGO_BIN_EXE_tagline"));
+        for (name, script) in scripts {
+            text += &format!("[[federate]]\nname = '{name}'\ncommand = ['sh', '-c', '''{play}; {script} ''']\n");
+        }
+        Self::new(&text)
+    }
+
+    fn make_fifo(&self, name: &str) {
+        assert!(Command::new("mkfifo").arg(self.folder().join(name)).status().unwrap().success());
+    }
+
     fn folder(&self) -> &Path {
         self.0.path()
     }
@@ -38,10 +54,14 @@ impl Project {
         path
     }
 
-    fn start(&self, arguments: &str) -> Process {
+    fn command(&self, arguments: &str) -> Command {
         let mut command = tagline(arguments);
         command.current_dir(self.folder()).env("TMPDIR", self.folder());
-        Process::spawn(command)
+        command
+    }
+
+    fn start(&self, arguments: &str) -> Process {
+        Process::spawn(self.command(arguments))
     }
 
     #[track_caller]

@@ -25,7 +25,7 @@ const STUBBORN: &str =
 /// Does `end` to a run of [`STUBBORN`], and returns once none of its processes is left.
 fn outlive(end: impl FnOnce(&mut Process)) {
     let project = control_with(STUBBORN);
-    assert!(Command::new("mkfifo").arg(project.folder().join("alive")).status().unwrap().success());
+    project.make_fifo("alive");
     let mut reader = Command::new("cat");
     reader.arg(project.folder().join("alive"));
     let (mut reader, mut run) = (Process::spawn(reader), project.start("run plant.toml"));
@@ -62,7 +62,7 @@ fn an_hla_federate_that_never_joins_ends_the_run_that_others_have_joined() {
         "federation = {{ name = 'default', scheduler = 'lbts', secret = '{ID}' }}
         federate = [{{ name = 'early' }}, {{ name = 'quitter', command = ['cat', 'cue'] }}]"
     ));
-    assert!(Command::new("mkfifo").arg(project.folder().join("cue")).status().unwrap().success());
+    project.make_fifo("cue");
     let mut run = project.start("run plant.toml");
     let mut options = Options::new(super::address_of(&mut run), "early");
     options.secret = ID.into();

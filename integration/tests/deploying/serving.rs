@@ -62,7 +62,7 @@ fn of_a_hundred_federations_ten_fail_alone_and_then_run_again() {
     };
     let mut running = Vec::from_iter(names.iter().map(begin));
     if let Some(threads) = server.status_field("Threads") {
-        assert!(threads as usize <= std::thread::available_parallelism().unwrap().get() + 4, "{threads} threads");
+        assert!(threads as usize <= std::thread::available_parallelism().unwrap().get() + 5, "{threads} threads");
     }
 
     for (motor, mut controller) in running.split_off(90) {
@@ -162,4 +162,10 @@ fn federations_that_cannot_share_a_port_are_refused() {
         project.write("second.toml", &second);
         project.run("serve first.toml second.toml --port 0").assert_reports(255, &["second.toml", cause]);
     }
+}
+
+#[test]
+fn a_file_whose_runs_could_not_be_recorded_is_refused() {
+    let project = Project::new(&lf("mine", "record = 'runs/mine.tagline'"));
+    project.run("serve plant.toml --port 0").assert_reports(255, &["key record: cannot make a file in", "runs"]);
 }

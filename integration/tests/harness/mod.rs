@@ -51,6 +51,12 @@ pub fn options(rti: SocketAddr, name: &str) -> Options {
     options
 }
 
+/// Shrinks a pipe where the system can, so that a test fills it sooner.
+pub fn shrink(pipe: &impl std::os::fd::AsFd) {
+    #[cfg(target_os = "linux")]
+    rustix::pipe::fcntl_setpipe_size(pipe, 4096).unwrap();
+}
+
 pub fn on_tokio<T>(work: impl Future<Output = T>) -> T {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async { tokio::time::timeout(PATIENCE, work).await.unwrap() })

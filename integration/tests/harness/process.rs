@@ -29,7 +29,12 @@ pub struct Exit {
 }
 
 impl Process {
-    pub fn spawn(mut command: Command) -> Self {
+    pub fn spawn(command: Command) -> Self {
+        Self::spawn_redirected(command, |_| {})
+    }
+
+    /// Both streams go to the log, unless `redirect` sends one elsewhere.
+    pub fn spawn_redirected(mut command: Command, redirect: impl FnOnce(&mut Command)) -> Self {
         let is_given = |name: &_| command.get_envs().any(|(given, _)| given == name);
         let names = env::vars_os().map(|(name, _)| name);
         for name in
@@ -38,7 +43,9 @@ impl Process {
             command.env_remove(name);
         }
         let (output, writer) = io::pipe().unwrap();
-        let child = command.stdin(Stdio::null()).stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
+        command.stdin(Stdio::null()).stdout(writer.try_clone().unwrap()).stderr(writer);
+        redirect(&mut command);
+        let child = command.spawn().unwrap();
         let (sender, lines) = mpsc::channel();
         thread::spawn(move || {
             BufReader::new(output).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))

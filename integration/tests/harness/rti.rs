@@ -23,7 +23,12 @@ impl Rti {
     #[track_caller]
     pub fn spawn(plan: &str, command: Command) -> Self {
         let mut process = Process::spawn(command);
-        let mut address = process.await_address();
+        let address = process.await_address();
+        Self::listening(plan, process, address)
+    }
+
+    /// An RTI that is known to listen on `address`.
+    pub fn listening(plan: &str, process: Process, mut address: SocketAddr) -> Self {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
         Self { process, address, layout: Layout::parse(plan) }
     }

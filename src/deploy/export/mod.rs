@@ -13,7 +13,7 @@ pub use kubernetes::kubernetes;
 use sha2::{Digest, Sha256};
 use tagline_config::{Deployment, Federate, Kind, LoadError, Settings};
 
-use super::contact::Contact;
+use crate::contact::Contact;
 
 /// Where the files are within a container.
 const DEPLOYMENT: &str = "/etc/tagline/federation.toml";

@@ -12,16 +12,17 @@ use tagline_protocol::native::environment::{NAME, SECRET};
 use tempfile::NamedTempFile;
 use tracing::info;
 
-use crate::deploy::contact::Contact;
+use crate::console::Stream;
+use crate::contact::Contact;
 use crate::processes::quote;
 
-pub struct Briefing<'a> {
+pub struct LaunchCommands<'a> {
     deployment: &'a Deployment,
     contact: Contact,
     secret: &'a Secret,
 }
 
-impl<'a> Briefing<'a> {
+impl<'a> LaunchCommands<'a> {
     pub fn new(deployment: &'a Deployment, address: SocketAddr, secret: &'a Secret) -> io::Result<Self> {
         Ok(Self { deployment, contact: Contact::local(deployment, address)?, secret })
     }
@@ -36,8 +37,12 @@ impl<'a> Briefing<'a> {
         for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"TAGLINE_")) {
             command.env_remove(name);
         }
-        // Python would hold its output back, because that goes to a pipe.
+        // Python would hold its output back if it got a pipe, or if a wrapper gave it one.
         command.env("PYTHONUNBUFFERED", "1");
+        if !Stream::Output.is_terminal() {
+            // The federate prints to a pseudo-terminal, but its colours would end up in our file or pipe.
+            command.env("TERM", "dumb").env("NO_COLOR", "1");
+        }
         command.envs(self.contact.environment(self.deployment, federate, index, self.secret));
         command
     }

@@ -1,7 +1,8 @@
 //! One run of a deployment on this host, from the RTI's start until none of its processes is left.
 
 mod commands;
-mod crew;
+mod groups;
+mod lines;
 mod output;
 mod progress;
 mod summary;
@@ -12,16 +13,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Instant;
 
-use commands::Briefing;
-use crew::Crew;
-use output::{Relay, Stream};
+use commands::LaunchCommands;
+use groups::{Change, ProcessGroups};
+use output::Relay;
 use progress::Progress;
 use rustix::process::Signal;
 pub use summary::Summary;
 use tagline_config::{Deployment, FailurePolicy, Federate, Settings};
 use tagline_protocol::SignalCounts;
+use tracing::{error, warn};
 
-use super::contact::fresh_secret;
+use crate::contact::fresh_secret;
 use crate::processes::{Ending, GRACE, POLL};
 use crate::server::{descriptors, reserve_descriptors};
 use crate::{Handle, Outcome, Rti, Verdict};
@@ -42,19 +44,31 @@ pub fn run(
     let pipes = PIPES_PER_FEDERATE * started.flat_map(Federate::ids).count() as u64;
     reserve_descriptors(deployment.settings.federates.into(), descriptors(&deployment.settings) + pipes)?;
     let secret = deployment.settings.id.clone().map_or_else(fresh_secret, Ok)?;
-    let (crew, relay) = (Crew::new()?, Relay::start()?);
+    let processes = ProcessGroups::new()?;
+    let relay = Relay::start()?;
     let rti = Rti::start(Settings { id: Some(secret.clone()), ..deployment.settings.clone() })?;
-    let briefing = Briefing::new(deployment, rti.address(), &secret)?;
-    let _invitation = briefing.invite_outsiders()?;
+    let commands = LaunchCommands::new(deployment, rti.address(), &secret)?;
+    let _invitation = commands.invite_outsiders()?;
 
-    let (handle, progress) = (rti.handle(), Progress::new(rti.handle()));
-    let mut run =
-        Run { deployment, interrupted, crew, handle, progress, ids: Vec::new(), endings: Vec::new(), absentee: None };
-    let started = run.start_federates(&briefing, programs, &relay);
-    let (outcome, was_interrupted) = run.supervise(rti, started.is_ok());
-    let Run { crew, progress, endings, absentee, .. } = run;
-    drop((crew, progress));
-    relay.finish();
+    let mut run = Run {
+        deployment,
+        interrupted,
+        processes,
+        relay,
+        handle: rti.handle(),
+        progress: Progress::new(rti.handle()),
+        endings: Vec::new(),
+        absentee: None,
+    };
+    let started = run.start_federates(&commands, programs);
+    let (outcome, mut was_interrupted) = run.supervise(rti, started.is_ok());
+    let Run { processes, relay, progress, endings, absentee, .. } = run;
+    drop(processes);
+    drop(progress);
+    let lost_output = relay.finish(|| interrupted.load(Ordering::Relaxed));
+    if lost_output.is_some() && interrupted.load(Ordering::Relaxed) {
+        was_interrupted = true;
+    }
     started?;
     let named = |(id, ending): (usize, Ending)| (deployment.settings.names[id].clone(), ending);
     Ok(Summary {
@@ -63,6 +77,7 @@ pub fn run(
         endings: endings.into_iter().map(named).collect(),
         absentee: absentee.map(named),
         outcome,
+        lost_output,
         interrupted: was_interrupted,
         elapsed: began.elapsed(),
     })
@@ -71,11 +86,10 @@ pub fn run(
 struct Run<'a> {
     deployment: &'a Deployment,
     interrupted: &'a AtomicBool,
-    crew: Crew,
+    processes: ProcessGroups,
+    relay: Relay,
     handle: Handle,
     progress: Progress,
-    /// Each process's federate.
-    ids: Vec<usize>,
     /// By federate id, in the order in which they were seen.
     endings: Vec<(usize, Ending)>,
     /// The federate whose process ended before it had joined.
@@ -85,9 +99,8 @@ struct Run<'a> {
 impl Run<'_> {
     fn start_federates(
         &mut self,
-        briefing: &Briefing<'_>,
+        commands: &LaunchCommands<'_>,
         programs: &[Option<PathBuf>],
-        relay: &Relay,
     ) -> Result<(), Box<dyn Error>> {
         let Deployment { settings, federates, .. } = self.deployment;
         let width = settings.names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(WIDEST_PREFIX);
@@ -98,11 +111,12 @@ impl Run<'_> {
                     return Ok(());
                 }
                 let prefix = format!("{:width$} | ", settings.names[id]);
-                let mut command = briefing.command(federate, program, index);
-                command.stdout(relay.pipe(&prefix, Stream::Output)?).stderr(relay.pipe(&prefix, Stream::Errors)?);
+                let mut command = commands.command(federate, program, index);
+                self.relay.attach(&mut command, &prefix)?;
                 let cannot_start = |error| format!("cannot start {}: {error}", program.display());
-                self.crew.start(command).map_err(|e| self.deployment.error(federate, "command", cannot_start(e)))?;
-                self.ids.push(id);
+                self.processes
+                    .start(id, command)
+                    .map_err(|e| self.deployment.error(federate, "command", cannot_start(e)))?;
                 self.progress.show();
             }
         }
@@ -113,7 +127,8 @@ impl Run<'_> {
     fn supervise(&mut self, rti: Rti, all_started: bool) -> (Outcome, bool) {
         let stops_at_failure = self.deployment.settings.on_failure == FailurePolicy::Stop;
         let must_stop = |run: &Self| {
-            let has_failed = || run.endings.iter().any(|(_, ending)| ending.is_failure());
+            let has_failed =
+                || run.relay.has_lost_output() || run.endings.iter().any(|(_, ending)| ending.is_failure());
             !all_started || run.is_interrupted() || stops_at_failure && has_failed()
         };
         self.wait(|run| rti.is_over() || must_stop(run));
@@ -128,15 +143,15 @@ impl Run<'_> {
         // Federates that have done their part may take their time, for instance to save results.
         let has_run = self.absentee.is_none() && outcome.signals != SignalCounts::default();
         if outcome.verdict == Verdict::Completed || has_run && !stops_at_failure {
-            self.wait(|run| run.crew.running() == 0 || must_stop(run));
+            self.wait(|run| run.processes.have_all_ended() || must_stop(run));
         }
         if all_started && self.absentee.is_none() {
-            self.wait_briefly(|run| run.crew.running() == 0 || run.is_interrupted());
+            self.wait_briefly(|run| run.processes.have_all_ended() || run.is_interrupted());
         }
         let interrupted = self.is_interrupted();
         for signal in [Signal::TERM, Signal::KILL] {
-            self.crew.signal(signal);
-            self.wait_briefly(|run| run.crew.running() == 0);
+            self.processes.end_with(signal);
+            self.wait_briefly(|run| run.processes.have_all_ended());
         }
         (outcome, interrupted)
     }
@@ -145,17 +160,38 @@ impl Run<'_> {
         self.interrupted.load(Ordering::Relaxed)
     }
 
-    fn note_endings(&mut self) {
-        let ended = Vec::from_iter(self.crew.poll().into_iter().map(|(process, ending)| (self.ids[process], ending)));
+    fn note_changes(&mut self) {
+        let mut ended = Vec::new();
+        for (id, change) in self.processes.poll() {
+            let name = &self.deployment.settings.names[id];
+            match change {
+                Change::Ended(ending) => ended.push((id, ending)),
+                Change::Paused => warn!("{name} has been stopped by a signal; SIGCONT lets it go on"),
+            }
+        }
         if !ended.is_empty() && self.absentee.is_none() {
             self.absentee = self.handle.abandon_if_absent(ended.iter().map(|&(id, _)| id)).map(|place| ended[place]);
+        }
+        for &(id, ending) in &ended {
+            self.report(id, ending);
         }
         self.endings.extend(ended);
     }
 
+    /// The RTI may not see a failure by itself: the federate may have seemed done, or a child may hold its socket.
+    fn report(&self, id: usize, ending: Ending) {
+        if ending == Ending::NeededTerminal {
+            let name = &self.deployment.settings.names[id];
+            error!("{name} asked for the terminal, as for a password; give it a key or a file, or start it by hand");
+        }
+        if ending.is_failure() && ending != Ending::Stopped && self.absentee.is_none() {
+            //REPORT
+        }
+    }
+
     fn wait(&mut self, done: impl Fn(&Self) -> bool) {
         loop {
-            self.note_endings();
+            self.note_changes();
             if done(self) {
                 return;
             }

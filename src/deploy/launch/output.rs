@@ -1,72 +1,143 @@
 //! Passes on what the federates print, line by line behind their names, on one thread for all.
+//!
+//! That thread waits for a slow reader, which in turn slows the federates that print.
 
-use std::io::{self, IsTerminal, PipeWriter, Write};
-use std::thread::{self, JoinHandle};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::process::Command;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::Instant;
 
-use tokio::net::unix::pipe::Receiver;
+use rustix::fs::{Mode, OFlags};
+use rustix::io::{Errno, FdFlags, fcntl_setfd, ioctl_fionbio};
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
+use tokio::net::unix::pipe;
 use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
+use tracing::{error, warn};
 
-use crate::processes::ERASE_LINE;
+use super::lines::Lines;
+use crate::console::Stream;
+use crate::processes::{GRACE, POLL};
 
-/// A longer line is passed on in pieces.
-const LONGEST_LINE: usize = 64 << 10;
 /// No pipe holds more, so whatever follows was written after the end by a process that escaped.
 const PIPE_CAPACITY: usize = 1 << 20;
 const READ_SIZE: usize = 16 << 10;
+/// Half of what the system has by default, so that its users can still open a terminal.
+const MOST_TERMINALS: usize = if cfg!(target_os = "linux") { 2048 } else { 255 };
 
-#[derive(Clone, Copy)]
-pub enum Stream {
-    Output,
-    Errors,
-}
+/// Why some of the federates' standard output was lost.
+type Loss = Arc<OnceLock<String>>;
 
 pub struct Relay {
     runtime: Handle,
+    terminals_left: usize,
+    has_warned_of_pipes: bool,
+    loss: Loss,
     stop: oneshot::Sender<()>,
-    thread: JoinHandle<()>,
+    /// Nothing is sent: it closes when the thread has passed everything on.
+    finished: Receiver<()>,
 }
 
 impl Relay {
     pub fn start() -> io::Result<Self> {
         let runtime = runtime::Builder::new_current_thread().enable_io().build()?;
-        let (handle, (stop, stopped)) = (runtime.handle().clone(), oneshot::channel());
-        let thread = thread::Builder::new().name("output".into()).spawn(move || _ = runtime.block_on(stopped))?;
-        Ok(Self { runtime: handle, stop, thread })
+        let handle = runtime.handle().clone();
+        let (stop, stopped) = oneshot::channel();
+        let (working, finished) = mpsc::channel();
+        thread::Builder::new().name("output".into()).spawn(move || {
+            _ = runtime.block_on(stopped);
+            drop(runtime);
+            drop(working);
+        })?;
+        let loss = Loss::default();
+        Ok(Self { runtime: handle, terminals_left: MOST_TERMINALS, has_warned_of_pipes: false, loss, stop, finished })
     }
 
-    /// A pipe whose lines go to our own `stream`, each behind `prefix`.
-    pub fn pipe(&self, prefix: &str, stream: Stream) -> io::Result<PipeWriter> {
+    /// Makes the lines that `command` prints go to our own streams, each behind `prefix`.
+    pub fn attach(&mut self, command: &mut Command, prefix: &str) -> io::Result<()> {
+        let (reader, writer) = self.open_output()?;
+        self.follow(reader, prefix, Stream::Output)?;
+        command.stdout(writer);
         let (reader, writer) = io::pipe()?;
-        let _context = self.runtime.enter();
-        let is_terminal = match stream {
-            Stream::Output => io::stdout().is_terminal(),
-            Stream::Errors => io::stderr().is_terminal(),
-        };
-        let prefix = format!("{}{prefix}", if is_terminal { ERASE_LINE } else { "" });
-        let lines = Lines { prefix, stream, unfinished: Vec::new() };
-        let mut source = Source { pipe: Receiver::from_owned_fd(reader.into())?, lines };
-        self.runtime.spawn(async move { source.follow().await });
-        Ok(writer)
+        self.follow(reader.into(), prefix, Stream::Errors)?;
+        command.stderr(writer);
+        Ok(())
     }
 
-    /// Returns once all that was written so far has been passed on.
-    pub fn finish(self) {
+    /// The two ends of a pseudo-terminal, since C and most other languages hold back what they print to a pipe.
+    fn open_output(&mut self) -> io::Result<(OwnedFd, OwnedFd)> {
+        if self.terminals_left > 0
+            && let Ok(ends) = open_terminal()
+        {
+            self.terminals_left -= 1;
+            return Ok(ends);
+        }
+        if !self.has_warned_of_pipes {
+            warn!("no pseudo-terminal is left; the remaining federates print to pipes, and may hold their lines back");
+            self.has_warned_of_pipes = true;
+        }
+        let (reader, writer) = io::pipe()?;
+        Ok((reader.into(), writer.into()))
+    }
+
+    fn follow(&self, reader: OwnedFd, prefix: &str, stream: Stream) -> io::Result<()> {
+        ioctl_fionbio(&reader, true)?;
+        let _context = self.runtime.enter();
+        // The check would refuse a terminal, which is read like a pipe.
+        let reader = pipe::Receiver::from_owned_fd_unchecked(reader)?;
+        let lines = Lines::new(format!("{}{prefix}", stream.line_start()));
+        let mut source = Source { reader, sink: Sink { lines, stream, loss: self.loss.clone() } };
+        self.runtime.spawn(async move { source.follow().await });
+        Ok(())
+    }
+
+    pub fn has_lost_output(&self) -> bool {
+        self.loss.get().is_some()
+    }
+
+    /// Waits until all that was printed has been passed on, but not for long after an interrupt.
+    /// Says why, if some of the standard output was lost.
+    pub fn finish(self, is_interrupted: impl Fn() -> bool) -> Option<String> {
         drop(self.stop);
-        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let mut deadline = None;
+        while self.finished.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+            if is_interrupted() && Instant::now() > *deadline.get_or_insert(Instant::now() + GRACE) {
+                return Some("the rest of the federates' output was dropped, because nobody read it".into());
+            }
+        }
+        self.loss.get().cloned()
     }
 }
 
+/// It is nobody's controlling terminal, and passes every byte unchanged.
+fn open_terminal() -> rustix::io::Result<(OwnedFd, OwnedFd)> {
+    let reader = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+    fcntl_setfd(&reader, FdFlags::CLOEXEC)?;
+    grantpt(&reader)?;
+    unlockpt(&reader)?;
+    let flags = OFlags::WRONLY | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let writer = rustix::fs::open(ptsname(&reader, Vec::new())?, flags, Mode::empty())?;
+    let mut modes = tcgetattr(&writer)?;
+    modes.make_raw();
+    tcsetattr(&writer, OptionalActions::Now, &modes)?;
+    Ok((reader, writer))
+}
+
+/// One stream of one federate.
 struct Source {
-    pipe: Receiver,
-    lines: Lines,
+    reader: pipe::Receiver,
+    sink: Sink,
 }
 
 impl Source {
     async fn follow(&mut self) -> io::Result<()> {
         loop {
-            self.pipe.readable().await?;
-            match self.pipe.try_io(|| self.lines.read(&self.pipe)) {
+            self.reader.readable().await?;
+            match self.reader.try_io(|| self.sink.take_from(&self.reader)) {
                 Ok(0) => return Ok(()),
                 Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
                 _ => tokio::task::yield_now().await,
@@ -76,44 +147,49 @@ impl Source {
 }
 
 impl Drop for Source {
-    /// The runtime drops its tasks when it stops, perhaps with a federate's last words unread.
+    /// The runtime drops its tasks when it stops, perhaps with a federate's last lines unread.
     fn drop(&mut self) {
-        for _ in 0..PIPE_CAPACITY / READ_SIZE {
-            let Ok(1..) = self.lines.read(&self.pipe) else { break };
+        let mut taken = 0;
+        while taken < PIPE_CAPACITY
+            && let Ok(read @ 1..) = self.sink.take_from(&self.reader)
+        {
+            taken += read;
         }
-        self.lines.pass_on(self.lines.unfinished.len());
+        let written = self.sink.lines.finish(self.sink.stream.writer());
+        self.sink.note(written);
     }
 }
 
-struct Lines {
-    prefix: String,
+struct Sink {
+    lines: Lines,
     stream: Stream,
-    unfinished: Vec<u8>,
+    loss: Loss,
 }
 
-impl Lines {
-    fn read(&mut self, pipe: &Receiver) -> io::Result<usize> {
+impl Sink {
+    /// Passes on one read, and returns its size, which is 0 at the end.
+    fn take_from(&mut self, reader: &pipe::Receiver) -> io::Result<usize> {
         let mut buffer = [0; READ_SIZE];
-        let read = rustix::io::read(pipe, &mut buffer)?;
-        let earlier = self.unfinished.len();
-        self.unfinished.extend_from_slice(&buffer[..read]);
-        match buffer[..read].iter().rposition(|&byte| byte == b'\n') {
-            Some(last) => self.pass_on(earlier + last + 1),
-            None if self.unfinished.len() >= LONGEST_LINE => self.pass_on(self.unfinished.len()),
-            None => {}
-        }
+        let read = match rustix::io::read(reader, &mut buffer) {
+            // This is how a terminal says that its other end has closed.
+            Err(Errno::IO) => 0,
+            read => read?,
+        };
+        let written = self.lines.push(&buffer[..read], self.stream.writer());
+        self.note(written);
         Ok(read)
     }
 
-    fn pass_on(&mut self, length: usize) {
-        let mut text = Vec::new();
-        for line in self.unfinished.drain(..length).as_slice().split_inclusive(|&byte| byte == b'\n') {
-            text.extend([self.prefix.as_bytes(), line.strip_suffix(b"\n").unwrap_or(line), b"\n"].concat());
+    /// Standard error is a log and holds no results. A reader that has gone, such as `head`, wanted no more of them.
+    fn note(&self, written: io::Result<()>) {
+        if let Err(error) = written
+            && self.stream == Stream::Output
+            && error.kind() != io::ErrorKind::BrokenPipe
+        {
+            let reason = format!("cannot write the federates' output: {error}");
+            if self.loss.set(reason.clone()).is_ok() {
+                error!("{reason}");
+            }
         }
-        // A reader that has gone, such as `head`, is no reason to fail the run.
-        _ = match self.stream {
-            Stream::Output => io::stdout().write_all(&text),
-            Stream::Errors => io::stderr().write_all(&text),
-        };
     }
 }

@@ -1,12 +1,11 @@
 //! A line at the foot of the terminal that says how far the run has come.
 
-use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use tagline_core::status::{FederateState, Stage};
 use tagline_protocol::TimeUnit;
 
-use crate::processes::ERASE_LINE;
+use crate::console::{Stream, show_progress};
 use crate::{Handle, Snapshot};
 
 const PERIOD: Duration = Duration::from_millis(200);
@@ -19,12 +18,15 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(rti: Handle) -> Self {
-        Self { rti: io::stderr().is_terminal().then_some(rti), drawn: Instant::now() }
+        let rti = if Stream::Errors.is_terminal() { Some(rti) } else { None };
+        Self { rti, drawn: Instant::now() }
     }
 
     pub fn show(&mut self) {
         if let Some(rti) = self.rti.as_ref().filter(|_| self.drawn.elapsed() >= PERIOD) {
-            draw(&rti.status().map_or("waiting for the federates to exit".into(), |snapshot| describe(&snapshot)));
+            show_progress(
+                &rti.status().map_or("waiting for the federates to exit".into(), |snapshot| describe(&snapshot)),
+            );
             self.drawn = Instant::now();
         }
     }
@@ -32,13 +34,10 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.rti.iter().for_each(|_| draw(""));
+        if self.rti.is_some() {
+            show_progress("");
+        }
     }
-}
-
-/// A line that wrapped could not be erased, so wrapping is off while it is written.
-fn draw(line: &str) {
-    _ = io::stderr().write_all(format!("{ERASE_LINE}\x1b[?7l{line}\x1b[?7h\r").as_bytes());
 }
 
 fn describe(snapshot: &Snapshot) -> String {

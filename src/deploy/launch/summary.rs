@@ -16,6 +16,8 @@ pub struct Summary {
     /// The one whose process ended before it had joined, which dooms all the others.
     pub absentee: Option<(String, Ending)>,
     pub outcome: Outcome,
+    /// Why some of what the federates printed was lost.
+    pub lost_output: Option<String>,
     pub interrupted: bool,
     pub elapsed: Duration,
 }
@@ -24,7 +26,7 @@ impl Summary {
     /// 0, or as the RTI's own: 1 for a failure and 2 for an interrupt.
     pub fn exit_code(&self) -> u8 {
         let failed = self.outcome.verdict != Verdict::Completed || self.endings.iter().any(|(_, e)| e.is_failure());
-        if self.interrupted { 2 } else { failed.into() }
+        if self.interrupted { 2 } else { u8::from(failed || self.lost_output.is_some()) }
     }
 
     fn write_failures(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -42,9 +44,15 @@ impl Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(reason) = &self.lost_output {
+            writeln!(f, "error: {reason}")?;
+        }
         let result = match self.exit_code() {
             0 => "completed",
-            1 => self.write_failures(f).map(|()| "failed")?,
+            1 => {
+                self.write_failures(f)?;
+                "failed"
+            }
             _ => "was interrupted",
         };
         let (seconds, federates) = (self.elapsed.as_secs_f64(), count(self.federates.into(), "federate"));

@@ -16,7 +16,7 @@ const PAUSE_PER_FEDERATE: Duration = Duration::from_micros(100);
 const PAUSE_PER_CONNECTION: Duration = Duration::from_micros(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
-pub struct Lookout {
+pub struct SnapshotCache {
     observer: Observer,
     latest: Mutex<Latest>,
 }
@@ -40,7 +40,7 @@ pub struct View {
     asked: Instant,
 }
 
-impl Lookout {
+impl SnapshotCache {
     pub fn new(observer: Observer) -> Self {
         Self { observer, latest: Mutex::default() }
     }

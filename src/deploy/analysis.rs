@@ -9,13 +9,13 @@ use tagline_core::topology::Topology;
 use tagline_protocol::lf::Neighbours;
 use tagline_protocol::{Delay, FederateId};
 
-pub struct Survey<'a> {
+pub struct DeploymentAnalysis<'a> {
     deployment: &'a Deployment,
     topology: Topology,
     connections: usize,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> DeploymentAnalysis<'a> {
     pub fn new(deployment: &'a Deployment) -> Self {
         let mut neighbours = vec![Neighbours::default(); deployment.settings.federates.into()];
         let mut connections = 0;
@@ -86,7 +86,7 @@ impl<'a> Survey<'a> {
     }
 }
 
-impl fmt::Display for Survey<'_> {
+impl fmt::Display for DeploymentAnalysis<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Deployment { settings, federates, .. } = self.deployment;
         let sizes = (count(settings.federates.into(), "federate"), count(self.connections, "connection"));
