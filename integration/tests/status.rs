@@ -39,6 +39,10 @@ fn the_status_shows_each_federates_tags_and_the_graph() {
     for line in ["signals_total{signal=\"NET\"} 3\n", "federates{state=\"running\"} 4\n", "stalled 0.0\n"] {
         assert!(metrics.contains(&format!("\ntagline_{line}")), "{metrics}");
     }
+    for sample in metrics.lines().filter(|line| !line.starts_with('#')) {
+        let name = sample.split(['{', ' ']).next().unwrap();
+        assert!(["HELP", "TYPE"].iter().all(|kind| metrics.contains(&format!("# {kind} {name} "))), "{name}");
+    }
     assert_eq!(status.get("/healthz"), "ok\n");
     rti.finish([a, b, c, d]).assert_calm();
 }

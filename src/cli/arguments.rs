@@ -16,6 +16,7 @@ use super::lf::Lf;
 use super::options::Options;
 use super::serve::Serve;
 use super::trace::Trace;
+use super::wait::Wait;
 use super::why::Why;
 use crate::lf_launcher::RtiChannel;
 
@@ -83,6 +84,8 @@ pub enum Command {
     },
     /// Run a launch script that lfc generated, with Tagline as its RTI
     Lf(Box<Lf>),
+    /// Wait until an RTI listens, as before starting a federate
+    Wait(Wait),
     /// Ask a running RTI who waits for whom, and why
     Why(Why),
     /// Summarise a recording, or export a sequence diagram, a Perfetto timeline or CSV

@@ -107,7 +107,13 @@ impl Graph {
         let deployment = read(&self.file)?;
         print(&match self.format {
             Language::Dot => drawing::dot(&deployment),
-            Language::Mermaid => drawing::mermaid(&deployment),
+            Language::Mermaid => {
+                let text = drawing::mermaid(&deployment);
+                for excess in drawing::excess_for_mermaid(&deployment, &text) {
+                    tell(format_args!("warning: Mermaid will not draw this, with {excess}; use --format dot"));
+                }
+                text
+            }
         })
     }
 }

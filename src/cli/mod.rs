@@ -9,6 +9,7 @@ mod process;
 mod rti;
 mod serve;
 mod trace;
+mod wait;
 mod why;
 
 use std::error::Error;
@@ -73,6 +74,7 @@ fn run() -> Status {
         }
         Some(Command::Lf(lf)) => lf.run(),
         Some(Command::Trace(trace)) => trace.run(),
+        Some(Command::Wait(wait)) => wait.run(),
         Some(Command::Why(why)) => why.run(),
         Some(Command::Demo { json, record }) => {
             process::log_to_stderr(LogLevel::Warn)?;

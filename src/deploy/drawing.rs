@@ -45,6 +45,16 @@ pub fn mermaid(deployment: &Deployment) -> String {
     text
 }
 
+/// The ways in which `text` passes Mermaid's default limits, which a diagram cannot raise itself.
+pub fn excess_for_mermaid(deployment: &Deployment, text: &str) -> Vec<String> {
+    let sizes = [
+        (deployment.wires.len(), "connections", "maxEdges", 500),
+        (text.encode_utf16().count(), "characters", "maxTextSize", 50_000),
+    ];
+    let excess = sizes.into_iter().filter(|(size, _, _, limit)| size > limit);
+    excess.map(|(size, unit, setting, limit)| format!("{size} {unit} where its {setting} is {limit}")).collect()
+}
+
 /// Mermaid reads HTML, Markdown and its own directives in a label, so all punctuation becomes an entity.
 fn mermaid_text(text: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || " →×".contains(c);

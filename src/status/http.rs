@@ -94,7 +94,7 @@ async fn answer(request: Request<Incoming>, is_loopback: bool, snapshots: &Snaps
         "/status.json" => (Duration::ZERO, JSON, |view| view.status.get_or_init(|| json::status(view)).clone()),
         "/why.json" => (Duration::ZERO, JSON, |view| view.why.get_or_init(|| json::why(view)).clone()),
         "/graph.json" => (RECENT, JSON, |view| view.graph.get_or_init(|| json::graph(view)).clone()),
-        "/metrics" => (Duration::ZERO, metrics::MEDIA_TYPE, metrics::render),
+        "/metrics" => (Duration::ZERO, metrics::CONTENT_TYPE, metrics::render),
         "/healthz" => (RECENT, TEXT, |_| "ok\n".into()),
         _ => return respond(StatusCode::NOT_FOUND, TEXT, "try /, /status.json, /metrics or /healthz\n"),
     };

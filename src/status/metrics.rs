@@ -3,7 +3,8 @@
 use std::sync::atomic::AtomicU64;
 
 use hyper::body::Bytes;
-use prometheus_client::encoding::text::encode;
+pub use prometheus_client::encoding::prometheus_text::CONTENT_TYPE;
+use prometheus_client::encoding::prometheus_text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -12,8 +13,6 @@ use tagline_core::status::{Cause, FederateState, FederateStatus};
 use tagline_protocol::{Signal, TimeUnit};
 
 use super::snapshot_cache::View;
-
-pub const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Labelled<M> = Family<[(&'static str, &'static str); 1], M>;
 

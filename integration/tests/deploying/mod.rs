@@ -2,6 +2,7 @@
 
 mod describing;
 mod examples;
+mod exporting;
 mod output;
 mod processes;
 mod running;

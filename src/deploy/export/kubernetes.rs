@@ -1,39 +1,91 @@
 //! Kubernetes objects: a job for the RTI behind a service, and a job for each federate or bank.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
-use tagline_config::{Deployment, LoadError};
+use tagline_config::{Deployment, LoadError, Settings};
 use tagline_protocol::native::environment::{INDEX, SECRET, SECRET_FILE};
 
-use super::{DEPLOYMENT, OUTPUT, Plan, SECRETS, Workload, literal, yaml};
+use super::{DEPLOYMENT, OUTPUT, Plan, RTI, SECRETS, Workload, is_local_image, literal, seconds, yaml};
 
-/// The user of the RTI's image.
-const RTI_USER: u32 = 10001;
+/// The user of the RTI's image. Federates run as it too, since Pod Security may refuse an image's root.
+const USER: u32 = 10001;
+
+/// Long enough for a large image to be pulled. Without a limit, one pod that fails would leave the rest waiting.
+const START_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
+/// `kubectl apply` copies an object, as JSON, into an annotation of at most 256 KiB.
+const MOST_BYTES_PER_CONFIG_MAP: usize = 240 << 10;
+/// Where the parts of a larger deployment file are mounted, and where it is put together.
+const PARTS: &str = "/etc/tagline/parts";
+const JOINED: &str = "/tmp/federation.toml";
 
 pub fn kubernetes(deployment: &Deployment) -> Result<String, LoadError> {
     let plan = Plan::new(deployment)?;
-    let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    let mut objects = vec![
-        object(&plan, "ConfigMap", "rti", ("data", json!({"federation.toml": plan.rti_file()}))),
-        object(
-            &plan,
-            "Service",
-            "rti",
-            ("spec", json!({"selector": labels(&plan, "rti"), "ports": ports(&plan, "port")})),
-        ),
-    ];
-    objects.extend(plan.outputs().next().map(|_| object(&plan, "PersistentVolumeClaim", "rti", ("spec", claim))));
-    objects.push(rti(&plan));
+    let start_timeout = (!plan.workloads.is_empty()).then_some(START_TIMEOUT);
+    let file = plan.rti_file(start_timeout);
+    let parts = split(&file);
+    let mut objects = Vec::new();
+    for (index, part) in parts.iter().enumerate() {
+        let mut config_map = object(&plan, "ConfigMap", RTI, ("data", json!({"federation.toml": part})));
+        config_map["metadata"]["name"] = config_map_name(&plan, index).into();
+        objects.push(config_map);
+    }
+    let service = json!({"selector": labels(&plan, RTI), "ports": ports(&plan, "port")});
+    objects.push(object(&plan, "Service", RTI, ("spec", service)));
+    if plan.outputs().next().is_some() {
+        let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+        objects.push(object(&plan, "PersistentVolumeClaim", RTI, ("spec", claim)));
+    }
+    objects.push(rti(&plan, parts.len()));
     objects.extend(plan.workloads.iter().map(|workload| federate(&plan, workload)));
 
-    let mut text = format!(
-        "# Create the secret, then apply this file:\n\
-         #   openssl rand -hex 24 | tr -d '\\n' | kubectl create secret generic {} --from-file=secret=/dev/stdin",
-        plan.slug
-    );
-    text.extend(plan.tls_files().iter().map(|(name, _)| format!(" --from-file={name}=FILE")));
-    text.push('\n');
+    let mut text = header(&plan);
     text.extend(objects.iter().map(|object| format!("---\n{}", yaml::document(object))));
     Ok(text)
+}
+
+fn header(plan: &Plan<'_>) -> String {
+    let slug = &plan.slug;
+    let tls_files = String::from_iter(plan.tls_files().iter().map(|(name, _)| format!(" --from-file={name}=FILE")));
+    format!(
+        "# 1. Get the images to the nodes. One with neither registry nor tag is never pulled: load it, as with\n\
+         #    `kind load docker-image NAME` or `minikube image load NAME`. Or push the images to a registry, give\n\
+         #    their full names as `image` and `rti_image` in the deployment file, and export it again.\n\
+         # 2. Create the secret:\n\
+         #      openssl rand -hex 24 | tr -d '\\n' | kubectl create secret generic {slug} --from-file=secret=/dev/stdin{tls_files}\n\
+         # 3. Apply this file. A job runs once, so before you apply it again:\n\
+         #      kubectl delete jobs --cascade=foreground --selector app.kubernetes.io/instance={slug}\n"
+    )
+}
+
+/// Cuts a file between lines into parts that each fit a ConfigMap.
+fn split(file: &str) -> Vec<String> {
+    let mut parts = vec![String::new()];
+    let mut room = MOST_BYTES_PER_CONFIG_MAP;
+    for line in file.split_inclusive('\n') {
+        let size = line.chars().map(size_in_json).sum();
+        if size > room {
+            parts.push(String::new());
+            room = MOST_BYTES_PER_CONFIG_MAP;
+        }
+        room = room.saturating_sub(size);
+        *parts.last_mut().expect("there is a first") += line;
+    }
+    parts
+}
+
+/// As Go writes it, which escapes what HTML or JavaScript would misread.
+fn size_in_json(character: char) -> usize {
+    match character {
+        '"' | '\\' | '\n' => 2,
+        '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => 6,
+        _ => character.len_utf8(),
+    }
+}
+
+fn config_map_name(plan: &Plan<'_>, part: usize) -> String {
+    if part == 0 { plan.rti_host.clone() } else { format!("{}--{part}", plan.rti_host) }
 }
 
 fn labels(plan: &Plan<'_>, component: &str) -> Value {
@@ -47,10 +99,12 @@ fn ports(plan: &Plan<'_>, field: &str) -> Value {
 }
 
 fn object(plan: &Plan<'_>, kind: &str, component: &str, (field, body): (&str, Value)) -> Value {
+    // No slug has two hyphens in a row, so no two federations give their objects the same name.
+    let name = if component == RTI { plan.rti_host.clone() } else { format!("{}--{component}", plan.slug) };
     json!({
         "apiVersion": if kind == "Job" { "batch/v1" } else { "v1" },
         "kind": kind,
-        "metadata": {"name": format!("{}-{component}", plan.slug), "labels": labels(plan, component)},
+        "metadata": {"name": name, "labels": labels(plan, component)},
         field: body,
     })
 }
@@ -61,6 +115,15 @@ fn job(plan: &Plan<'_>, component: &str, count: Option<u16>, mut pod: Value) -> 
     pod["automountServiceAccountToken"] = false.into();
     // A service called tagline-* would become a TAGLINE_* variable, which the RTI takes for a setting.
     pod["enableServiceLinks"] = false.into();
+    // As process 1, a federate would ignore SIGTERM.
+    pod["shareProcessNamespace"] = true.into();
+    pod["securityContext"] = json!({
+        "runAsNonRoot": true,
+        "runAsUser": USER,
+        "runAsGroup": USER,
+        "fsGroup": USER,
+        "seccompProfile": {"type": "RuntimeDefault"},
+    });
     let spec = json!({
         "completionMode": count.map(|_| "Indexed"),
         "completions": count,
@@ -72,29 +135,68 @@ fn job(plan: &Plan<'_>, component: &str, count: Option<u16>, mut pod: Value) -> 
     object(plan, "Job", component, ("spec", spec))
 }
 
-fn rti(plan: &Plan<'_>) -> Value {
-    let mut mounts = vec![
-        json!({"name": "federation", "mountPath": DEPLOYMENT, "subPath": "federation.toml", "readOnly": true}),
-        json!({"name": "secrets", "mountPath": SECRETS, "readOnly": true}),
-    ];
-    let mut volumes = vec![
-        json!({"name": "federation", "configMap": {"name": plan.rti_host}}),
-        json!({"name": "secrets", "secret": {"secretName": plan.slug}}),
-    ];
+/// A container that Pod Security's level `restricted` admits. `fields` has the rest of it.
+fn container(name: &str, image: &str, Requests { millicores, mebibytes }: Requests, mut fields: Value) -> Value {
+    fields["name"] = name.into();
+    fields["image"] = image.into();
+    // The default for an image with no tag would fetch a public one of the same name.
+    fields["imagePullPolicy"] = is_local_image(image).then_some("Never").into();
+    fields["resources"] = json!({"requests": {"cpu": format!("{millicores}m"), "memory": format!("{mebibytes}Mi")}});
+    fields["securityContext"] = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+    fields
+}
+
+/// What a node must have free for a container. It may use more.
+struct Requests {
+    millicores: u64,
+    mebibytes: u64,
+}
+
+impl Requests {
+    /// Small, so that a large bank finds room.
+    const FEDERATE: Self = Self { millicores: 10, mebibytes: 32 };
+
+    fn of_rti(settings: &Settings) -> Self {
+        const BASE_BYTES: u64 = 32 << 20;
+        const BYTES_PER_FEDERATE: u64 = 16 << 10;
+        let bytes = BASE_BYTES + 2 * settings.limits.backlog + BYTES_PER_FEDERATE * u64::from(settings.federates);
+        Self { millicores: 250, mebibytes: bytes.div_ceil(1 << 20) }
+    }
+}
+
+/// The deployment file comes in so many `parts`.
+fn rti(plan: &Plan<'_>, parts: usize) -> Value {
+    let (command, mount, volume) = if parts == 1 {
+        (
+            json!(["tagline", "run", DEPLOYMENT]),
+            json!({"name": "federation", "mountPath": DEPLOYMENT, "subPath": "federation.toml", "readOnly": true}),
+            json!({"name": "federation", "configMap": {"name": plan.rti_host}}),
+        )
+    } else {
+        let source = |part| {
+            let item = json!({"key": "federation.toml", "path": format!("{part:04}")});
+            json!({"configMap": {"name": config_map_name(plan, part), "items": [item]}})
+        };
+        (
+            json!(["sh", "-c", format!("cat {PARTS}/* >{JOINED} && exec tagline run {JOINED}")]),
+            json!({"name": "federation", "mountPath": PARTS, "readOnly": true}),
+            json!({"name": "federation", "projected": {"sources": Value::from_iter((0..parts).map(source))}}),
+        )
+    };
+    let mut mounts = vec![mount, json!({"name": "secrets", "mountPath": SECRETS, "readOnly": true})];
+    let mut volumes = vec![volume, json!({"name": "secrets", "secret": {"secretName": plan.slug}})];
     if plan.outputs().next().is_some() {
         mounts.push(json!({"name": "output", "mountPath": OUTPUT}));
         volumes.push(json!({"name": "output", "persistentVolumeClaim": {"claimName": plan.rti_host}}));
     }
-    let container = json!({
-        "name": "rti",
-        "image": plan.rti_image(),
-        "command": ["tagline", "run", DEPLOYMENT],
+    let fields = json!({
+        "command": command,
         "ports": ports(plan, "containerPort"),
         "readinessProbe": {"exec": {"command": plan.probe()}, "periodSeconds": 2, "timeoutSeconds": 5},
         "volumeMounts": mounts,
     });
-    let pod = json!({"containers": [container], "volumes": volumes, "securityContext": {"fsGroup": RTI_USER}});
-    job(plan, "rti", None, pod)
+    let container = container(RTI, plan.rti_image(), Requests::of_rti(&plan.deployment.settings), fields);
+    job(plan, RTI, None, json!({"containers": [container], "volumes": volumes}))
 }
 
 fn federate(plan: &Plan<'_>, Workload { federate, slug, image, command }: &Workload<'_>) -> Value {
@@ -111,9 +213,7 @@ fn federate(plan: &Plan<'_>, Workload { federate, slug, image, command }: &Workl
         // From a file, as the RTI does, so that both drop a final line break.
         environment.push(json!({"name": SECRET_FILE, "value": format!("{SECRETS}/secret")}));
     }
-    let container = json!({
-        "name": "federate",
-        "image": image,
+    let fields = json!({
         "command": (!command.is_empty()).then_some(command),
         "env": environment,
         "volumeMounts": [{"name": "secrets", "mountPath": SECRETS, "readOnly": true}],
@@ -121,5 +221,13 @@ fn federate(plan: &Plan<'_>, Workload { federate, slug, image, command }: &Workl
     let files = ["secret"].into_iter().chain(plan.contact.ca.as_ref().map(|_| "ca.crt"));
     let items = Value::from_iter(files.map(|name| json!({"key": name, "path": name})));
     let volume = json!({"name": "secrets", "secret": {"secretName": plan.slug, "items": items}});
-    job(plan, slug, federate.count, json!({"containers": [container], "volumes": [volume]}))
+    // Pods start in any order, and a federate gives up on its RTI after a minute.
+    let timeout = plan.deployment.settings.start_timeout.unwrap_or(START_TIMEOUT);
+    let wait = json!({"command": ["tagline", "wait", plan.contact.rti, "--timeout", seconds(timeout)]});
+    let pod = json!({
+        "initContainers": [container("wait-for-rti", plan.rti_image(), Requests::FEDERATE, wait)],
+        "containers": [container("federate", image, Requests::FEDERATE, fields)],
+        "volumes": [volume],
+    });
+    job(plan, slug, federate.count, pod)
 }

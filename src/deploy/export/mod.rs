@@ -7,6 +7,7 @@ mod yaml;
 use std::collections::HashSet;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
+use std::time::Duration;
 
 pub use compose::compose;
 pub use kubernetes::kubernetes;
@@ -21,7 +22,10 @@ const SECRETS: &str = "/run/secrets/tagline";
 /// The working folder of the RTI's image.
 const OUTPUT: &str = "/home/rti";
 
-/// The readiness probe needs a status server, so there is one on this port if the file names none.
+/// The RTI's name among the workloads.
+const RTI: &str = "rti";
+
+/// The readiness probe needs a status server. If the file names none, it is on this port, or the next if the RTI is.
 const STATUS_PORT: u16 = 15046;
 
 /// Leaves room for the endings of a bank's members and pods within a DNS label's 63 characters.
@@ -54,7 +58,7 @@ impl<'a> Plan<'a> {
     fn new(deployment: &'a Deployment) -> Result<Self, LoadError> {
         let Deployment { settings, federates, .. } = deployment;
         let (usual_image, slug) = (slug(&settings.federation), distinct_slug(&settings.federation));
-        let mut taken = HashSet::from(["rti".to_owned()]);
+        let mut taken = HashSet::from([RTI.to_owned()]);
         let mut workloads = Vec::new();
         for (index, federate) in federates.iter().enumerate() {
             let command = federate.image_command.as_ref().unwrap_or(&federate.command);
@@ -76,7 +80,8 @@ impl<'a> Plan<'a> {
         let ca = settings.tls.as_ref().map(|_| format!("{SECRETS}/ca.crt"));
         let contact = Contact { rti: format!("{rti_host}:{port}"), ca };
         let status = settings.status.filter(|status| ![0, port].contains(&status.port()));
-        let status_port = status.map_or(STATUS_PORT, |status| status.port());
+        let usual_status_port = if port == STATUS_PORT { STATUS_PORT + 1 } else { STATUS_PORT };
+        let status_port = status.map_or(usual_status_port, |status| status.port());
         let shares_status = status.is_some_and(|status| !status.ip().is_loopback());
         Ok(Self { deployment, slug, rti_host, port, status_port, shares_status, contact, workloads })
     }
@@ -104,8 +109,8 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// The deployment file that the RTI's container runs.
-    fn rti_file(&self) -> String {
+    /// The deployment file that the RTI's container runs. `start_timeout` applies if the user has set none.
+    fn rti_file(&self, start_timeout: Option<Duration>) -> String {
         let status_ip = if self.shares_status { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
         let mut replaced = vec![
             ("address", "0.0.0.0".to_owned()),
@@ -114,6 +119,9 @@ impl<'a> Plan<'a> {
             ("status", SocketAddr::from((status_ip, self.status_port)).to_string()),
             ("secret_file", format!("{SECRETS}/secret")),
         ];
+        if let (None, Some(timeout)) = (self.deployment.settings.start_timeout, start_timeout) {
+            replaced.push(("start_timeout", seconds(timeout)));
+        }
         if self.deployment.settings.tls.is_some() {
             replaced.push(("tls.certificate", format!("{SECRETS}/tls.crt")));
             replaced.push(("tls.key", format!("{SECRETS}/tls.key")));
@@ -139,6 +147,16 @@ pub fn slug(name: &str) -> String {
 fn distinct_slug(name: &str) -> String {
     let (slug, hash) = (slug(name), Sha256::digest(name));
     if slug == name { slug } else { format!("{slug}-{:02x}{:02x}{:02x}", hash[0], hash[1], hash[2]) }
+}
+
+/// An image with neither registry nor tag is one that the user has built, and no registry holds it.
+fn is_local_image(image: &str) -> bool {
+    !image.contains(['/', ':', '@'])
+}
+
+/// Rounded up.
+fn seconds(duration: Duration) -> String {
+    format!("{}s", duration.as_millis().div_ceil(1000))
 }
 
 /// Both engines expand variables after a `$`, and both read `$$` as the sign itself.
