@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group};
+use tagline_protocol::lf::ToFederate;
 use tempfile::TempDir;
 
 use crate::harness::{Federate, ID, Process, Rti, tagline};
@@ -150,7 +151,7 @@ fn an_interrupt_reaches_the_federates_through_the_rti() {
     launch.await_log("right runs as ");
     launch.signal(Signal::INT);
     for mut federate in federates {
-        assert_eq!(federate.await_close(), [tagline_protocol::lf::ToFederate::Failed]);
+        assert_eq!(federate.await_close(), [ToFederate::Failed]);
     }
     launch.exit().assert_reports(2, &["interrupted"]);
     project.assert_unchanged();

@@ -36,7 +36,7 @@ pub fn run(settings: &Settings, launcher: Option<RtiChannel>) -> Status {
 fn follow(launcher: &RtiChannel, rti: &Handle) {
     let followed = launcher.follow_endings(|federate, ending| {
         if ending.is_failure() {
-            //REPORT
+            rti.report_failed_process(federate, format!("its process {ending}"));
         }
         // Before the start, the RTI would wait for that federate forever.
         rti.abandon_start();

@@ -1,11 +1,12 @@
 //! `tagline serve`: many federations, run after run.
 
 use std::error::Error;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use tagline_session::route_table::{Clash, RouteTable};
 use tagline_config::{Deployment, LoadError, Settings};
+use tagline_session::route_table::{Clash, RouteTable};
 use tokio::sync::mpsc;
 
 use super::deploy::load;
@@ -54,7 +55,10 @@ fn check_output_folders(deployment: &Deployment) -> Result<(), LoadError> {
         if let Some(folder) = path.as_deref().and_then(Path::parent)
             && let Err(error) = tempfile::tempfile_in(Path::new(".").join(folder))
         {
-            let problem = format!("cannot make a file in the folder {}: {}", folder.display(), error.kind());
+            // The error's own text would name the temporary file.
+            let cause =
+                if error.kind() == ErrorKind::NotFound { "it is missing".into() } else { error.kind().to_string() };
+            let problem = format!("cannot make a file in the folder {}: {cause}", folder.display());
             return Err(deployment.setting_error(key, problem));
         }
     }

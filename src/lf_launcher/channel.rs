@@ -71,7 +71,7 @@ impl RtiChannel {
     }
 
     /// Calls `on_ending` with each federate whose process ends. Returns when the launcher has gone.
-    pub fn follow_endings(&self, mut on_ending: impl FnMut(usize, Ending)) -> io::Result<()> {
+    pub fn follow_endings(&self, mut on_ending: impl FnMut(u16, Ending)) -> io::Result<()> {
         for line in BufReader::new(File::open(self.folder.join(ENDINGS))?).lines() {
             let line = line?;
             let (federate, status) = parse(&line).ok_or_else(|| io::Error::other(format!("it wrote {line:?}")))?;
@@ -81,7 +81,7 @@ impl RtiChannel {
     }
 }
 
-fn parse(line: &str) -> Option<(usize, i32)> {
+fn parse(line: &str) -> Option<(u16, i32)> {
     let (federate, status) = line.split_once(' ')?;
     Some((federate.parse().ok()?, status.parse().ok()?))
 }

@@ -13,8 +13,8 @@ use tagline_core::names::count;
 use tagline_runtime::{RoutedConnection, Router};
 use tagline_session::route_table::RouteTable;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
-use tokio::task::LocalSet;
-use tracing::{Instrument, error, error_span, info};
+use tokio::task::{LocalSet, spawn_blocking};
+use tracing::{Instrument, Span, error, error_span, info};
 
 use super::run::{self, Helpers, Run};
 use super::{Outcome, StartError, Verdict, sockets, tls};
@@ -40,22 +40,22 @@ pub fn serve(federations: Vec<Settings>, route_table: RouteTable, stop: impl Fut
         let mut arbiters = Vec::from_iter(iter::repeat_with(|| (0, Arbiter::new())).take(cores));
         // Nothing is ever sent: the channel closes when the last federation has ended.
         let (alive, mut all_ended) = mpsc::channel::<()>(1);
-        let mut doors = Vec::new();
+        let mut inboxes = Vec::new();
         for settings in federations {
             let (load, arbiter) = arbiters.iter_mut().min_by_key(|(load, _)| *load).expect("there is a core");
             *load += u64::from(settings.federates);
-            let (door, arrivals) = mpsc::unbounded_channel();
-            doors.push(door);
+            let (inbox, arrivals) = mpsc::unbounded_channel();
+            inboxes.push(inbox);
             let span = error_span!("federation", name = settings.federation);
             let settings = Settings { address: Some(address.ip()), ..settings };
-            let tenant = Tenant { settings, arrivals, early: None, file_numbers: [0; 2] };
+            let hosted = HostedFederation { settings, arrivals, early: None, file_numbers: [0; 2] };
             let (helpers, alive) = (helpers.clone(), alive.clone());
-            arbiter.spawn_fn(|| drop(actix_rt::spawn(tenant.host(helpers, alive).instrument(span))));
+            arbiter.spawn_fn(|| drop(actix_rt::spawn(hosted.host(helpers, alive).instrument(span))));
         }
-        info!("listening on {address} for {}, on {}", count(doors.len(), "federation"), count(cores, "thread"));
-        let router = Router { route_table, federations: doors, tls, patience, most_pending };
+        info!("listening on {address} for {}, on {}", count(inboxes.len(), "federation"), count(cores, "thread"));
+        let router = Router { route_table, federations: inboxes, tls, patience, most_pending };
         let listener = tokio::net::TcpListener::from_std(listener)?;
-        // Dropping the router's tasks closes every federation's door.
+        // Dropping the router's tasks closes every federation's inbox.
         LocalSet::new().run_until(select(pin!(router.run(listener)), pin!(stop))).await;
         drop(alive);
         all_ended.recv().await;
@@ -64,7 +64,7 @@ pub fn serve(federations: Vec<Settings>, route_table: RouteTable, stop: impl Fut
 }
 
 /// One federation, through all of its runs.
-struct Tenant {
+struct HostedFederation {
     settings: Settings,
     arrivals: UnboundedReceiver<RoutedConnection>,
     /// One that came for the next run while the last was closing.
@@ -73,18 +73,26 @@ struct Tenant {
     file_numbers: [u64; 2],
 }
 
-impl Tenant {
+impl HostedFederation {
     /// A run begins with its first connection, so an idle federation costs nothing and times nothing out.
     async fn host(mut self, helpers: Helpers, _alive: mpsc::Sender<()>) {
         let mut number = 0;
         while let Some(first) = self.next_arrival().await {
             number += 1;
-            // The run's actors are tasks of this set, and go with it.
-            match LocalSet::new().run_until(self.run(first, &helpers)).await {
-                Ok(Outcome { verdict: Verdict::Completed, signals, .. }) => info!("run {number} completed: {signals}"),
-                Ok(Outcome { verdict: Verdict::Failed, signals, .. }) => error!("run {number} failed: {signals}"),
-                Ok(Outcome { verdict: Verdict::Interrupted, .. }) => return info!("run {number} was interrupted"),
-                Err(reason) => error!("run {number} could not start: {reason}"),
+            let outcome = match self.prepare().await {
+                // The run's actors are tasks of this set, and go with it.
+                Ok(run) => LocalSet::new().run_until(self.run(run, first, &helpers)).await,
+                Err(error) => {
+                    error!("run {number} could not start: {error}");
+                    actix_rt::spawn(first.refuse(format!("its run could not start: {}", for_strangers(&error))));
+                    continue;
+                }
+            };
+            let reason = outcome.failure.as_ref().map(|failure| format!("{failure}; ")).unwrap_or_default();
+            match outcome.verdict {
+                Verdict::Completed => info!("run {number} completed: {}", outcome.counts()),
+                Verdict::Failed => error!("run {number} failed: {reason}{}", outcome.counts()),
+                Verdict::Interrupted => return info!("run {number} was interrupted: {reason}{}", outcome.counts()),
             }
         }
     }
@@ -93,37 +101,70 @@ impl Tenant {
         if self.early.is_some() { self.early.take() } else { self.arrivals.recv().await }
     }
 
-    /// Adds the files that it creates to `claimed`.
-    fn prepare(&mut self, claimed: &mut Vec<PathBuf>) -> Result<Run, StartError> {
-        let (mut settings, mut numbers) = (self.settings.clone(), self.file_numbers);
-        for (path, number) in [&mut settings.trace, &mut settings.record].into_iter().zip(&mut numbers) {
-            *path = path.as_deref().map(|path| unused_name(path, number)).transpose()?;
-            claimed.extend(path.clone());
-        }
-        let (scheduler, ip) = (run::built_in_scheduler(&settings)?, settings.address.expect("it is listening"));
-        Run::prepare(Arc::new(settings), scheduler, ip).inspect(|_| self.file_numbers = numbers)
+    async fn prepare(&mut self) -> Result<Run, StartError> {
+        let (settings, numbers) = (self.settings.clone(), self.file_numbers);
+        let (run, numbers) = if settings.trace.is_some() || settings.record.is_some() {
+            // A disk may stall, and other federations share this thread.
+            let span = Span::current();
+            let prepared = spawn_blocking(move || span.in_scope(|| prepare_with_new_files(settings, numbers)));
+            prepared.await.map_err(io::Error::other)??
+        } else {
+            prepare_with_new_files(settings, numbers)?
+        };
+        self.file_numbers = numbers;
+        Ok(run)
     }
 
-    async fn run(&mut self, first: RoutedConnection, helpers: &Helpers) -> Result<Outcome, StartError> {
-        let mut claimed = Vec::new();
-        let run =
-            self.prepare(&mut claimed).inspect_err(|_| claimed.iter().for_each(|path| _ = fs::remove_file(path)))?;
+    async fn run(&mut self, run: Run, first: RoutedConnection, helpers: &Helpers) -> Outcome {
         let (handle, mut acceptor, outcome) = run.start(helpers);
         let mut outcome = pin!(outcome);
         let mut arrival = Some(first);
         while let Some(next) = arrival {
             if acceptor.is_closing() {
                 self.early = Some(next);
-                return Ok(outcome.await);
+                return outcome.await;
             }
             acceptor.admit(next);
             arrival = match select(&mut outcome, pin!(self.arrivals.recv())).await {
-                Either::Left((outcome, _)) => return Ok(outcome),
+                Either::Left((outcome, _)) => return outcome,
                 Either::Right((arrival, _)) => arrival,
             };
         }
         handle.interrupt();
-        Ok(outcome.await)
+        outcome.await
+    }
+}
+
+/// Prepares a run whose trace and recording have the next free `numbers`, and returns those. A failure leaves no file.
+fn prepare_with_new_files(mut settings: Settings, mut numbers: [u64; 2]) -> Result<(Run, [u64; 2]), StartError> {
+    let mut claimed = Vec::new();
+    let prepare = || {
+        let paths = [("trace", &mut settings.trace), ("recording", &mut settings.record)];
+        for ((what, path), number) in paths.into_iter().zip(&mut numbers) {
+            let Some(path) = path else { continue };
+            *path =
+                unused_name(path, number).map_err(|source| StartError::Trace { what, path: path.clone(), source })?;
+            claimed.push(path.clone());
+        }
+        let scheduler = run::built_in_scheduler(&settings)?;
+        let ip = settings.address.expect("it is listening");
+        Run::prepare(Arc::new(settings), scheduler, ip)
+    };
+    let run = prepare();
+    if run.is_err() {
+        for path in claimed {
+            _ = fs::remove_file(path);
+        }
+    }
+    Ok((run?, numbers))
+}
+
+/// The error without this host's paths and addresses, for a peer that has not yet shown that it knows the secret.
+fn for_strangers(error: &StartError) -> String {
+    match error {
+        StartError::Trace { what, source, .. } => format!("the RTI cannot write the {what}: {source}"),
+        StartError::Status { source, .. } => format!("the RTI cannot serve the status: {source}"),
+        _ => "the RTI's log says why".into(),
     }
 }
 
@@ -138,7 +179,7 @@ fn unused_name(path: &Path, number: &mut u64) -> io::Result<PathBuf> {
         match fs::File::create_new(&numbered) {
             Ok(_) => return Ok(numbered),
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            Err(error) => return Err(io::Error::new(error.kind(), format!("{}: {error}", numbered.display()))),
+            Err(error) => return Err(error),
         }
     }
 }

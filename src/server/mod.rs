@@ -1,6 +1,8 @@
 //! Runs one federation's RTI on threads of its own.
 
+#[cfg(feature = "cli")]
 mod host;
+mod recorder;
 mod run;
 mod sockets;
 mod tls;
@@ -13,7 +15,9 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
 use actix::{Arbiter, System};
+#[cfg(feature = "cli")]
 pub(crate) use host::serve;
+#[cfg(feature = "cli")]
 pub(crate) use run::check;
 use run::{Helpers, Run};
 pub(crate) use sockets::{descriptors, reserve_descriptors};
@@ -43,7 +47,7 @@ pub struct Rti {
 
 /// Looks into a run or ends it early, from any thread.
 #[derive(Clone)]
-pub struct Handle(Interrupter, Observer);
+pub struct Handle(Interrupter, Observer, Arc<recorder::Backlog>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome {
@@ -81,6 +85,7 @@ pub enum StartError {
 
 impl StartError {
     /// The setting that is at fault.
+    #[cfg(feature = "cli")]
     pub(crate) fn key(&self) -> &'static str {
         match self {
             Self::Tls { part: "key", .. } => "tls.key",
@@ -133,7 +138,7 @@ impl Rti {
             // Ends the other arbiters' threads.
             System::current().stop();
             drop(system.run());
-            info!("signals: {}", outcome.signals);
+            info!("signals: {}", outcome.counts());
             outcome
         })?;
         let handle = handle.recv().map_err(io::Error::other)?;
@@ -178,6 +183,7 @@ impl Handle {
     /// Tells the federates, saves the trace and ends the run.
     pub fn interrupt(&self) {
         self.0.interrupt();
+        self.2.interrupt();
     }
 
     /// Says that a federate's process has ended. Before the start that fails the run, which would
@@ -212,6 +218,14 @@ impl Handle {
 }
 
 impl Outcome {
+    /// The signals, and the undelivered messages if there were any, for the last line about a run.
+    pub(crate) fn counts(&self) -> String {
+        match self.undelivered.total() {
+            0 => self.signals.to_string(),
+            _ => format!("{}; undelivered: {}", self.signals, self.undelivered),
+        }
+    }
+
     /// The status that the C RTI would exit with.
     pub fn exit_code(&self) -> u8 {
         match self.verdict {

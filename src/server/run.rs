@@ -10,9 +10,10 @@ use tagline_core::federation::Directory;
 use tagline_core::tags::Matrix;
 use tagline_runtime::{Acceptor, Resources, SchedulerFactory};
 use tagline_session::monitor::RecordSink;
-use tracing::{error, info};
+use tracing::info;
 
-use super::{Handle, Outcome, StartError, Verdict, sockets, trace};
+use super::recorder::{Backlog, Recorder};
+use super::{Handle, Outcome, StartError, Verdict, sockets};
 use crate::status::Watcher;
 
 /// The threads for what must not delay a grant. Any number of runs can share them.
@@ -32,10 +33,12 @@ pub struct Run {
     clock_socket: Option<UdpSocket>,
     status_listener: Option<TcpListener>,
     pub status_address: Option<SocketAddr>,
-    trace: Option<(RecordSink, trace::Writer)>,
+    recorder: Option<(RecordSink, Recorder)>,
+    backlog: Arc<Backlog>,
 }
 
 /// Refuses what no run could do, and opens nothing.
+#[cfg(feature = "cli")]
 pub fn check(settings: &Settings) -> Result<(), StartError> {
     settings.tls.as_ref().map(super::tls::server_config).transpose()?;
     built_in_scheduler(settings)?;
@@ -55,37 +58,42 @@ pub fn syncs_clocks(settings: &Settings) -> bool {
 }
 
 impl Run {
-    /// `ip` is where the federates connect.
+    /// `ip` is where the federates connect. It opens files, and so may block.
     pub fn prepare(settings: Arc<Settings>, scheduler: SchedulerFactory, ip: IpAddr) -> Result<Self, StartError> {
         let directory = Directory::new(&settings)?;
         let clock_socket = syncs_clocks(&settings).then(|| sockets::clock_socket(ip)).transpose()?;
         let status_listener = settings.status.map(sockets::listen_for_status).transpose()?;
         let status_address = status_listener.as_ref().map(TcpListener::local_addr).transpose()?;
-        let trace = trace::start(&settings)?;
-        Ok(Self { settings, directory, scheduler, clock_socket, status_listener, status_address, trace })
+        let backlog = Arc::<Backlog>::default();
+        let recorder = Recorder::start(&settings, backlog.clone())?;
+        Ok(Self { settings, directory, scheduler, clock_socket, status_listener, status_address, recorder, backlog })
     }
 
     /// Starts the actors on this thread. The future ends when the run has, and its files are complete.
     pub fn start(self, helpers: &Helpers) -> (Handle, Acceptor, impl Future<Output = Outcome> + use<>) {
-        let Self { settings, directory, scheduler, clock_socket, status_listener, status_address, trace } = self;
-        status_address.inspect(|address| info!("status page at http://{address}/"));
-        let (trace, trace_writer) = trace.unzip();
+        let Self { settings, directory, scheduler, clock_socket, status_listener, status_address, recorder, backlog } =
+            self;
+        if let Some(address) = status_address {
+            info!("status page at http://{address}/");
+        }
+        let (trace, recorder) = recorder.unzip();
         let (graph, clock) = (helpers.graph.clone(), clock_socket.zip(helpers.clock.clone()));
-        let resources = Resources { scheduler, graph, clock, trace };
+        let resources = Resources { scheduler, graph, clock, trace, read_gate: backlog.read_gate.clone() };
         let (interrupter, observer, acceptor, run) = tagline_runtime::start(settings.clone(), directory, resources);
         let mut watch = helpers.watcher.watch(observer.clone(), settings.stall_warning, status_listener);
         let outcome = async move {
-            let (Conclusion { mut verdict, mut failure, undelivered }, signals) = run.await;
+            let ((conclusion, signals), unwritten) = match recorder {
+                Some(recorder) => recorder.record(run).await,
+                None => (run.await, None),
+            };
             watch.shutdown().await;
-            if let Some(writer) = trace_writer
-                && let Ok(Err(reason)) = tokio::task::spawn_blocking(|| writer.finish()).await
-            {
-                error!("{reason}");
+            let Conclusion { mut verdict, mut failure, undelivered } = conclusion;
+            if let Some(reason) = unwritten {
                 verdict = Verdict::Failed;
-                failure.get_or_insert(Failure::ResultsLost(reason.to_string()));
+                failure.get_or_insert(Failure::ResultsLost(reason));
             }
             Outcome { verdict, failure, undelivered, signals }
         };
-        (Handle(interrupter, observer), acceptor, outcome)
+        (Handle(interrupter, observer, backlog), acceptor, outcome)
     }
 }

@@ -1,11 +1,10 @@
-//! Writes LF's trace and the recording on a thread of their own.
+//! The files of LF's trace and of the recording. Every call here may block.
 
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver};
-use std::thread::{self, JoinHandle};
 use std::time::SystemTime;
 
 use tagline_config::{LfVersion, Settings};
@@ -13,76 +12,107 @@ use tagline_core::status::time_unit;
 use tagline_protocol::lf::trace::{self, Numbering};
 use tagline_protocol::recording::{Encoder, Header};
 use tagline_protocol::{Record, nanoseconds};
-use tagline_session::monitor::{Block, RecordSink};
+use tagline_session::monitor::Block;
+use tracing::error;
 
 use super::StartError;
 
-/// How far the disk may fall behind before it slows the run.
-const QUEUED_BLOCKS: usize = 16;
+/// One or both of the files. After an error in one, the other is still written.
+pub struct Files {
+    recording: Option<Output>,
+    trace: Option<Output>,
+    numbering: Numbering,
+    trace_has_start: bool,
+    encoded_trace: Vec<u8>,
+    first_error: Option<StartError>,
+}
 
-pub struct Writer(JoinHandle<Result<(), StartError>>);
-
-struct Sink {
+struct Output {
     what: &'static str,
     path: PathBuf,
     file: File,
 }
 
-/// `None` if the settings ask for neither file.
-pub fn start(settings: &Settings) -> Result<Option<(RecordSink, Writer)>, StartError> {
-    let open = |what, path: &Option<PathBuf>| path.as_deref().map(|path| Sink::open(what, path)).transpose();
-    let (mut recording, mut trace) = (open("recording", &settings.record)?, open("trace", &settings.trace)?);
-    match (&mut recording, &mut trace) {
-        (None, None) => return Ok(None),
-        (Some(recording), Some(trace)) if recording.identity()? == trace.identity()? => {
-            recording.apply(|_| Err(io::Error::other("the trace goes there too")))?
+impl Files {
+    /// The files, each with its header, and the encoder of the recording. `None` if the settings ask for neither.
+    pub fn open(settings: &Settings) -> Result<Option<(Self, Option<Encoder>)>, StartError> {
+        let open = |what, path: &Option<PathBuf>| path.as_deref().map(|path| Output::open(what, path)).transpose();
+        let mut recording = open("recording", &settings.record)?;
+        let mut trace = open("trace", &settings.trace)?;
+        match (&recording, &trace) {
+            (None, None) => return Ok(None),
+            (Some(recording), Some(trace)) if recording.identity()? == trace.identity()? => {
+                return Err(recording.error(io::Error::other("the trace goes there too")));
+            }
+            _ => {}
         }
-        _ => {}
-    }
-    // Only now that both can be written may an earlier run's files go.
-    recording.iter_mut().chain(&mut trace).try_for_each(Sink::empty)?;
-    let mut encoder = recording.as_ref().map(|_| Encoder::new(&header(settings)));
-    if let Some((sink, encoder)) = recording.as_mut().zip(encoder.as_mut()) {
-        sink.apply(|file| file.write_all(encoder.bytes().drain(..).as_slice()))?;
-    }
-    // The handshakes are traced before the start time is known, so this header is written twice.
-    trace.iter_mut().try_for_each(|sink| sink.apply(|file| write_lf_header(file, 0)))?;
-    let (writer, blocks) = mpsc::sync_channel(QUEUED_BLOCKS);
-    let (tap, numbering) =
-        (RecordSink { writer, wants_records: trace.is_some(), recording: encoder }, numbering(settings));
-    let thread =
-        thread::Builder::new().name("trace".into()).spawn(move || write(recording, trace, numbering, blocks))?;
-    Ok(Some((tap, Writer(thread))))
-}
-
-impl Writer {
-    /// Waits for the last block, once the sender has hung up.
-    pub fn finish(self) -> Result<(), StartError> {
-        self.0.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    }
-}
-
-fn write(
-    mut recording: Option<Sink>,
-    mut trace: Option<Sink>,
-    numbering: Numbering,
-    blocks: Receiver<Block>,
-) -> Result<(), StartError> {
-    let (mut has_start, mut bytes) = (false, Vec::new());
-    for block in blocks {
-        recording.iter_mut().try_for_each(|sink| sink.apply(|file| file.write_all(&block.recording)))?;
-        let Some(trace) = &mut trace else { continue };
-        if !has_start && let Some(start_ns) = block.records.iter().filter_map(Record::start_ns).min() {
-            trace.apply(|file| write_lf_header(file, start_ns))?;
-            has_start = true;
+        // Only now that both can be written may an earlier run's files go.
+        let mut encoder = None;
+        if let Some(recording) = &mut recording {
+            let header = encoder.insert(Encoder::new(&header(settings))).bytes();
+            recording.empty()?;
+            recording.apply(|file| file.write_all(header))?;
+            header.clear();
         }
-        trace::encode_blocks(&block.records, numbering, &mut bytes);
-        trace.apply(|file| file.write_all(bytes.drain(..).as_slice()))?;
+        if let Some(trace) = &mut trace {
+            trace.empty()?;
+            // The handshakes are traced before the start time is known, so this header is written twice.
+            trace.apply(|file| write_lf_header(file, 0))?;
+        }
+        let numbering = numbering(settings);
+        let files =
+            Self { recording, trace, numbering, trace_has_start: false, encoded_trace: Vec::new(), first_error: None };
+        Ok(Some((files, encoder)))
     }
-    Ok(())
+
+    /// Logs an error at once, since the run may go on for days.
+    pub fn write(&mut self, block: &Block) {
+        if let Some(recording) = &mut self.recording
+            && let Err(error) = recording.apply(|file| file.write_all(&block.recording))
+        {
+            self.recording = None;
+            self.note(error);
+        }
+        if let Err(error) = self.write_trace(&block.records) {
+            self.trace = None;
+            self.note(error);
+        }
+    }
+
+    fn write_trace(&mut self, records: &[Record]) -> Result<(), StartError> {
+        let Some(output) = &mut self.trace else { return Ok(()) };
+        if !self.trace_has_start
+            && let Some(start_ns) = records.iter().filter_map(Record::start_ns).min()
+        {
+            output.apply(|file| write_lf_header(file, start_ns))?;
+            self.trace_has_start = true;
+        }
+        self.encoded_trace.clear();
+        trace::encode_blocks(records, self.numbering, &mut self.encoded_trace);
+        output.apply(|file| file.write_all(&self.encoded_trace))
+    }
+
+    fn note(&mut self, error: StartError) {
+        error!("{error}; the run goes on without that file, and will count as failed");
+        self.first_error.get_or_insert(error);
+    }
+
+    /// Gives the first error in writing, if there was one.
+    pub fn close(self) -> Option<StartError> {
+        self.first_error
+    }
 }
 
-impl Sink {
+/// As in "the recording to run.tagline".
+impl fmt::Display for Files {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let outputs = self.recording.iter().chain(&self.trace);
+        let outputs = Vec::from_iter(outputs.map(|output| format!("the {} to {}", output.what, output.path.display())));
+        f.write_str(&outputs.join(" or "))
+    }
+}
+
+impl Output {
     fn open(what: &'static str, path: &Path) -> Result<Self, StartError> {
         match File::options().write(true).create(true).truncate(false).open(path) {
             Ok(file) => Ok(Self { what, path: path.into(), file }),
@@ -101,7 +131,11 @@ impl Sink {
     }
 
     fn apply(&mut self, step: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), StartError> {
-        step(&mut self.file).map_err(|source| StartError::Trace { what: self.what, path: self.path.clone(), source })
+        step(&mut self.file).map_err(|source| self.error(source))
+    }
+
+    fn error(&self, source: io::Error) -> StartError {
+        StartError::Trace { what: self.what, path: self.path.clone(), source }
     }
 }
 

@@ -197,6 +197,7 @@ impl Turns for Connection {
         }
         self.session.settle(&mut self.effects);
         if let Poll::Ready(Err(error)) = self.write(task) {
+            crate::tls_limit::warn_if_reached(&error);
             self.session.fail_output(error.kind(), &mut self.effects);
         }
         self.watch_host(task);

@@ -12,8 +12,10 @@ mod dead_host;
 mod machine_actor;
 mod observer;
 mod read_budget;
+mod read_gate;
 mod router;
 mod scheduler_factory;
+mod tls_limit;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -23,6 +25,7 @@ use actix::{Actor, ActorContext, ActorFutureExt, Addr, ArbiterHandle, AsyncConte
 use addresses::{Addresses, Clocks, GraphEffects, SharedAddresses};
 use machine_actor::{ActorMessage, MachineActor};
 pub use observer::Observer;
+pub use read_gate::ReadGate;
 pub use router::Router;
 pub use scheduler_factory::SchedulerFactory;
 use tagline_config::Settings;
@@ -44,6 +47,8 @@ pub struct Resources {
     /// For runtime clock synchronisation: a non-blocking socket, and where the Clock runs.
     pub clock: Option<(std::net::UdpSocket, ArbiterHandle)>,
     pub trace: Option<RecordSink>,
+    /// Closed while the disk is behind with the trace.
+    pub read_gate: ReadGate,
 }
 
 /// Ends a run early, from any thread.
@@ -90,7 +95,7 @@ pub fn start(
     let federation = federation.run(MachineActor::new(Federation::new(settings.clone(), directory), effects.clone()));
     let acceptor = Acceptor::new(settings, effects.clone());
     actix_rt::spawn(busy_poll::keep_awake(effects.clone()));
-    actix_rt::spawn(read_budget::keep(effects.clone()));
+    actix_rt::spawn(read_budget::keep(effects.clone(), resources.read_gate));
     let run = async move {
         let conclusion = ended.await.unwrap_or_else(|_| Conclusion {
             verdict: Verdict::Failed,

@@ -6,8 +6,9 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 
+use crate::ReadGate;
 use crate::addresses::SharedAddresses;
 
 const BYTES_PER_TURN: usize = 256 << 10;
@@ -61,9 +62,10 @@ impl ReadBudget {
 }
 
 /// Calls the connections in line. It runs behind the scheduler, which those before them have woken.
-pub async fn keep(effects: SharedAddresses) {
+pub async fn keep(effects: SharedAddresses, gate: ReadGate) {
     let read_budget = &effects.read_budget;
     poll_fn(|task| {
+        ready!(gate.poll_open(task));
         read_budget.begin_turn();
         if read_budget.line.borrow().is_empty() {
             read_budget.keeper.set(Some(task.waker().clone()));

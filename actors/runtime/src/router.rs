@@ -16,7 +16,7 @@ use tracing::warn;
 
 use crate::acceptor::{self, RoutedConnection};
 use crate::connection::Stream;
-use tagline_session::route_table::{Refusal, RouteTable};
+use tagline_session::route_table::{Refusal, RouteTable, failure_frame};
 
 /// How long a refused stranger gets to read why.
 const LINGER: Duration = Duration::from_millis(500);
@@ -85,6 +85,13 @@ impl Router {
             }
         }
         Err(io::ErrorKind::UnexpectedEof.into())
+    }
+}
+
+impl RoutedConnection {
+    /// Tells the peer, in its own protocol, that it cannot be served, and closes the connection.
+    pub async fn refuse(self, reason: String) {
+        _ = timeout(LINGER, refuse(self.stream, &failure_frame(&self.greeting, &reason))).await;
     }
 }
 

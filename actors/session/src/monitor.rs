@@ -1,7 +1,6 @@
 //! The Monitor actor: gathers the connections' records into blocks for a writer thread.
 
 use std::mem;
-use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 use tagline_core::messages::ToMonitor;
 
@@ -15,6 +14,7 @@ const LONGEST_WAIT: Duration = Duration::from_millis(500);
 /// Waking the writer costs as much as thousands of records.
 const BLOCK_BYTES: usize = 256 << 10;
 
+/// What goes to the files in one write.
 #[derive(Debug, Default)]
 pub struct Block {
     /// For LF's trace.
@@ -23,33 +23,42 @@ pub struct Block {
     pub recording: Vec<u8>,
 }
 
+impl Block {
+    /// The memory that it holds.
+    pub fn bytes(&self) -> usize {
+        self.records.capacity() * size_of::<Record>() + self.recording.capacity()
+    }
+}
+
 /// Where the records go.
 pub struct RecordSink {
-    /// Bounded, so a disk that cannot keep up slows the run and loses nothing.
-    pub writer: SyncSender<Block>,
+    /// Takes each block, and must not wait. It is dropped after the last.
+    pub writer: Box<dyn FnMut(Block) + Send>,
+    /// Whether the blocks hold the records themselves.
     pub wants_records: bool,
     /// Records are encoded here while they are in the cache, which costs less than passing them to another core.
     pub recording: Option<Encoder>,
 }
 
+/// Gathers records into blocks.
 pub struct Monitor {
-    tap: Option<RecordSink>,
+    sink: Option<RecordSink>,
     records: Vec<Record>,
     due: Option<Duration>,
 }
 
 impl Monitor {
-    pub fn new(tap: Option<RecordSink>) -> Self {
-        Self { tap, records: Vec::new(), due: None }
+    /// With no `sink` it drops the records.
+    pub fn new(sink: Option<RecordSink>) -> Self {
+        Self { sink, records: Vec::new(), due: None }
     }
 
     fn flush(&mut self) {
         self.due = None;
-        // A writer that has failed has said why.
-        self.tap.take_if(|tap| {
-            let recording = tap.recording.as_mut().map(|encoder| take_all(encoder.bytes())).unwrap_or_default();
-            tap.writer.send(Block { records: take_all(&mut self.records), recording }).is_err()
-        });
+        if let Some(sink) = &mut self.sink {
+            let recording = sink.recording.as_mut().map(|encoder| take_all(encoder.bytes())).unwrap_or_default();
+            (sink.writer)(Block { records: take_all(&mut self.records), recording });
+        }
     }
 }
 
@@ -62,19 +71,27 @@ impl Machine for Monitor {
     type Input = ToMonitor;
 
     fn handle(&mut self, input: ToMonitor, effects: &mut impl Effects) {
-        let Some(RecordSink { wants_records, recording, .. }) = &mut self.tap else { return };
+        let Some(RecordSink { wants_records, recording, .. }) = &mut self.sink else { return };
         match input {
             ToMonitor::Records(records) => {
-                recording.iter_mut().for_each(|encoder| encoder.extend(&records));
+                if let Some(encoder) = recording {
+                    encoder.extend(&records);
+                }
                 if *wants_records {
                     self.records.extend_from_slice(&records);
                 }
             }
-            ToMonitor::Name(federate, name) => recording.iter_mut().for_each(|encoder| encoder.name(federate, &name)),
+            ToMonitor::Name(federate, name) => {
+                if let Some(encoder) = recording {
+                    encoder.name(federate, &name);
+                }
+            }
             ToMonitor::Finish => {
-                recording.iter_mut().for_each(Encoder::end);
+                if let Some(encoder) = recording {
+                    encoder.end();
+                }
                 self.flush();
-                self.tap = None;
+                self.sink = None;
                 return;
             }
         }

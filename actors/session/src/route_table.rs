@@ -93,3 +93,13 @@ impl RouteTable {
         index.map(Some).ok_or(refusal)
     }
 }
+
+/// The last frame for a peer that opened with `greeting`, and whose run cannot start. LF's has no room for the `reason`.
+pub fn failure_frame(greeting: &[u8], reason: &str) -> Vec<u8> {
+    let mut frame = Vec::new();
+    match greeting {
+        [MAGIC, ..] => native::encode(&ToClient::Error(reason), &mut frame),
+        _ => ToFederate::Failed.encode(&mut frame),
+    }
+    frame
+}

@@ -71,7 +71,10 @@ fn of_a_hundred_federations_ten_fail_alone_and_then_run_again() {
     }
     running.into_iter().for_each(finish);
     for (index, name) in names.iter().enumerate() {
-        server.await_log(&format!("{name:?}}}: run 1 {}", if index < 90 { "completed" } else { "failed" }));
+        server.await_log(&format!(
+            "{name:?}}}: run 1 {}",
+            if index < 90 { "completed" } else { "failed: lost federate 0 (motor)" }
+        ));
     }
     for name in &names[89..] {
         finish(begin(name));
@@ -168,4 +171,20 @@ fn federations_that_cannot_share_a_port_are_refused() {
 fn a_file_whose_runs_could_not_be_recorded_is_refused() {
     let project = Project::new(&lf("mine", "record = 'runs/mine.tagline'"));
     project.run("serve plant.toml --port 0").assert_reports(255, &["key record: cannot make a file in", "runs"]);
+}
+
+#[test]
+fn a_federate_is_told_why_its_run_cannot_start_and_the_next_run_can() {
+    let project = Project::new(&control("plant", "record = 'runs/plant.tagline'"));
+    let runs = project.folder().join("runs");
+    fs::create_dir(&runs).unwrap();
+    let mut server = project.start("serve plant.toml --port 0");
+    let address = address_of(&mut server);
+    let start = |name| Process::spawn(federate(name, &[("RTI", &address), ("FEDERATION", "plant")]));
+    fs::remove_dir(&runs).unwrap();
+    start("motor").exit().assert_reports(1, &["could not start", "cannot write the recording: No such file"]);
+
+    fs::create_dir(&runs).unwrap();
+    let _federates = ["motor", "controller"].map(start);
+    server.await_log("run 2 completed");
 }

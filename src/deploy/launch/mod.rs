@@ -185,7 +185,8 @@ impl Run<'_> {
             error!("{name} asked for the terminal, as for a password; give it a key or a file, or start it by hand");
         }
         if ending.is_failure() && ending != Ending::Stopped && self.absentee.is_none() {
-            //REPORT
+            let id = u16::try_from(id).expect("a federation has at most 65,535 federates");
+            self.handle.report_failed_process(id, format!("its process {ending}"));
         }
     }
 

@@ -34,7 +34,9 @@ impl Summary {
             return writeln!(f, "error: {name} {ending} before it joined");
         }
         let mut failures = self.endings.iter().filter(|(_, ending)| ending.is_failure() && *ending != Ending::Stopped);
-        failures.by_ref().take(LISTED).try_for_each(|(name, ending)| writeln!(f, "error: {name} {ending}"))?;
+        for (name, ending) in failures.by_ref().take(LISTED) {
+            writeln!(f, "error: {name} {ending}")?;
+        }
         match failures.count() {
             0 => Ok(()),
             more => writeln!(f, "error: {more} more failed"),
@@ -46,6 +48,10 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(reason) = &self.lost_output {
             writeln!(f, "error: {reason}")?;
+        }
+        // An absentee is the whole reason, and is named below.
+        if let (Some(failure), None) = (&self.outcome.failure, &self.absentee) {
+            writeln!(f, "error: {failure}")?;
         }
         let result = match self.exit_code() {
             0 => "completed",
@@ -61,6 +67,6 @@ impl fmt::Display for Summary {
             0 => {}
             stopped => write!(f, " ({stopped} stopped by the launcher)")?,
         }
-        write!(f, ", {}", self.outcome.signals)
+        write!(f, ", {}", self.outcome.counts())
     }
 }
