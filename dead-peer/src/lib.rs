@@ -2,6 +2,7 @@
 //!
 //! TCP keepalive covers an idle connection. It is suspended while data is unacknowledged, and
 //! `TCP_USER_TIMEOUT` would also cut off a paused reader, so that case is looked up in the kernel.
+//! A peer that has stopped reading is sent window probes, which must come as often as keepalives.
 
 use std::io;
 use std::net::SocketAddr;
@@ -32,7 +33,13 @@ impl DeadPeerTimer {
         let interval = (timeout / (PROBES + 1)).clamp(Duration::from_secs(1), Duration::from_secs(32_767));
         let keepalive = TcpKeepalive::new().with_time(interval).with_interval(interval).with_retries(PROBES);
         SockRef::from(stream).set_tcp_keepalive(&keepalive)?;
+        limit_probe_interval(stream, interval);
         Ok(Some(Self { timeout: interval * (PROBES + 1), timer: Box::pin(sleep(Duration::ZERO)), armed: false }))
+    }
+
+    /// How long the host may fail to answer, as the kernel can count it.
+    pub fn timeout(&self) -> Duration {
+        self.timeout
     }
 
     /// Call it with each write, whose acknowledgement is then awaited.
@@ -55,6 +62,25 @@ impl DeadPeerTimer {
         false
     }
 }
+
+/// Linux doubles the time between window probes, and between retransmissions, up to two minutes by default.
+#[cfg(target_os = "linux")]
+fn limit_probe_interval(stream: &TcpStream, interval: Duration) {
+    use std::os::fd::AsRawFd;
+
+    /// From `linux/tcp.h`. It takes 1,000 to 120,000.
+    const TCP_RTO_MAX_MS: libc::c_int = 44;
+    let milliseconds = interval.as_millis().min(120_000) as libc::c_int;
+    let size = size_of_val(&milliseconds) as libc::socklen_t;
+    // SAFETY: the kernel reads `size` bytes of a live integer.
+    // Kernels before 6.15 refuse the option and keep their default, which only finds a dead host later.
+    unsafe {
+        libc::setsockopt(stream.as_raw_fd(), libc::IPPROTO_TCP, TCP_RTO_MAX_MS, (&raw const milliseconds).cast(), size)
+    };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn limit_probe_interval(_: &TcpStream, _: Duration) {}
 
 /// `None` when all is acknowledged, and zero while the peer's kernel answers.
 #[cfg(target_os = "linux")]

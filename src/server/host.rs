@@ -10,7 +10,7 @@ use actix::{Arbiter, System};
 use futures_util::future::{Either, select};
 use tagline_config::Settings;
 use tagline_core::names::count;
-use tagline_runtime::{RoutedConnection, Router};
+use tagline_runtime::{FederationRoutes, RoutedConnection, Router};
 use tagline_session::route_table::RouteTable;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::task::{LocalSet, spawn_blocking};
@@ -30,6 +30,7 @@ pub fn serve(federations: Vec<Settings>, route_table: RouteTable, stop: impl Fut
     let address = listener.local_addr()?;
     let limits = || federations.iter().map(|settings| settings.limits);
     let patience = limits().map(|limits| limits.handshake_timeout).max().unwrap_or_default();
+    let dead_host_timeout = limits().map(|limits| limits.dead_host_timeout).max().unwrap_or_default();
     let most_pending =
         federates as usize + limits().map(|limits| limits.pending_handshakes as usize).max().unwrap_or(0);
 
@@ -53,7 +54,13 @@ pub fn serve(federations: Vec<Settings>, route_table: RouteTable, stop: impl Fut
             arbiter.spawn_fn(|| drop(actix_rt::spawn(hosted.host(helpers, alive).instrument(span))));
         }
         info!("listening on {address} for {}, on {}", count(inboxes.len(), "federation"), count(cores, "thread"));
-        let router = Router { route_table, federations: inboxes, tls, patience, most_pending };
+        let router = Router {
+            routes: FederationRoutes { table: route_table, inboxes },
+            tls,
+            patience,
+            most_pending,
+            dead_host_timeout,
+        };
         let listener = tokio::net::TcpListener::from_std(listener)?;
         // Dropping the router's tasks closes every federation's inbox.
         LocalSet::new().run_until(select(pin!(router.run(listener)), pin!(stop))).await;

@@ -11,7 +11,7 @@ mod trace;
 use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
 
 use actix::{Arbiter, System};
@@ -23,7 +23,6 @@ use run::{Helpers, Run};
 pub(crate) use sockets::{descriptors, reserve_descriptors};
 use tagline_config::Settings;
 use tagline_core::Machine;
-use tagline_core::messages::TagInput;
 pub use tagline_core::messages::{Failure, Undelivered, Verdict};
 use tagline_core::names::count;
 pub use tagline_core::status::Explanation;
@@ -32,7 +31,7 @@ use tagline_core::status::{FederateState, Stage};
 use tagline_core::tags::Matrix;
 use tagline_core::topology::WiringError;
 use tagline_protocol::SignalCounts;
-use tagline_runtime::{Interrupter, Observer, SchedulerFactory};
+use tagline_runtime::{Interrupter, Observer, SchedulerFactory, SchedulerInput};
 use tracing::info;
 
 use crate::status::Watcher;
@@ -77,6 +76,9 @@ pub enum StartError {
     Status { address: SocketAddr, source: io::Error },
     #[error("the matrix scheduler serves at most {} federates; use --scheduler incremental", Matrix::MAX_FEDERATES)]
     TooLargeForMatrix,
+    /// A scheduler of the caller's own takes the mail of another time model than the settings name.
+    #[error("a scheduler for HlaInput needs the setting scheduler = lbts, and one for TagInput needs any other")]
+    WrongTimeModel,
     #[error(transparent)]
     Wiring(#[from] WiringError),
     #[error("cannot start the RTI: {0}")]
@@ -90,7 +92,7 @@ impl StartError {
         match self {
             Self::Tls { part: "key", .. } => "tls.key",
             Self::Tls { .. } => "tls.certificate",
-            Self::TooLargeForMatrix => "scheduler",
+            Self::TooLargeForMatrix | Self::WrongTimeModel => "scheduler",
             Self::Wiring(_) => "connection",
             _ => "federation",
         }
@@ -105,11 +107,16 @@ impl Rti {
 
     /// Starts an RTI whose scheduler is the machine that `make` returns on the RTI's thread.
     /// `settings.scheduler` still says whether tag federates or HLA federates may join.
-    pub fn start_with<M: Machine<Input = TagInput> + Unpin + 'static>(
+    pub fn start_with<M: Machine<Input: SchedulerInput> + Unpin + 'static>(
         settings: Settings,
         make: impl FnOnce(Arc<Settings>) -> M + Send + 'static,
     ) -> Result<Self, StartError> {
-        Self::launch(SchedulerFactory::new(make), settings)
+        let make = Mutex::new(Some(make));
+        let factory = SchedulerFactory::new(move |settings| {
+            let make = make.lock().ok().and_then(|mut make| make.take()).expect("an `Rti` has one run");
+            make(settings)
+        });
+        Self::launch(factory, settings)
     }
 
     fn launch(scheduler: SchedulerFactory, settings: Settings) -> Result<Self, StartError> {

@@ -60,6 +60,9 @@ pub fn syncs_clocks(settings: &Settings) -> bool {
 impl Run {
     /// `ip` is where the federates connect. It opens files, and so may block.
     pub fn prepare(settings: Arc<Settings>, scheduler: SchedulerFactory, ip: IpAddr) -> Result<Self, StartError> {
+        if !scheduler.suits(&settings) {
+            return Err(StartError::WrongTimeModel);
+        }
         let directory = Directory::new(&settings)?;
         let clock_socket = syncs_clocks(&settings).then(|| sockets::clock_socket(ip)).transpose()?;
         let status_listener = settings.status.map(sockets::listen_for_status).transpose()?;

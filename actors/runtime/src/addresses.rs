@@ -1,6 +1,6 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use actix::{Actor, Addr, Recipient};
 use foldhash::HashMap;
@@ -9,14 +9,13 @@ use tokio::sync::oneshot;
 
 use crate::busy_poll::BusyPoll;
 use crate::clock::Clock;
-use crate::connection::Connection;
 use crate::machine_actor::{ActorMessage, MachineActor};
 use crate::observer::Describe;
 use crate::read_budget::ReadBudget;
 use tagline_core::dnet::Dnet;
 use tagline_core::federation::Federation;
 use tagline_core::graph::Graph;
-use tagline_core::messages::{Conclusion, HlaInput, Mail, TagInput};
+use tagline_core::messages::{Conclusion, HlaInput, Mail, TagInput, ToSession};
 use tagline_core::ndt::Ndt;
 use tagline_core::status::SessionStatus;
 use tagline_core::{Effects, Machine, Now, SessionId};
@@ -58,12 +57,13 @@ pub struct Addresses {
     addresses: Recipients,
     scheduler: OnceCell<Recipient<ActorMessage<TagInput>>>,
     hla_scheduler: OnceCell<Recipient<ActorMessage<HlaInput>>>,
-    pub connections: RefCell<HashMap<SessionId, Addr<Connection>>>,
+    sessions: RefCell<HashMap<SessionId, Recipient<ActorMessage<ToSession>>>>,
+    next_session_id: Cell<u64>,
     pub busy_poll: BusyPoll,
     pub read_budget: ReadBudget,
     pub closing: Cell<bool>,
     /// By federate id.
-    pub lines: RefCell<Vec<SessionStatus>>,
+    pub statuses: RefCell<Vec<SessionStatus>>,
     describer: OnceCell<Recipient<Describe>>,
     signals: RefCell<SignalCounts>,
     verdict: Cell<Option<oneshot::Sender<Conclusion>>>,
@@ -88,26 +88,48 @@ impl Addresses {
             addresses,
             scheduler: OnceCell::new(),
             hla_scheduler: OnceCell::new(),
-            connections: RefCell::default(),
+            sessions: RefCell::default(),
+            next_session_id: Cell::new(0),
             busy_poll: BusyPoll::new(clocks.epoch),
             read_budget: ReadBudget::default(),
             closing: Cell::new(false),
-            lines: RefCell::default(),
+            statuses: RefCell::default(),
             describer: OnceCell::new(),
             signals: RefCell::default(),
             verdict: Cell::new(Some(verdict)),
         }
     }
+
+    /// An id that is larger than all before.
+    pub fn new_session_id(&self) -> SessionId {
+        SessionId(self.next_session_id.replace(self.next_session_id.get() + 1))
+    }
+
+    /// Sends the session's mail to `actor` from now on.
+    pub fn add_session(&self, id: SessionId, actor: Recipient<ActorMessage<ToSession>>) {
+        self.sessions.borrow_mut().insert(id, actor);
+    }
+
+    /// Drops the session's mail from now on.
+    pub fn remove_session(&self, id: SessionId) {
+        self.sessions.borrow_mut().remove(&id);
+    }
+
+    /// Lets a session bring its status up to date. It is also given the uptime of the last read, which costs no clock reading.
+    #[inline]
+    pub fn note_status(&self, note: impl FnOnce(&mut Vec<SessionStatus>, &dyn Fn() -> Duration)) {
+        note(&mut self.statuses.borrow_mut(), &|| self.busy_poll.last_read() - self.clocks.epoch);
+    }
 }
 
 impl SharedAddresses {
-    pub fn appoint_scheduler(&self, scheduler: impl Machine<Input = TagInput> + Unpin + 'static) {
+    pub fn start_tag_scheduler(&self, scheduler: impl Machine<Input = TagInput> + Unpin + 'static) {
         let address = MachineActor::new(scheduler, self.clone()).start();
         self.describer.get_or_init(|| address.clone().recipient());
         self.scheduler.get_or_init(|| address.recipient());
     }
 
-    pub fn appoint_hla_scheduler(&self, scheduler: impl Machine<Input = HlaInput> + Unpin + 'static) {
+    pub fn start_hla_scheduler(&self, scheduler: impl Machine<Input = HlaInput> + Unpin + 'static) {
         let address = MachineActor::new(scheduler, self.clone()).start();
         self.describer.get_or_init(|| address.clone().recipient());
         self.hla_scheduler.get_or_init(|| address.recipient());
@@ -128,15 +150,15 @@ impl Effects for SharedAddresses {
         let (federation, graph, dnet, ndt, clock, monitor) = &self.addresses;
         match mail {
             Mail::Session(session_id, input) => {
-                if let Some(connection) = self.connections.borrow().get(&session_id) {
+                if let Some(connection) = self.sessions.borrow().get(&session_id) {
                     connection.do_send(ActorMessage(input));
                 }
             }
             Mail::TagScheduler(input) => {
-                self.scheduler.get().expect("appointed before any mail").do_send(ActorMessage(input))
+                self.scheduler.get().expect("started before any mail").do_send(ActorMessage(input))
             }
             Mail::HlaScheduler(input) => {
-                self.hla_scheduler.get().expect("appointed before any mail").do_send(ActorMessage(input))
+                self.hla_scheduler.get().expect("started before any mail").do_send(ActorMessage(input))
             }
             Mail::Federation(input) => federation.do_send(ActorMessage(input)),
             Mail::Graph(input) => graph.do_send(ActorMessage(input)),

@@ -1,5 +1,6 @@
 use std::pin::Pin;
 use std::task::{self, Poll};
+use std::time::Duration;
 
 use actix::{Actor, ActorFuture, AsyncContext, Context, Handler, Message, MessageResult};
 use tokio::time::{Instant, Sleep, sleep_until};
@@ -40,13 +41,13 @@ impl<A: Turns> ActorFuture<A> for EachTurn {
 pub struct MachineActor<M, P> {
     machine: M,
     effects: P,
-    timer: Option<Pin<Box<Sleep>>>,
+    alarm: Alarm,
     handled_this_poll: usize,
 }
 
 impl<M, P> MachineActor<M, P> {
     pub fn new(machine: M, effects: P) -> Self {
-        Self { machine, effects, timer: None, handled_this_poll: 0 }
+        Self { machine, effects, alarm: Alarm::default(), handled_this_poll: 0 }
     }
 }
 
@@ -88,7 +89,17 @@ impl<M: Machine + Unpin + 'static, P: Effects + Clocked + Unpin + 'static> Turns
             return;
         }
         self.machine.settle(&mut self.effects);
-        let (epoch, deadline) = (self.effects.clocks().epoch, self.machine.deadline());
+        self.alarm.wake_at(self.effects.clocks().epoch, self.machine.deadline(), task);
+    }
+}
+
+/// Wakes an actor at its machine's deadline.
+#[derive(Default)]
+pub struct Alarm(Option<Pin<Box<Sleep>>>);
+
+impl Alarm {
+    /// Call it at the end of each turn. `deadline` counts from `epoch`.
+    pub fn wake_at(&mut self, epoch: std::time::Instant, deadline: Option<Duration>, task: &mut task::Context<'_>) {
         if deadline == Some(AT_ONCE) {
             // The runtime's timers tick in milliseconds.
             return task.waker().wake_by_ref();
@@ -96,7 +107,7 @@ impl<M: Machine + Unpin + 'static, P: Effects + Clocked + Unpin + 'static> Turns
         let Some(due) = deadline.and_then(|uptime| epoch.checked_add(uptime)).map(Instant::from_std) else {
             return;
         };
-        let timer = self.timer.get_or_insert_with(|| Box::pin(sleep_until(due)));
+        let timer = self.0.get_or_insert_with(|| Box::pin(sleep_until(due)));
         // Bringing a timer forward costs a system call. One that rings early only costs a turn.
         if due < timer.deadline() || timer.is_elapsed() {
             timer.as_mut().reset(due);

@@ -51,7 +51,7 @@ async fn gather(settings: &Arc<Settings>, effects: &SharedAddresses) -> Option<S
     for describer in effects.describers() {
         snapshot = describer.send(Describe(snapshot)).await.ok()?;
     }
-    for (standing, line) in snapshot.federates.iter_mut().zip(effects.lines.borrow().iter()) {
+    for (standing, line) in snapshot.federates.iter_mut().zip(effects.statuses.borrow().iter()) {
         standing.line = *line;
     }
     (snapshot.now, snapshot.signals) = (effects.now(), effects.signals());

@@ -7,42 +7,95 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tagline_session::route_table::{Refusal, RouteTable, failure_frame};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tracing::warn;
 
-use crate::acceptor::{self, RoutedConnection};
-use crate::connection::Stream;
-use tagline_session::route_table::{Refusal, RouteTable, failure_frame};
+use crate::acceptor;
+use crate::transport::Socket;
 
-/// How long a refused stranger gets to read why.
-const LINGER: Duration = Duration::from_millis(500);
+/// The most that is read before the routes are asked again. Any usual first frame fits.
+const GREETING_READ: usize = 1 << 10;
 
-pub struct Router {
-    pub route_table: RouteTable,
-    /// In the route_table's order. The limit on open files bounds them.
-    pub federations: Vec<UnboundedSender<RoutedConnection>>,
-    pub tls: Option<TlsAcceptor>,
-    /// How long a connection may take to say where it belongs, and how many may be doing so.
-    pub patience: Duration,
-    pub most_pending: usize,
+/// A connection that a router has accepted, and what it has read from it.
+pub struct RoutedConnection {
+    pub(crate) socket: Socket,
+    pub(crate) greeting: Vec<u8>,
 }
 
-impl Router {
+impl RoutedConnection {
+    /// Tells the peer, in its own protocol, that it cannot be served, and closes the connection.
+    pub async fn refuse(self, reason: String) {
+        self.socket.refuse(failure_frame(&self.greeting, &reason)).await;
+    }
+}
+
+/// Says where a router's connections go.
+pub trait Routes: 'static {
+    /// A place where a connection can go.
+    type Target;
+
+    /// `None` until `first_bytes` tell. It must decide within a bounded number of bytes, since the router keeps them.
+    fn route(&self, first_bytes: &[u8]) -> Result<Option<Self::Target>, Refusal>;
+
+    /// Hands a connection to its target.
+    fn deliver(&self, target: Self::Target, connection: RoutedConnection);
+}
+
+/// The routes to a fixed list of federations.
+pub struct FederationRoutes {
+    /// Tells the federations apart.
+    pub table: RouteTable,
+    /// In the table's order. The limit on open files bounds each queue.
+    pub inboxes: Vec<UnboundedSender<RoutedConnection>>,
+}
+
+impl Routes for FederationRoutes {
+    type Target = usize;
+
+    fn route(&self, first_bytes: &[u8]) -> Result<Option<usize>, Refusal> {
+        self.table.route(first_bytes)
+    }
+
+    fn deliver(&self, index: usize, connection: RoutedConnection) {
+        // A federation stops listening only when the server shuts down.
+        _ = self.inboxes[index].send(connection);
+    }
+}
+
+/// Accepts connections, and holds each until its first bytes say where it belongs.
+pub struct Router<R> {
+    /// Where they go.
+    pub routes: R,
+    /// Set if they speak TLS.
+    pub tls: Option<TlsAcceptor>,
+    /// How long a connection may take to say where it belongs.
+    pub patience: Duration,
+    /// How many may be doing so.
+    pub most_pending: usize,
+    /// How long a peer's host may fail to answer.
+    pub dead_host_timeout: Duration,
+}
+
+impl<R: Routes> Router<R> {
+    /// Serves `listener` until the future is dropped.
     pub async fn run(self, listener: TcpListener) {
         let router = Rc::new(self);
         let pending = Rc::new(RefCell::new(BTreeMap::new()));
         for number in 0u64.. {
             let (stream, peer) = acceptor::next(&listener).await;
-            let greeting = actix_rt::spawn(router.clone().attend(stream, peer, {
-                let pending = pending.clone();
-                move || drop(pending.borrow_mut().remove(&number))
-            }));
+            let task = actix_rt::spawn({
+                let (router, pending) = (router.clone(), pending.clone());
+                async move {
+                    router.route_in_time(stream, peer).await;
+                    pending.borrow_mut().remove(&number);
+                }
+            });
             let mut pending = pending.borrow_mut();
-            pending.insert(number, (greeting, peer));
+            pending.insert(number, (task, peer));
             // The oldest makes way, so that silent connections cannot keep a federate out.
             if pending.len() > router.most_pending
                 && let Some((_, (oldest, peer))) = pending.pop_first()
@@ -53,51 +106,31 @@ impl Router {
         }
     }
 
-    async fn attend(self: Rc<Self>, stream: TcpStream, peer: SocketAddr, done: impl FnOnce()) {
-        match timeout(self.patience, self.direct(stream, peer)).await {
+    async fn route_in_time(&self, stream: TcpStream, peer: SocketAddr) {
+        match timeout(self.patience, self.route(stream, peer)).await {
             Ok(Ok(())) => {}
             Ok(Err(error)) => warn!("dropped the connection from {peer} before it named a federation: {error}"),
             Err(_) => warn!("dropped the connection from {peer}: it named no federation in {:?}", self.patience),
         }
-        done();
     }
 
-    async fn direct(&self, stream: TcpStream, peer: SocketAddr) -> io::Result<()> {
-        stream.set_nodelay(true)?;
-        let mut stream: Box<dyn Stream> = match &self.tls {
-            Some(tls) => Box::new(tls.accept(stream).await?),
-            None => Box::new(stream),
-        };
+    async fn route(&self, stream: TcpStream, peer: SocketAddr) -> io::Result<()> {
+        let mut socket = Socket::accept(stream, self.tls.as_ref(), self.dead_host_timeout)?;
         let mut greeting = Vec::new();
-        while stream.read_buf(&mut greeting).await? > 0 {
-            match self.route_table.route(&greeting) {
+        loop {
+            socket.read_more(&mut greeting, GREETING_READ).await?;
+            match self.routes.route(&greeting) {
                 Ok(None) => {}
-                Ok(Some(index)) => {
-                    return self.federations[index]
-                        .send(RoutedConnection { stream, greeting })
-                        .map_err(io::Error::other);
+                Ok(Some(target)) => {
+                    self.routes.deliver(target, RoutedConnection { socket, greeting });
+                    return Ok(());
                 }
                 Err(Refusal { frame, reason }) => {
                     warn!("refused the connection from {peer}: {reason}");
-                    _ = timeout(LINGER, refuse(stream, &frame)).await;
+                    socket.refuse(frame).await;
                     return Ok(());
                 }
             }
         }
-        Err(io::ErrorKind::UnexpectedEof.into())
     }
-}
-
-impl RoutedConnection {
-    /// Tells the peer, in its own protocol, that it cannot be served, and closes the connection.
-    pub async fn refuse(self, reason: String) {
-        _ = timeout(LINGER, refuse(self.stream, &failure_frame(&self.greeting, &reason))).await;
-    }
-}
-
-/// Closing with unread input would send a reset, which may overtake the frame.
-async fn refuse(mut stream: Box<dyn Stream>, frame: &[u8]) -> io::Result<()> {
-    stream.write_all(frame).await?;
-    stream.shutdown().await?;
-    tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.map(drop)
 }

@@ -145,7 +145,7 @@ impl Session {
 
     /// Brings the federate's entry in `lines` up to date.
     #[inline]
-    pub fn note_line(&mut self, lines: &mut Vec<SessionStatus>, uptime: impl Fn() -> Duration) {
+    pub fn note_status(&mut self, lines: &mut Vec<SessionStatus>, uptime: impl Fn() -> Duration) {
         let Some(federate) = self.federate else { return };
         // An HLA federation has room for more than it expects.
         if lines.len() <= federate.index() {
@@ -215,6 +215,11 @@ impl Session {
 
     pub fn wants_half_close(&self) -> bool {
         matches!(self.phase, Phase::Draining) && self.output.is_empty()
+    }
+
+    /// False once nothing more can be read or written.
+    pub fn needs_transport(&self) -> bool {
+        !self.is_finished() && (self.input_end.is_none() || self.write_error.is_none())
     }
 
     pub fn is_finished(&self) -> bool {
