@@ -83,11 +83,14 @@ fn play(mode: &'static str, suppression: Suppression, record: Option<PathBuf>) -
     let sender = thread::spawn(move || send(address));
     let deliveries_ms = receive(address)?;
     sender.join().map_err(|_| "the sender panicked")??;
-    let signals = rti.wait().signals;
+    let outcome = rti.wait();
+    if let Some(failure) = outcome.failure {
+        return Err(failure.into());
+    }
     if deliveries_ms != WRITES_MS {
         return Err(format!("messages written at {WRITES_MS:?} ms were delivered at {deliveries_ms:?} ms").into());
     }
-    Ok(Run { mode, deliveries_ms, signals })
+    Ok(Run { mode, deliveries_ms, signals: outcome.signals })
 }
 
 fn send(rti: SocketAddr) -> tagline_client::Result<()> {

@@ -1,5 +1,7 @@
 //! Typed settings, and their loading from a file, the environment and flags. Nothing here knows an actor.
 
+#![warn(missing_docs)]
+
 mod connection;
 #[cfg(feature = "load")]
 mod deployment;

@@ -26,6 +26,7 @@ pub struct Sources {
     pub file: Option<PathBuf>,
     /// The environment's variables, or `None` for those of this process.
     pub environment: Option<Map<String, String>>,
+    /// Each overrides those before it.
     pub flags: Vec<Flag>,
 }
 
@@ -34,23 +35,46 @@ pub struct Sources {
 pub struct Flag {
     /// What errors call the flag.
     pub spelling: String,
+    /// The setting, as in `limits.backlog`.
     pub key: String,
+    /// Its value, as text.
     pub value: String,
 }
 
+/// Why settings or a deployment cannot be used.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LoadError {
-    /// `place` is a file, a file and a key, a variable or a flag.
+    /// One value or one file is wrong.
     #[error("{place}: {problem}")]
-    At { place: String, problem: String },
+    At {
+        /// A file, a file and a key, a variable or a flag.
+        place: String,
+        /// What is wrong there.
+        problem: String,
+    },
+    /// `federates` is not set.
     #[error("the number of federates is not set; give it with -n, or as `federates` in a settings file")]
     NoFederates,
+    /// Every federate is transient.
     #[error("{transients} of {federates} federates are transient, but at least one must be persistent")]
-    NoPersistentFederate { transients: u16, federates: u16 },
+    NoPersistentFederate {
+        /// How many are transient.
+        transients: u16,
+        /// How many there are.
+        federates: u16,
+    },
+    /// There are more names than federates.
     #[error("`names` lists {names} federates, but there are only {federates}")]
-    TooManyNames { names: usize, federates: u16 },
+    TooManyNames {
+        /// How many names there are.
+        names: usize,
+        /// How many federates there are.
+        federates: u16,
+    },
+    /// A certificate has no key, or a key no certificate.
     #[error("TLS needs both `tls.certificate` and `tls.key`, but only one is set")]
     HalfOfTls,
+    /// An HLA federation has `stop_after`.
     #[error("`stop_after` does not apply under lbts, where each federate decides when to resign")]
     StopUnderLbts,
 }

@@ -24,21 +24,27 @@ pub struct Settings {
     pub names: Vec<String>,
     /// The ids that are known to be native tag federates. The start waits for them, whatever `transients` says.
     pub natives: BTreeSet<u16>,
+    /// The connections that have a native federate at one end or both.
     pub connections: Vec<Connection>,
     /// The logical time at which native federates stop.
     pub stop_after: Option<Duration>,
+    /// Whether native federates wait for the clock.
     pub pacing: Pacing,
     /// Where to listen. The default is all interfaces with an `id`, and loopback without.
     pub address: Option<IpAddr>,
     /// 0 picks a free port.
     pub port: u16,
+    /// The time model, and how its bounds are worked out.
     pub scheduler: SchedulerKind,
+    /// How federates with nothing to say are kept quiet.
     pub suppression: Suppression,
+    /// What the others do when a federate is lost.
     pub on_failure: FailurePolicy,
     /// Needed only for what the federates' bytes do not tell.
     pub lf_version: Option<LfVersion>,
     /// Whether federates must prove by HMAC that they know the id.
     pub auth: bool,
+    /// With it, every connection uses TLS.
     pub tls: Option<Tls>,
     /// Where to write a trace in LF's format.
     pub trace: Option<PathBuf>,
@@ -48,6 +54,7 @@ pub struct Settings {
     pub status: Option<SocketAddr>,
     /// How long a federate may hold others up before the log explains why.
     pub stall_warning: Duration,
+    /// How LF federates' clocks are kept in step.
     pub clock: ClockSettings,
     /// The time from the latest proposal to the start, for the start time to reach everyone.
     pub start_delay: Duration,
@@ -55,6 +62,7 @@ pub struct Settings {
     pub start_multiple: Option<Duration>,
     /// How long to wait for all federates to join.
     pub start_timeout: Option<Duration>,
+    /// What one peer may cost.
     pub limits: Limits,
     /// For the program that embeds the RTI to apply, since it owns the log.
     pub log_level: LogLevel,
@@ -104,7 +112,9 @@ impl Settings {
 /// Whether native federates wait for the clock before each event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pacing {
+    /// No event is handled before its time on the clock.
     RealTime,
+    /// Each event is handled as soon as it is safe.
     FlatOut,
 }
 
@@ -113,10 +123,12 @@ pub enum Pacing {
 pub struct Secret(String);
 
 impl Secret {
+    /// Wraps `text`.
     pub fn new(text: impl Into<String>) -> Self {
         Self(text.into())
     }
 
+    /// The text itself, which the caller must keep out of logs.
     pub fn expose(&self) -> &str {
         &self.0
     }
@@ -128,9 +140,12 @@ impl fmt::Debug for Secret {
     }
 }
 
+/// The schedulers that are built in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SchedulerKind {
+    /// Tags, with bounds that are updated only where they change.
     Incremental,
+    /// Tags, with a table of the delays between all pairs. For small federations.
     Matrix,
     /// HLA time management, for HLA federates alone.
     Lbts,
@@ -139,46 +154,66 @@ pub enum SchedulerKind {
 /// How federates with nothing to say are kept quiet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Suppression {
+    /// A sender is told up to which tag no downstream needs its reports.
     Dnet,
     /// For native federates. LF federates get DNET.
     Ndt,
+    /// Every federate reports every tag.
     None,
 }
 
 /// What the other federates do when one is lost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FailurePolicy {
+    /// They run on.
     Continue,
+    /// They agree on the earliest tag at which all can stop.
     Stop,
 }
 
+/// A release of Lingua Franca.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum LfVersion {
+    /// LF 0.9.
     V0_9,
+    /// LF 0.10.
     V0_10,
+    /// LF 0.11.
     V0_11,
+    /// LF 0.12.
     V0_12,
+    /// LF 0.13.
     V0_13,
 }
 
+/// How much is logged. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LogLevel {
+    /// What fails a run.
     Error,
+    /// What may need attention.
     Warn,
+    /// The stages of a run.
     Info,
+    /// What becomes of each federate.
     Debug,
+    /// Everything.
     Trace,
 }
 
 /// PEM files.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tls {
+    /// The RTI's certificate, followed by any intermediate ones.
     pub certificate: PathBuf,
+    /// Its private key.
     pub key: PathBuf,
 }
 
+/// The synchronisation of LF federates' clocks with the RTI's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ClockSettings {
+    /// When it takes place.
     pub sync: ClockSyncMode,
     /// The time between rounds under [`ClockSyncMode::On`].
     pub period: Duration,
@@ -192,13 +227,18 @@ impl Default for ClockSettings {
     }
 }
 
+/// When clocks are synchronised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ClockSyncMode {
+    /// Never.
     Off,
+    /// As a federate joins.
     Init,
+    /// As it joins, and then over UDP throughout the run.
     On,
 }
 
+/// Bounds on memory, connections and waiting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Limits {
     /// The largest payload, in bytes.

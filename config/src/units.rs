@@ -18,14 +18,19 @@ const SPELLINGS: [(&str, &str); 6] = [
     ("μ", "µ"),
 ];
 
+/// Why a text is no duration or no size. Each variant holds the text.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum UnitError {
+    /// It is a bare number.
     #[error("{0:?} has no unit; write, for example, \"{0} ms\" or \"{0} s\"")]
     NoUnit(String),
+    /// It cannot be read as a duration.
     #[error("{0:?} is not a duration; write, for example, \"10 ms\" or \"1.5 s\"")]
     NotADuration(String),
+    /// It is longer than logical time can be.
     #[error("{0:?} is longer than the limit of 200 years")]
     TooLong(String),
+    /// It cannot be read as a size.
     #[error("{0:?} is not a size; write a whole number of bytes or, for example, \"16 MiB\"")]
     NotASize(String),
 }

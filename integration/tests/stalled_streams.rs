@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
 use std::process::Command;
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use rustix::process::Signal;
 use tagline_protocol::lf::FromFederate;
@@ -95,7 +96,19 @@ impl Recorded {
         }
         let mut socket = federate.socket.try_clone().unwrap();
         socket2::SockRef::from(&socket).set_send_buffer_size(16 << 10).unwrap();
-        let sender = thread::spawn(move || socket.write_all(&nets));
+        // The RTI holds the run back once a write makes no headway, well after the FIFO has filled.
+        socket.set_write_timeout(Some(Duration::from_millis(500))).unwrap();
+        let mut sent = 0;
+        loop {
+            assert!(sent < nets.len(), "the RTI read on, though it could record nothing");
+            match socket.write(&nets[sent..nets.len().min(sent + 4096)]) {
+                Ok(written) => sent += written,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock && sent > 1 << 20 => break,
+                Err(error) => assert!(matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted)),
+            }
+        }
+        socket.set_write_timeout(None).unwrap();
+        let sender = thread::spawn(move || socket.write_all(&nets[sent..]));
         rti.await_log("writing the recording to fifo has stalled");
         (Self { rti, federate, fifo: fifo.join().unwrap(), folder }, sender)
     }
@@ -104,8 +117,6 @@ impl Recorded {
 #[test]
 fn a_stalled_recording_holds_the_run_back_and_loses_no_record() {
     let (Recorded { mut rti, federate, mut fifo, folder }, sender) = Recorded::stalled();
-    assert!(!sender.is_finished());
-
     let mut copy = fs::File::create(folder.path().join("run")).unwrap();
     let reader = thread::spawn(move || io::copy(&mut fifo, &mut copy));
     sender.join().unwrap().unwrap();

@@ -19,11 +19,13 @@ type Line = (u8, String);
 
 struct Log {
     queue: Vec<Line>,
+    /// Lines for which the queue had no room since it was last taken.
+    dropped: u64,
     /// What first went wrong on each RTI's thread, which is why its run failed.
     first_errors: Vec<(ThreadId, String)>,
 }
 
-static LOG: Mutex<Log> = Mutex::new(Log { queue: Vec::new(), first_errors: Vec::new() });
+static LOG: Mutex<Log> = Mutex::new(Log { queue: Vec::new(), dropped: 0, first_errors: Vec::new() });
 static QUEUED: Condvar = Condvar::new();
 
 struct ToQueue;
@@ -45,6 +47,8 @@ impl<S: Subscriber> Layer<S> for ToQueue {
         if log.queue.len() < MAX_QUEUED {
             log.queue.push((level, text));
             QUEUED.notify_one();
+        } else {
+            log.dropped += 1;
         }
     }
 }
@@ -72,5 +76,11 @@ pub fn await_log(py: Python<'_>) {
 /// The level and text of each line since the last call.
 #[pyfunction]
 pub fn take_log() -> Vec<Line> {
-    mem::take(&mut log().queue)
+    let mut log = log();
+    let mut lines = mem::take(&mut log.queue);
+    let dropped = mem::take(&mut log.dropped);
+    if dropped > 0 {
+        lines.push((30, format!("the log was not read in time; lines dropped: {dropped}")));
+    }
+    lines
 }

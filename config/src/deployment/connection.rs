@@ -16,22 +16,30 @@ const MOST_CONNECTIONS: usize = 1 << 20;
 /// One `[[connection]]`, which stands for many where an end is a bank.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Wire {
+    /// The output.
     pub from: End,
+    /// The input.
     pub to: End,
+    /// Its logical delay. Zero delays by one microstep.
     pub after: Option<Duration>,
+    /// Which members of banks it joins.
     pub pattern: Pattern,
+    /// The number that LF's compiler gave the first receiving port.
     pub lf_port: Option<u16>,
 }
 
+/// A port of a federate, of a bank, or of one member of a bank.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct End {
     /// An index into [`Deployment::federates`](super::Deployment::federates).
     pub federate: usize,
     /// Picks one member of a bank.
     pub member: Option<u16>,
+    /// The port's name.
     pub port: String,
 }
 
+/// Which senders reach which receivers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pattern {
     /// Each sender reaches the receiver with its own index.

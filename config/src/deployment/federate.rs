@@ -15,7 +15,9 @@ use crate::keys::{Key, keys};
 /// One federate, or a bank of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Federate {
+    /// What it joins as.
     pub name: String,
+    /// Which protocol it speaks.
     pub kind: Kind,
     /// How many members it has, if it is a bank.
     pub count: Option<u16>,
@@ -23,17 +25,21 @@ pub struct Federate {
     pub command: Vec<String>,
     /// Its working folder, as an absolute path.
     pub folder: PathBuf,
+    /// Variables to add to those that it inherits.
     pub environment: BTreeMap<String, String>,
     /// A JSON object.
     pub parameters: Option<String>,
+    /// Its container image, if not the federation's.
     pub image: Option<String>,
     /// The command within the image, where that differs.
     pub image_command: Option<Vec<String>>,
     first_id: u16,
 }
 
+/// Which protocol a federate speaks, and how it is told where its RTI is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Kind {
+    /// It uses one of Tagline's client libraries.
     #[default]
     Native,
     /// A C or Python federate that lfc compiled.
@@ -67,10 +73,12 @@ impl Federate {
         (0..self.count.unwrap_or(1)).map(|index| self.count.and(Some(index)))
     }
 
+    /// The name of the member at `index` of a bank, or with `None` its own.
     pub fn member_name(&self, index: Option<u16>) -> String {
         index.map_or_else(|| self.name.clone(), |index| format!("{}[{index}]", self.name))
     }
 
+    /// The names of a bank's members in order, or else only its own.
     pub fn member_names(&self) -> impl Iterator<Item = String> {
         self.indices().map(|index| self.member_name(index))
     }

@@ -30,11 +30,14 @@ const FORMAT: u32 = 1;
 /// Native federates need only the time that one frame takes to reach them.
 const NATIVE_START_DELAY: Duration = Duration::from_millis(10);
 
+/// What a deployment file says.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Deployment {
+    /// Where it was read from, for errors.
     pub file: PathBuf,
     /// What the RTI is told, with banks written out member by member.
     pub settings: Settings,
+    /// In the order of the file. A bank is one entry.
     pub federates: Vec<Federate>,
     /// The connections as the file has them.
     pub wires: Vec<Wire>,
@@ -44,6 +47,7 @@ pub struct Deployment {
     pub tls_ca: Option<PathBuf>,
     /// The container image of the federates that name none.
     pub image: Option<String>,
+    /// The RTI's container image, if not the usual one.
     pub rti_image: Option<String>,
     secret_file: Option<PathBuf>,
     /// The settings that the file gives, by their proper keys.
@@ -99,6 +103,7 @@ impl Deployment {
         Ok(deployment)
     }
 
+    /// Whether any federate is a stock LF federate.
     pub fn has_lf_federates(&self) -> bool {
         self.federates.iter().any(|federate| federate.kind != Kind::Native)
     }

@@ -70,3 +70,38 @@ impl fmt::Display for Summary {
         write!(f, ", {}", self.outcome.counts())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Failure, Undelivered};
+
+    fn summary(verdict: Verdict, failure: Option<Failure>) -> Summary {
+        let undelivered = Undelivered { receiver_resigned: 737, ..Undelivered::default() };
+        Summary {
+            federation: "plant".into(),
+            federates: 2,
+            endings: vec![("sensor".into(), Ending::Exited(0))],
+            absentee: None,
+            outcome: Outcome { verdict, failure, undelivered, signals: Default::default() },
+            lost_output: None,
+            interrupted: false,
+            elapsed: Duration::from_secs(1),
+        }
+    }
+
+    #[test]
+    fn a_summary_counts_the_undelivered_messages() {
+        let text = summary(Verdict::Completed, None).to_string();
+        assert!(text.starts_with("plant completed after 1.00 s"), "{text}");
+        assert!(text.ends_with("; undelivered: 737 messages for a federate that had resigned"), "{text}");
+    }
+
+    #[test]
+    fn a_summary_gives_the_reason_for_a_failure_even_after_an_interrupt() {
+        let failed = summary(Verdict::Failed, Some(Failure::Deadlock("a waits for b".into())));
+        assert!(failed.to_string().starts_with("error: a waits for b\nplant failed after"), "{failed}");
+        let interrupted = Summary { interrupted: true, ..failed };
+        assert!(interrupted.to_string().starts_with("error: a waits for b\nplant was interrupted"), "{interrupted}");
+    }
+}
