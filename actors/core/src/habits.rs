@@ -14,8 +14,9 @@ pub struct Habits {
     pub keeps_promises: bool,
     /// It understands a lease.
     pub takes_leases: bool,
-    /// It waits for grants even with no inputs, so its lead over its receivers can be limited.
-    pub can_be_held_back: bool,
+    /// It keeps to the clock or runs flat out as the setting `pacing` says. Once it has been sent a TAG it waits for
+    /// grants even with no inputs, so its lead over its receivers can be limited.
+    pub follows_pacing: bool,
     /// It ends once it has no events and is granted FOREVER.
     pub ends_when_granted_forever: bool,
     /// Its LTC for the stop tag comes after all that its shutdown writes.
@@ -51,7 +52,7 @@ impl Habits {
         needs_exact_grants: false,
         keeps_promises: true,
         takes_leases: true,
-        can_be_held_back: true,
+        follows_pacing: true,
         ends_when_granted_forever: true,
         confirms_shutdown: true,
         has_known_ports: true,
@@ -71,7 +72,7 @@ impl Habits {
             needs_exact_grants: is_lf09,
             keeps_promises: false,
             takes_leases: false,
-            can_be_held_back: false,
+            follows_pacing: false,
             ends_when_granted_forever: false,
             confirms_shutdown: false,
             has_known_ports: false,

@@ -138,7 +138,6 @@ impl Held {
     }
 
     /// The sender of the earliest message.
-    #[expect(dead_code)]
     pub fn first_sender(&mut self) -> Option<FederateId> {
         self.close_open_run();
         self.closed.peek().map(|ranked| ranked.run.messages[ranked.run.taken].from)

@@ -1,281 +1,216 @@
-//! The Scheduler actor: orders payloads and grants.
+//! The scheduler of a tag federation: it orders messages and grants.
 //!
-//! Reports are only recorded as they come. [`Machine::settle`] then repairs the bounds once, and
-//! gives each federate that was touched one delivery: its messages, then the grant that covers them.
+//! Reports are only recorded as they come ([`routing`]). The end of the turn then updates the bounds once, and gives
+//! each federate that is marked dirty one delivery ([`serving`]): its messages, then the grant that covers them. The
+//! rules for TAG and PTAG are in [`grants`].
 
-mod cork;
+mod back_pressure;
+mod bounds;
+mod cycle_clock;
+mod cycle_ports;
 mod cycles;
-mod flow;
-mod frontier;
+mod departures;
+mod federate;
+mod flush_timer;
+mod grant_queue;
 mod grants;
 mod held;
-mod inbox;
-mod incremental;
+mod lead;
 mod leases;
-mod leaving;
-mod matrix;
-mod member;
 mod min_tree;
-mod news;
 mod outbox;
 mod progress;
 mod promises;
-mod rota;
 mod routing;
+mod run;
+mod serving;
 mod status;
+mod stop;
+mod suppression_feed;
 #[cfg(test)]
 mod tests;
 mod transients;
+mod window;
 
-use crate::messages::{DepartureReport, Mail, RosterEntry, TagInput, ToFederation};
-use crate::{AT_ONCE, DirtySet, Effects, Machine};
-use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cork::Cork;
+use back_pressure::BackPressure;
+pub use bounds::{BoundsSolver, Incremental, Matrix};
 use cycles::Cycles;
-use flow::Pressure;
-pub use frontier::BoundsSolver;
-pub use incremental::Incremental;
-pub use matrix::Matrix;
-use member::{Member, Presence};
-use news::Subscribers;
-use rota::Rota;
-use tagline_config::{Settings, Suppression};
+use departures::Departures;
+use flush_timer::FlushTimer;
+use grant_queue::GrantQueue;
+use lead::LeadLimits;
+use leases::Leases;
+use run::Run;
+use stop::Stop;
+use suppression_feed::SuppressionFeed;
+use tagline_config::Settings;
 use tagline_protocol::{FederateId, Tag};
 use transients::Transients;
 
+use crate::messages::{Departure, Mail, RosterEntry, TagInput, ToFederation};
 use crate::status::Snapshot;
 use crate::topology::Topology;
+use crate::{AT_ONCE, Effects, Machine};
 
-/// About how many grants a turn writes before the sockets are read again.
-const TURN_SIZE: usize = 32;
-
+/// The built-in scheduler of tag federations. `B` finds the bounds, and all else is built on those.
 #[derive(Clone, Debug)]
-pub struct TagScheduler<F> {
-    settings: Arc<Settings>,
-    start: Tag,
-    topology: Arc<Topology>,
-    frontier: F,
+pub struct TagScheduler<B> {
+    run: Run<B>,
     cycles: Cycles,
-    /// Federates keep the stats that they were compiled with, even after their cycle is broken.
-    ever_on_cycle: Vec<bool>,
-    members: Vec<Member>,
     transients: Transients,
-    touched: DirtySet,
-    cork: Cork,
-    turn_size: usize,
-    rota: Rota,
-    pressure: Pressure,
-    /// Departures to confirm, once this turn's deliveries are on their way.
-    leavers: Vec<(FederateId, DepartureReport)>,
-    /// What those who were expelled left behind, until their `Leave` comes.
-    expelled: BTreeMap<FederateId, DepartureReport>,
-    subscribers: Subscribers,
-    /// A lease cannot be taken back, so there is none while a newcomer or a stop tag may come.
-    leases_allowed: bool,
-    /// Absorbs the marks of a repair that is undone at once.
-    probed: DirtySet,
-    voting: bool,
-    /// The stop tag will be this or later.
-    stop_requested: Option<Tag>,
-    stop: Option<Tag>,
+    stop: Stop,
+    back_pressure: BackPressure,
+    lead_limits: LeadLimits,
+    leases: Leases,
+    grant_queue: GrantQueue,
+    flush_timer: FlushTimer,
+    departures: Departures,
+    suppression_feed: SuppressionFeed,
 }
 
-impl<F: BoundsSolver> TagScheduler<F> {
+impl<B: BoundsSolver> TagScheduler<B> {
+    /// A scheduler that waits for [`TagInput::Begin`].
     pub fn new(settings: Arc<Settings>) -> Self {
         Self {
-            settings,
-            start: Tag::NEVER,
-            topology: Arc::default(),
-            frontier: F::new(Arc::default()),
+            back_pressure: BackPressure::new(&settings),
+            run: Run::new(settings),
             cycles: Cycles::default(),
-            ever_on_cycle: Vec::new(),
-            members: Vec::new(),
-            transients: Transients::new(Vec::new(), Tag::NEVER),
-            touched: DirtySet::default(),
-            cork: Cork::default(),
-            turn_size: TURN_SIZE,
-            rota: Rota::default(),
-            pressure: Pressure::default(),
-            leavers: Vec::new(),
-            expelled: BTreeMap::new(),
-            subscribers: Subscribers::default(),
-            leases_allowed: false,
-            probed: DirtySet::default(),
-            voting: false,
-            stop_requested: None,
-            stop: None,
+            transients: Transients::default(),
+            stop: Stop::default(),
+            lead_limits: LeadLimits::default(),
+            leases: Leases::default(),
+            grant_queue: GrantQueue::default(),
+            flush_timer: FlushTimer::default(),
+            departures: Departures::default(),
+            suppression_feed: SuppressionFeed::default(),
         }
     }
 
-    /// Lets a simulation of a few federates meet what only thousands would.
-    pub fn with_turn_size(self, grants: NonZero<usize>) -> Self {
-        Self { turn_size: grants.get(), ..self }
+    /// Sets how many grants a turn writes, so that a simulation of a few federates meets what only thousands would.
+    pub fn with_turn_size(mut self, grants: NonZero<usize>) -> Self {
+        self.grant_queue.set_turn_size(grants.get());
+        self
+    }
+
+    /// Sets how far ahead of its clock a zero-delay cycle is granted, so that a short simulation meets that limit.
+    pub fn with_cycle_horizon(mut self, horizon: Duration) -> Self {
+        self.cycles.set_horizon(horizon);
+        self
     }
 
     fn begin(&mut self, start: Tag, roster: &[RosterEntry]) {
-        self.start = start;
-        self.touched = DirtySet::new(roster.len());
-        self.cork = Cork::new(roster.len());
-        self.rota = Rota::new(roster.len());
-        self.probed = DirtySet::new(roster.len());
-        self.leases_allowed =
-            self.settings.suppression != Suppression::None && !roster.iter().any(|entry| entry.transient);
-        self.ever_on_cycle = vec![false; roster.len()];
-        let transient_ids = FederateId::all(roster.len()).filter(|id| roster[id.index()].transient);
-        self.transients = Transients::new(transient_ids.collect(), start);
-        self.members = roster.iter().map(|entry| Member::away(entry.transient)).collect();
-        for ((federate, member), entry) in FederateId::all(roster.len()).zip(&mut self.members).zip(roster) {
-            if let Some(traits) = entry.present {
-                member.reserve(start);
-                member.admit(traits);
-                self.transients.note_presence(federate, member);
-            }
-        }
+        self.run.begin(start, roster);
+        self.transients = Transients::new(&self.run);
+        self.back_pressure.begin(roster.len());
+        self.lead_limits = LeadLimits::new(&self.run);
+        self.leases = Leases::new(&self.run);
+        self.grant_queue.begin(roster.len());
     }
 
-    fn rewire(&mut self, topology: Arc<Topology>, effects: &mut impl Effects) {
-        // The old one goes first, so that the two never take memory together.
-        self.frontier = F::new(Arc::default());
-        self.frontier = F::new(topology.clone());
-        self.cycles = Cycles::new(&topology);
-        for (federate, member) in topology.federates().zip(&mut self.members) {
-            member.wire(federate, &topology);
-            self.ever_on_cycle[federate.index()] |= topology.cycle_of(federate).is_some();
-            self.touched.mark(federate);
-        }
-        self.announce_topology(&topology, effects);
-        self.topology = topology;
-        self.restore_floors();
-        self.assign_budgets();
+    fn change_topology(&mut self, topology: Arc<Topology>, effects: &mut impl Effects) {
+        self.run.change_topology(topology);
+        self.cycles.change_topology(&self.run, &self.transients);
+        self.back_pressure.assign_budgets(&mut self.run);
+        self.lead_limits.change_topology(&self.run);
+        self.suppression_feed.change_topology(&self.run, effects);
     }
 
-    fn note_stop_request(&mut self, tag: Tag) {
-        if self.stop_requested.is_none() {
-            self.stop_requested = Some(tag);
-            self.topology.zero_delay_cycles().iter().flatten().for_each(|&member| self.touched.mark(member));
-        }
+    fn fix_stop(&mut self, latest_vote: Tag, effects: &mut impl Effects) {
+        let stop = latest_vote.max(self.cycles.earliest_stop(&self.run));
+        self.departures.undelivered.beyond_stop += self.stop.fix(stop, &mut self.run);
+        effects.send(Mail::Federation(ToFederation::StopFixed(stop)));
     }
 
-    fn fix_stop(&mut self, stop: Tag) {
-        (self.stop, self.voting) = (Some(stop), false);
-        for (federate, member) in self.topology.federates().zip(&mut self.members) {
-            member.inbox.discard_after(stop);
-            member.owed_stop = true;
-            self.touched.mark(federate);
-        }
+    fn leave(&mut self, federate: FederateId, departure: Departure) {
+        self.departures.leave(federate, departure, &mut self.run, self.stop.tag());
+        self.back_pressure.forget(federate);
     }
 
     /// The earliest tag at which `federate` can act without further input.
     fn earliest(&self, federate: FederateId) -> Tag {
-        let member = &self.members[federate.index()];
-        match (member.presence, self.stop, self.stop_requested) {
-            (Presence::Away, None, _) if member.transient => self.transients.present(),
-            (Presence::Away, ..) => Tag::FOREVER,
-            // A native federate confirms the stop tag only once its shutdown is over.
-            (_, Some(stop), _) if member.has(|h| h.keeps_promises) && member.progress.completed >= stop => {
-                member.earliest()
-            }
-            // Shutdown reactions may write whatever the NETs said, and only leaving ends them.
-            (_, Some(stop), _) => member.earliest().min(stop),
-            // A cycle that got ahead of the vote could not be held back for its own last messages.
-            (_, None, Some(requested)) if self.topology.cycle_of(federate).is_some() => {
-                member.earliest().min(requested)
-            }
-            _ => member.earliest(),
+        let own = self.stop.earliest(federate, &self.run);
+        if self.stop.tag().is_none() && self.transients.follows_clock(federate) {
+            own.min(self.transients.clock_bound())
+        } else {
+            own
         }
     }
 
-    fn repair_bounds(&mut self) {
-        for &federate in self.touched.listed() {
-            self.frontier.set_earliest(federate, self.earliest(federate));
-            if let Some(cycle) = self.topology.cycle_of(federate) {
-                let member = &self.members[federate.index()];
-                self.cycles.set_event(cycle, federate, member.traits().and_then(|_| member.wanted(self.stop)));
-            }
+    /// Gives the solver the dirty federates' earliest events, and marks everyone whom that affects.
+    fn update_bounds(&mut self, effects: &impl Effects) {
+        for index in 0..self.run.dirty.listed().len() {
+            let federate = self.run.dirty.listed()[index];
+            self.transients.note_change(federate, &self.run[federate]);
+            self.run.solver.set_earliest(federate, self.earliest(federate));
+            self.cycles.note_change(federate, &self.run, self.stop.tag());
         }
-        self.frontier.settle(&mut self.touched);
-        let mut next = 0;
-        while let Some(federate) = self.touched.get(next) {
-            next += 1;
-            if let Some(cycle) = self.topology.cycle_of(federate)
-                && self.cycles.advance(cycle, self.frontier.bound(federate))
-            {
-                self.topology.zero_delay_cycles()[cycle].iter().for_each(|&member| self.touched.mark(member));
-            }
-        }
+        self.run.solver.settle(&mut self.run.dirty);
+        self.cycles.advance(&mut self.run, &self.stop, effects);
     }
 }
 
-impl<F: BoundsSolver> Machine for TagScheduler<F> {
+impl<B: BoundsSolver> Machine for TagScheduler<B> {
     type Input = TagInput;
 
     fn handle(&mut self, input: TagInput, effects: &mut impl Effects) {
         match input {
             TagInput::Reports(batch) => self.record(batch, effects),
             TagInput::Receipt { federate, session_id } => {
-                let member = &mut self.members[federate.index()];
-                if member.traits().is_some_and(|traits| traits.session_id == session_id) {
-                    member.flow.note_receipt();
-                    self.touched.mark(federate);
+                if self.run[federate].session_id() == Some(session_id) {
+                    self.run[federate].receipts.note_receipt();
+                    self.run.dirty.mark(federate);
                 }
             }
-            TagInput::Begin { start, topology, roster, connections: wires } => {
+            TagInput::Begin { start, topology, roster, connections } => {
                 self.begin(start, &roster);
-                self.rewire(topology, effects);
-                self.learn_ports(&wires);
+                self.change_topology(topology, effects);
+                self.run.learn_ports(&connections);
             }
             TagInput::TopologyChanged { topology, admitted } => {
-                if let Some((federate, traits)) = admitted {
-                    self.members[federate.index()].admit(traits);
-                    self.transients.note_presence(federate, &self.members[federate.index()]);
+                if let Some((federate, participant)) = admitted {
+                    self.run[federate].admit(participant);
                 }
-                self.rewire(topology, effects);
+                self.change_topology(topology, effects);
             }
-            TagInput::Leave(federate, _) => self.leave(federate),
-            TagInput::Reserve(crate::messages::Reservation { federate, proposal, cycle, .. }) => {
-                self.reserve(federate, proposal, cycle)
-            }
+            TagInput::Leave(federate, departure) => self.leave(federate, departure),
+            TagInput::Reserve(reservation) => self.transients.reserve(reservation, &mut self.run),
             TagInput::VoteOpened => {
-                (self.voting, self.leases_allowed) = (true, false);
-                self.pressure.recheck();
+                self.stop.open_vote();
+                self.leases.end();
+                self.back_pressure.recheck();
             }
-            TagInput::Stop(tag) => {
-                self.fix_stop(tag);
-                effects.send(Mail::Federation(ToFederation::StopFixed(tag)))
-            }
+            TagInput::Stop(latest_vote) => self.fix_stop(latest_vote, effects),
         }
     }
 
     fn settle(&mut self, effects: &mut impl Effects) {
-        let clock = self.follow_clock(effects);
-        self.repair_bounds();
+        self.transients.follow_clock(&mut self.run, effects);
+        self.cycles.follow_clock(&mut self.run, effects);
+        self.update_bounds(effects);
         self.regulate_senders(effects);
+        self.lead_limits.wake_senders(&mut self.run);
         self.serve_turn(effects);
-        self.pull_cork(effects);
-        self.report_activity(effects);
-        if let Some(now) = clock {
-            self.announce_departures(effects);
-            self.await_clock(now);
-            self.confirm_reservation(effects);
+        self.flush_timer.flush_if_due(&mut self.run, &self.grant_queue, effects);
+        self.suppression_feed.report(&mut self.run, self.stop.tag(), effects);
+        if self.transients.end_turn(&self.run, self.stop.tag(), effects) {
+            self.cycles.restore_reached_tags(&self.run, &self.transients);
         }
-        for (federate, report) in self.leavers.drain(..) {
-            effects.send(Mail::Federation(ToFederation::Left { federate, report }));
-        }
-        self.touched.clear();
+        self.departures.confirm(&self.run, effects);
+        self.run.dirty.clear();
     }
 
     fn deadline(&self) -> Option<Duration> {
-        if !self.rota.is_empty() || self.pressure.has_unchecked() {
+        if !self.grant_queue.is_empty() || self.back_pressure.has_unchecked() {
             return Some(AT_ONCE);
         }
-        self.transients.wake().into_iter().chain(self.cork.due).min()
+        [self.transients.deadline(), self.flush_timer.deadline(), self.cycles.deadline()].into_iter().flatten().min()
     }
 
     fn describe(&self, snapshot: &mut Snapshot) {
-        self.describe_members(snapshot);
+        self.describe_federates(snapshot);
     }
 }

@@ -1,8 +1,9 @@
+//! What one federate has said about logical time, and what it has been granted.
+
 use tagline_protocol::Tag;
 
 use crate::payload::Grant;
 
-/// What one federate has said about logical time, and what it has been granted.
 #[derive(Clone, Debug)]
 pub struct Progress {
     /// The tag at which the federate starts.
@@ -13,39 +14,57 @@ pub struct Progress {
     asked: Tag,
     /// The last NET, whether it counted or not.
     pub last_net: Tag,
+    /// The last NET before one for FOREVER.
+    pub last_finite_net: Tag,
+    /// Its last LTC.
     pub completed: Tag,
+    /// Its last TAG.
     pub granted: Tag,
+    /// Its last PTAG.
     pub provisional: Tag,
+    /// The tag of a message to itself that it has not confirmed, or FOREVER.
+    pub own_message: Tag,
+    /// Whether it has sent an LTC for a tag with no message. TypeScript does so, and recent C federates never.
+    pub confirms_every_tag: bool,
 }
 
 impl Progress {
     pub fn starting_at(first: Tag) -> Self {
-        let never = Tag::NEVER;
         Self {
             first,
             promise: first,
             asked: first,
-            last_net: never,
-            completed: never,
-            granted: never,
-            provisional: never,
+            last_net: Tag::NEVER,
+            last_finite_net: Tag::NEVER,
+            completed: Tag::NEVER,
+            granted: Tag::NEVER,
+            provisional: Tag::NEVER,
+            own_message: Tag::FOREVER,
+            confirms_every_tag: false,
         }
     }
 
+    #[inline]
     pub fn promise(&self) -> Tag {
         self.promise
     }
 
     /// The latest tag that the federate may enter.
     #[inline]
-    pub fn covered(&self) -> Tag {
+    pub fn highest_grant(&self) -> Tag {
         self.granted.max(self.provisional)
     }
 
-    /// TypeScript enters its first tag with no grant, and finishes it once all its ports are known.
+    /// Whether it may still be inside the tag of its last PTAG, waiting on a port.
+    #[inline]
+    pub fn has_open_ptag(&self) -> bool {
+        self.provisional > self.granted.max(self.completed)
+    }
+
+    /// An LTC counts too, since TypeScript enters its first tag with no grant.
     #[inline]
     fn is_before_first(&self) -> bool {
-        self.covered().max(self.completed) < self.first
+        self.highest_grant().max(self.completed) < self.first
     }
 
     /// Whether a stock federate may be waiting to enter its first tag.
@@ -60,26 +79,33 @@ impl Progress {
         (self.asked > self.granted.max(self.completed)).then_some(self.asked)
     }
 
+    /// Takes a NET, and believes it unless it is one of the two kinds that stock federates send in error.
     #[inline]
-    pub fn next_event(&mut self, tag: Tag, has_inputs: bool) {
+    pub fn note_net(&mut self, tag: Tag, has_inputs: bool) {
+        // Start-up reactions are not in a stock federate's event queue. Woken before its first grant, it names the
+        // head of that queue, although it will still run the first tag.
         let announced_first = self.last_net != Tag::NEVER && self.asked == self.first;
-        self.last_net = tag;
-        // Start-up reactions are not in a stock federate's event queue. When it is woken before its
-        // first grant it names the head of that queue, although it will still run the first tag.
-        let premature = has_inputs && announced_first && self.is_before_first();
-        // A skipped NET that a DNET drew out can arrive behind a newer one, and nothing would
-        // correct it. A true undercut that needs no grant comes from an action that has no output.
-        let overtaken = tag < self.promise && (!has_inputs || tag <= self.granted || tag < self.provisional);
-        if !premature && !overtaken && tag > self.completed && tag >= self.first {
-            (self.promise, self.asked) = (tag, tag);
+        let is_premature = has_inputs && announced_first && self.is_before_first();
+        // A NET that it had skipped, and that a DNET drew out, can arrive behind a newer one. No later NET would
+        // correct it. A NET that truly falls and needs no grant comes from a physical action that has no output.
+        let is_outdated = tag < self.promise && (!has_inputs || tag <= self.granted || tag < self.provisional);
+        if !is_premature && !is_outdated && tag > self.completed && tag >= self.first {
+            self.promise = tag;
+            self.asked = tag;
         }
+        if tag.is_forever() && !self.last_net.is_forever() {
+            self.last_finite_net = self.last_net;
+        }
+        self.last_net = tag;
     }
 
-    /// `unconfirmed` is the earliest message that was in transit until now.
+    /// Takes an LTC. `unconfirmed` is the earliest message that was in transit until now.
     #[inline]
-    pub fn complete(&mut self, tag: Tag, unconfirmed: Tag) {
+    pub fn note_ltc(&mut self, tag: Tag, unconfirmed: Tag) {
         if tag > self.completed {
             self.completed = tag;
+            self.confirms_every_tag |= unconfirmed > tag;
+            self.own_message = Tag::FOREVER;
             // The input just consumed may have scheduled anything, so an older NET no longer holds.
             self.promise = self.promise.min(unconfirmed).max(tag.successor());
         }

@@ -1,192 +1,189 @@
 //! Takes in a federate's reports, and puts its messages on their way.
 
-use tagline_protocol::{Absent, Delay, FederateId, MessageHeader, Tag};
-
-use super::member::Presence;
-use super::outbox::Message;
-use super::{BoundsSolver, TagScheduler};
-use crate::Effects;
-use crate::messages::{Batch, Report};
-use crate::names::name;
-use crate::topology::PortConnection;
 use bytes::Bytes;
+use tagline_protocol::{Absent, FederateId, MessageHeader, Tag};
 
-/// The size of a message's frame without its payload.
-const HEADER_LEN: usize = 21;
+use super::outbox::{ITEM_COST, Message};
+use super::{BoundsSolver, TagScheduler, promises};
+use crate::Effects;
+use crate::habits::Suppressible;
+use crate::messages::{Batch, Report};
+use crate::payload::Item;
 
-/// A message that broke its sender's promise.
-struct Late(MessageHeader);
-
-impl<F: BoundsSolver> TagScheduler<F> {
-    pub(super) fn learn_ports(&mut self, wires: &[PortConnection]) {
-        for &PortConnection { from, to, delay, number } in wires {
-            if self.may_block_on(from, to, Some(delay)) {
-                self.members[to.index()].ports.note(number, from, Tag::NEVER);
-            }
-        }
-    }
-
-    pub(super) fn record(&mut self, Batch { from, session_id, reports, payloads }: Batch, effects: &mut impl Effects) {
-        if self.members[from.index()].traits().is_none_or(|traits| traits.session_id != session_id) {
+impl<B: BoundsSolver> TagScheduler<B> {
+    pub(super) fn record(&mut self, batch: Batch, effects: &mut impl Effects) {
+        let from = batch.from;
+        if self.run[from].session_id() != Some(batch.session_id) {
             return;
         }
-        self.touched.mark(from);
-        let (payloads, mut start) = (Bytes::from(payloads), 0);
-        for report in reports {
-            if let Some(reason) = self.broken_promise(from, &report) {
-                return self.expel_for(from, reason, effects);
-            }
-            let member = &mut self.members[from.index()];
-            let routed = match report {
-                Report::Net(tag) => {
-                    let tag = if tag.is_forever() { Tag::FOREVER } else { tag };
-                    if !member.has_inputs || tag <= member.progress.granted || member.has(|h| h.keeps_promises) {
-                        member.tracker.note_net(member.progress.last_net, tag);
-                    }
-                    member.progress.next_event(tag, member.has_inputs);
-                    member.latest_since_net = Tag::NEVER;
-                    continue;
-                }
-                Report::Ltc(tag) => {
-                    member.progress.complete(tag, member.inbox.earliest());
-                    member.inbox.confirm_through(tag);
-                    continue;
-                }
-                Report::Absent(absent) => {
-                    self.route_absent(from, absent);
-                    continue;
-                }
-                Report::StopRequest(tag) => {
-                    self.note_stop_request(tag);
-                    continue;
-                }
-                Report::Message(header) => {
-                    start += header.length;
-                    self.route(from, header, &payloads, start - header.length)
-                }
-                Report::LargeMessage(message) => self.route(from, message.0, &message.1, 0),
-                Report::Incoming { .. } | Report::BeyondStop => continue,
-            };
-            if let Err(Late(header)) = routed {
-                return self.expel(from, header, effects);
-            }
+        self.run.dirty.mark(from);
+        if let Err(reason) = self.record_reports(batch, effects) {
+            self.expel(from, reason, effects);
         }
     }
 
-    #[inline(always)]
-    fn route(&mut self, from: FederateId, header: MessageHeader, buffer: &Bytes, start: u32) -> Result<(), Late> {
-        let MessageHeader { destination: to, tag, .. } = header;
-        self.members[from.index()].tracker.note_output(tag);
-        let delay = self.topology.delay(from, to);
-        let may_block = self.may_block_on(from, to, delay);
-        let receiver = &mut self.members[to.index()];
-        receiver.latest_addressed = receiver.latest_addressed.max(tag);
-        let before_its_time = receiver.transient && tag < receiver.progress.first;
-        // A stock federate dies of a message that comes after its stop tag.
-        let dropped =
-            receiver.presence == Presence::Away || before_its_time || self.stop.is_some_and(|stop| tag > stop);
-        if dropped {
-            if may_block {
-                receiver.ports.note(header.port, from, Tag::NEVER);
+    /// Stops listening to a federate. The Federation answers with a `Leave`.
+    #[cold]
+    pub(super) fn expel(&mut self, federate: FederateId, reason: String, effects: &mut impl Effects) {
+        self.departures.expel(federate, reason, &mut self.run, self.stop.tag(), effects);
+        self.back_pressure.forget(federate);
+    }
+
+    /// Stops at the first report that breaks a rule, and says which.
+    #[inline]
+    fn record_reports(&mut self, batch: Batch, effects: &mut impl Effects) -> Result<(), String> {
+        let Batch { from, reports, payloads, .. } = batch;
+        let is_checked = self.run[from].has_outputs && self.run[from].has(|habits| habits.keeps_promises);
+        let payloads = Bytes::from(payloads);
+        let mut payload_start = 0;
+        for report in reports {
+            if is_checked {
+                promises::check(from, self.earliest(from), &report, &self.run)?;
             }
-            return Ok(());
-        }
-        let behind = tag <= receiver.progress.granted || tag < receiver.progress.provisional;
-        let ordered = (delay.is_some() || receiver.presence == Presence::Reserved) && !tag.is_forever();
-        if behind && delay.is_some_and(|delay| !self.excuses_lateness(from, tag, delay)) {
-            return Err(Late(header));
-        }
-        let receiver = &mut self.members[to.index()];
-        let size = HEADER_LEN + header.length as usize;
-        let goes_now = if receiver.must_not_be_woken() {
-            receiver.presence != Presence::Reserved && tag <= receiver.progress.first
-        } else {
-            tag <= receiver.progress.covered() || receiver.inbox.has_room_for(tag)
-        };
-        let is_held = ordered && !goes_now;
-        if may_block {
-            receiver.ports.note_released_before(receiver.inbox.first_held());
-            receiver.ports.note(header.port, from, if is_held { Tag::NEVER } else { tag });
-            if is_held {
-                receiver.ports.note_held(header.port, tag);
+            match report {
+                Report::Net(tag) => self.record_net(from, tag)?,
+                Report::Ltc(tag) => {
+                    let federate = &mut self.run[from];
+                    federate.progress.note_ltc(tag, federate.window.earliest());
+                    federate.window.confirm_through(tag);
+                }
+                Report::Message(header) => {
+                    self.route(from, header, &payloads, payload_start, effects)?;
+                    payload_start += header.length;
+                }
+                Report::LargeMessage(message) => {
+                    self.back_pressure.end_large_message(from);
+                    self.route(from, message.0, &message.1, 0, effects)?;
+                }
+                Report::Incoming { to, length } => self.back_pressure.begin_large_message(from, to, length as usize),
+                Report::BeyondStop => {
+                    self.back_pressure.end_large_message(from);
+                    self.departures.undelivered.beyond_stop += 1;
+                }
+                Report::Absent(absent) => {
+                    self.cycles.note_absent(from, absent.tag, &self.run, effects);
+                    self.route_absent(from, absent);
+                }
+                Report::StopRequest(tag) => self.stop.note_request(tag, &mut self.run),
             }
         }
-        let message = Message { from, port: header.port, tag, buffer, start, len: header.length };
-        if is_held {
-            receiver.inbox.hold(message);
-        } else {
-            if ordered && !behind && tag > receiver.progress.completed {
-                receiver.inbox.note_forwarded(tag, size);
-                receiver.latest_since_net = receiver.latest_since_net.max(tag);
-            }
-            if !ordered {
-                receiver.parcels.make_urgent();
-            }
-            receiver.parcels.push_message(message);
-        }
-        self.touched.mark(to);
-        self.members[from.index()].tenancy.note_output();
-        self.charge(from, to, message.cost());
         Ok(())
     }
 
-    #[cold]
-    fn excuses_lateness(&self, from: FederateId, tag: Tag, delay: Delay) -> bool {
-        let sender = &self.members[from.index()];
-        // TypeScript runs its last tag a second time, after the LTC. A timeout does not tell us which.
-        let completed = sender.progress.completed;
-        let repeats_last_tag = tag == completed.after(delay) && sender.progress.last_net <= completed;
-        // A physical connection beside a logical one looks the same on the wire.
-        self.stop == Some(tag) || repeats_last_tag || sender.has(|h| h.runs_without_grant)
+    #[inline(always)]
+    fn record_net(&mut self, from: FederateId, tag: Tag) -> Result<(), String> {
+        let tag = if tag.is_forever() { Tag::FOREVER } else { tag };
+        let federate = &mut self.run[from];
+        if tag > federate.progress.own_message {
+            return Err(promises::describe_unconfirmed_loop(from, &self.run));
+        }
+        let could_skip = !federate.has_inputs
+            || tag <= federate.progress.granted
+            || federate.has(|habits| habits.suppression == Suppressible::Always);
+        if could_skip {
+            federate.tracker.note_net(federate.progress.last_net, tag);
+        }
+        federate.progress.note_net(tag, federate.has_inputs);
+        Ok(())
     }
 
-    fn route_absent(&mut self, from: FederateId, absent: Absent) {
-        let Absent { destination: to, port, tag } = absent;
-        let may_block = self.may_block_on(from, to, self.topology.delay(from, to));
-        let receiver = &mut self.members[to.index()];
-        // An ABS matters only for the tag of a PTAG. One that is dropped here is made up if need be.
-        let useful =
-            tag > receiver.progress.granted && tag >= receiver.progress.first.max(receiver.progress.provisional);
-        let mut passed = false;
-        if receiver.presence != Presence::Away && useful {
-            if !receiver.must_not_be_woken() {
-                passed = tag < receiver.inbox.first_held();
-                if passed {
-                    receiver.pass_absent(absent);
-                }
-            } else if tag == receiver.progress.first && receiver.early_absents.len() <= usize::from(u16::MAX) {
-                // A newcomer's messages for this tag may be held, but will go out ahead of it.
-                receiver.early_absents.push(absent);
-                passed = true;
+    /// Forwards, holds or drops one message, whose payload begins at `start` in `buffer`.
+    #[inline(always)]
+    fn route(
+        &mut self,
+        from: FederateId,
+        header: MessageHeader,
+        buffer: &Bytes,
+        start: u32,
+        effects: &mut impl Effects,
+    ) -> Result<(), String> {
+        let MessageHeader { destination: to, port, tag, length } = header;
+        let message = Message { from, port, tag, buffer, start, len: length };
+        let stop = self.stop.tag();
+        let run = &mut self.run;
+        run[from].tracker.note_output(tag);
+        let delay = run.topology.delay(from, to);
+        let may_block = run.may_block_on(from, to, delay);
+
+        let receiver = &mut run[to];
+        receiver.latest_addressed = receiver.latest_addressed.max(tag);
+        let is_absent = receiver.is_away() || receiver.transient && tag < receiver.progress.first;
+        // A stock federate dies of a message beyond its stop tag.
+        let is_beyond_stop = stop.is_some_and(|stop| tag > stop);
+        if is_absent || is_beyond_stop {
+            if may_block {
+                receiver.ports.note(port, from, Tag::NEVER);
+            }
+            if is_beyond_stop {
+                self.departures.undelivered.beyond_stop += 1;
+            } else {
+                self.departures.note_dropped(from, to, receiver.transient, effects);
+            }
+            return Ok(());
+        }
+
+        let is_late = tag <= receiver.progress.granted || tag < receiver.progress.provisional;
+        if is_late && let Some(delay) = delay {
+            promises::check_late_message(from, header, delay, stop, run)?;
+        }
+
+        let receiver = &mut run[to];
+        // A message on a connection that nobody declared is physical, and its tag means nothing.
+        let is_ordered = (delay.is_some() || receiver.is_reserved()) && !tag.is_forever();
+        let may_go = if receiver.must_not_be_woken() {
+            !receiver.is_reserved() && tag <= receiver.progress.first
+        } else {
+            tag <= receiver.progress.highest_grant() || receiver.window.has_room_for(tag)
+        };
+        let is_held = is_ordered && !may_go;
+        if may_block {
+            receiver.ports.note_message(port, from, tag, is_held, receiver.window.first_held());
+            if from == to && tag == receiver.progress.provisional && tag > receiver.progress.completed {
+                receiver.progress.own_message = tag;
             }
         }
+        if is_held {
+            receiver.window.hold(message);
+        } else {
+            let will_be_confirmed = is_ordered && tag > receiver.progress.completed && (!is_late || stop == Some(tag));
+            if will_be_confirmed {
+                receiver.window.note_forwarded(tag, from, 1, message.cost());
+            }
+            if !is_ordered {
+                receiver.outbox.make_urgent();
+            }
+            receiver.outbox.push_message(message);
+        }
+        run.dirty.mark(to);
+        self.leases.note_output(from);
+        self.back_pressure.charge(from, to, message.cost(), run);
+        Ok(())
+    }
+
+    /// An ABS matters only for the tag of a PTAG. One that is dropped here is made up later if need be.
+    fn route_absent(&mut self, from: FederateId, Absent { destination: to, port, tag }: Absent) {
+        let may_block = self.run.may_block_on(from, to, self.run.topology.delay(from, to));
+        let receiver = &mut self.run[to];
+        let progress = &receiver.progress;
+        let is_useful =
+            !receiver.is_away() && tag > progress.granted && tag >= progress.first.max(progress.provisional);
+        let mut is_passed_on = false;
+        if is_useful && !receiver.must_not_be_woken() {
+            if tag < receiver.window.first_held() {
+                receiver.outbox.push(Item::Absent { port, tag });
+                is_passed_on = true;
+            }
+        } else if is_useful && tag == progress.first && receiver.early_absents.len() <= usize::from(u16::MAX) {
+            // A newcomer's messages for this tag may be held, but they will go out ahead of this ABS.
+            receiver.early_absents.push(port);
+            is_passed_on = true;
+        }
         if may_block {
-            receiver.ports.note(port, from, if passed { tag } else { Tag::NEVER });
+            receiver.ports.note(port, from, if is_passed_on { tag } else { Tag::NEVER });
         }
-        if passed {
-            self.touched.mark(to);
-            self.charge(from, to, HEADER_LEN);
+        if is_passed_on {
+            self.run.dirty.mark(to);
+            self.back_pressure.charge(from, to, ITEM_COST, &self.run);
         }
-    }
-
-    /// Whether `to` may wait under a PTAG for word from `from`.
-    #[inline]
-    fn may_block_on(&self, from: FederateId, to: FederateId, delay: Option<Delay>) -> bool {
-        // A transient may yet close a cycle, and one that is away has no incoming edges.
-        let undelayed = delay.map_or(self.members[to.index()].transient, |delay| delay == Delay::NONE);
-        undelayed
-            && (self.transients.are_possible() || self.ever_on_cycle[from.index()] && self.ever_on_cycle[to.index()])
-    }
-
-    #[cold]
-    fn expel(&mut self, federate: FederateId, header: MessageHeader, effects: &mut impl Effects) {
-        let granted = self.members[header.destination.index()].progress.covered();
-        let reason = format!(
-            "it sent a message at {} to {}, which its own reports had let advance to {}",
-            header.tag.since(self.start.time_ns()),
-            name(&self.settings, header.destination),
-            granted.since(self.start.time_ns()),
-        );
-        self.expel_for(federate, reason, effects);
     }
 }

@@ -2,55 +2,58 @@
 
 use tagline_protocol::{Delay, FederateId, Tag};
 
-use super::member::Member;
+use super::federate::TagFederate;
+use super::run::Run;
 use super::{BoundsSolver, TagScheduler};
 use crate::status::{Reason, Snapshot, Wait};
 
-impl<F: BoundsSolver> TagScheduler<F> {
-    pub(super) fn describe_members(&self, snapshot: &mut Snapshot) {
-        snapshot.topology = self.topology.clone();
-        for (federate, member) in self.topology.federates().zip(&self.members) {
-            let (standing, progress) = (&mut snapshot.federates[federate.index()], &member.progress);
-            standing.earliest = self.earliest(federate);
-            standing.bound = self.frontier.bound(federate);
-            standing.wants = self.awaited_grant(member, standing.earliest);
-            standing.is_in_line = self.rota.holds(federate);
-            standing.completed = progress.completed;
-            standing.granted = progress.granted;
-            standing.provisional = progress.provisional;
-            standing.owes_confirmation =
-                member.inbox.earliest().is_finite() && member.inbox.earliest() <= progress.covered();
-            standing.held_bytes = member.inbox.held_bytes();
-            match member.flow.paused_for() {
-                Some(on) => snapshot.waits.push(Wait { waiter: federate, on, reason: Reason::Backlog }),
-                None => self.add_missing_absents(federate, member, &mut snapshot.waits),
+impl<B: BoundsSolver> TagScheduler<B> {
+    pub(super) fn describe_federates(&self, snapshot: &mut Snapshot) {
+        snapshot.topology = self.run.topology.clone();
+        for (id, federate) in self.run.topology.federates().zip(&self.run.federates) {
+            let status = &mut snapshot.federates[id.index()];
+            let progress = &federate.progress;
+            let next_message = federate.window.earliest();
+            status.earliest = self.earliest(id);
+            status.bound = self.run.solver.bound(id);
+            status.wants = awaited_grant(federate, self.stop.earliest(id, &self.run), self.stop.tag());
+            status.is_in_line = self.grant_queue.contains(id);
+            status.completed = progress.completed;
+            status.granted = progress.granted;
+            status.provisional = progress.provisional;
+            status.owes_confirmation = next_message.is_finite() && next_message <= progress.highest_grant();
+            status.held_bytes = federate.window.held_bytes();
+            let held_back_for =
+                self.lead_limits.waits_for(id).filter(|_| federate.is_running() && self.stop.tag().is_none());
+            match self.back_pressure.paused_for(id).or(held_back_for) {
+                Some(on) => snapshot.waits.push(Wait { waiter: id, on, reason: Reason::Backlog }),
+                None => add_missing_absents(id, &self.run, &mut snapshot.waits),
             }
         }
     }
+}
 
-    fn awaited_grant(&self, member: &Member, earliest: Tag) -> Option<Tag> {
-        let progress = &member.progress;
-        // An LTC leaves a promise that is no request, until the NET that follows it.
-        let owes_net = progress.request().is_none() && earliest == progress.promise() && !earliest.is_forever();
-        let waits = member.traits().is_some() && member.has_inputs && earliest > progress.covered() && !owes_net;
-        waits.then(|| member.wanted(self.stop).unwrap_or(Tag::FOREVER))
+/// The tag for which a federate waits to be granted, or `None` if the next move is its own.
+fn awaited_grant(federate: &TagFederate, earliest: Tag, stop: Option<Tag>) -> Option<Tag> {
+    let progress = &federate.progress;
+    // An LTC leaves a promise that is no request, until the NET that follows it.
+    let owes_net = progress.request().is_none() && earliest == progress.promise() && !earliest.is_forever();
+    let waits = federate.is_running() && federate.has_inputs && earliest > progress.highest_grant() && !owes_net;
+    waits.then(|| federate.next_needed_tag(stop).unwrap_or(Tag::FOREVER))
+}
+
+/// Inside the tag of a PTAG, a federate needs a message or an ABS from each undelayed sender on its cycle.
+fn add_missing_absents<B: BoundsSolver>(waiter: FederateId, run: &Run<B>, waits: &mut Vec<Wait>) {
+    let tag = run[waiter].progress.provisional;
+    if !run[waiter].progress.has_open_ptag() || run.solver.bound(waiter) > tag {
+        return;
     }
-
-    /// Inside the tag of a PTAG, a federate needs word from each undelayed sender on a zero-delay cycle.
-    fn add_missing_absents(&self, waiter: FederateId, member: &Member, waits: &mut Vec<Wait>) {
-        let progress = &member.progress;
-        let tag = progress.provisional;
-        if tag <= progress.granted.max(progress.completed) || self.frontier.bound(waiter) > tag {
-            return;
+    let known = run[waiter].ports.known_through();
+    for edge in run.topology.upstream(waiter) {
+        let on = edge.peer;
+        let can_send = edge.delay == Delay::NONE && run.topology.share_a_cycle(on, waiter) && run[on].is_running();
+        if can_send && known.get(&on).is_none_or(|&latest| latest < tag) {
+            waits.push(Wait { waiter, on, reason: Reason::Absent(tag) });
         }
-        let known = member.ports.known_through();
-        let is_missing = |sender: FederateId| {
-            let can_send =
-                self.topology.share_a_cycle(sender, waiter) && self.members[sender.index()].traits().is_some();
-            can_send && known.get(&sender).is_none_or(|&latest| latest < tag)
-        };
-        let undelayed = self.topology.upstream(waiter).iter().filter(|edge| edge.delay == Delay::NONE);
-        let missing = undelayed.map(|edge| edge.peer).filter(|&sender| is_missing(sender));
-        waits.extend(missing.map(|on| Wait { waiter, on, reason: Reason::Absent(tag) }));
     }
 }

@@ -16,15 +16,17 @@ use crate::{Now, SessionId};
 
 const FEDERATES: u16 = 9;
 
-/// Keeps the grants, by federate.
+/// Keeps the grants, by federate, and the Federation's mail.
 #[derive(Default)]
-struct Grants(Vec<(SessionId, Grant)>);
+struct Grants(Vec<(SessionId, Grant)>, Vec<ToFederation>);
 
 impl Effects for Grants {
     fn send(&mut self, mail: Mail) {
         if let Mail::Session(session_id, ToSession::Deliver(Delivery { grant: Some(grant), .. })) = mail {
             self.0.push((session_id, grant));
             self.0.sort_by_key(|&(session_id, _)| session_id);
+        } else if let Mail::Federation(mail) = mail {
+            self.1.push(mail);
         }
     }
 
@@ -92,8 +94,8 @@ fn play<F: BoundsSolver>(
         scheduler.handle(TagInput::Reports(batch), grants);
     }
     scheduler.settle(grants);
-    let frontier = &scheduler.frontier;
-    scheduler.topology.federates().map(|id| (frontier.bound(id), frontier.earliest_input(id))).collect()
+    let solver = &scheduler.run.solver;
+    scheduler.run.topology.federates().map(|id| (solver.bound(id), solver.earliest_input(id))).collect()
 }
 
 #[test]
@@ -135,11 +137,10 @@ fn a_cycle_member_that_is_expelled_after_its_first_tag_strands_nobody() {
         play(&mut run, turn);
     }
     let (mut scheduler, mut grants) = run;
-    assert!(scheduler.members[0].traits().is_none());
-    scheduler.handle(TagInput::Leave(FederateId(0), crate::messages::Departure::Lost), &mut grants);
-    assert!(
-        matches!(scheduler.leavers[..], [(FederateId(0), DepartureReport { ref blocked_peers, .. })] if blocked_peers.is_empty())
-    );
+    assert!(!scheduler.run[FederateId(0)].is_running());
+    scheduler.handle(TagInput::Leave(FederateId(0), Departure::Lost), &mut grants);
+    scheduler.settle(&mut grants);
+    assert!(matches!(grants.1.last(), Some(ToFederation::Left { report, .. }) if report.blocked_peers.is_empty()));
 }
 
 #[test]

@@ -139,11 +139,10 @@ impl Core {
     pub fn receive_message(&mut self, input: u16, tag: Tag, payload: Vec<u8>) -> Result<()> {
         let (rank, message) = self.ports.receive(input, tag, payload)?;
         let still_open = matches!((self.phase, rank), (Phase::Inside, Rank::CycleInput(_)));
-        if tag > self.current || tag == self.current && still_open {
-            self.agenda.add(tag, rank, Event::Input(message));
-        } else if Some(tag) != self.stop {
+        if tag < self.current || tag == self.current && !still_open {
             return Err(Error::Protocol(format!("a message for {tag} came at {}", self.current)));
         }
+        self.agenda.add(tag, rank, Event::Input(message));
         Ok(())
     }
 
@@ -266,6 +265,14 @@ impl Core {
         if runs_dry && !self.ports.has_inputs() {
             self.current = self.current.successor();
             return self.shut_down(true);
+        }
+        // Granted FOREVER, a cycle's members may have ended already, so they cannot meet at a stop tag that follows.
+        if event.is_forever()
+            && self.reporter.is_on_cycle()
+            && self.reporter.last_sent().is_forever()
+            && self.grants.is_final(event)
+        {
+            return self.shut_down(false);
         }
         let (own, next) = (self.own_next_tag(), self.next_tag());
         let renewal = self.report(own, own == event && rank >= Rank::Input(0), now_ns);

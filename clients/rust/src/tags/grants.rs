@@ -4,6 +4,8 @@ use tagline_protocol::{Delay, Tag};
 #[derive(Clone, Debug)]
 pub struct Grants {
     granted: Tag,
+    /// A federate with no inputs needs no grants, unless the RTI sends it one to limit its lead.
+    needs_grants: bool,
     provisional: Tag,
     /// The tag that a lease reaches, and how soon the federate's own output can come back.
     lease: Option<(Tag, Delay)>,
@@ -12,8 +14,13 @@ pub struct Grants {
 
 impl Grants {
     pub fn new(has_inputs: bool) -> Self {
-        let granted = if has_inputs { Tag::NEVER } else { Tag::FOREVER };
-        Self { granted, provisional: Tag::NEVER, lease: None, last_output: Tag::NEVER }
+        Self {
+            granted: Tag::NEVER,
+            needs_grants: has_inputs,
+            provisional: Tag::NEVER,
+            lease: None,
+            last_output: Tag::NEVER,
+        }
     }
 
     pub fn provisional(&self) -> Tag {
@@ -21,7 +28,9 @@ impl Grants {
     }
 
     pub fn may_enter(&self, tag: Tag) -> bool {
-        tag <= self.granted.max(self.provisional) || self.lease.is_some_and(|(reach, _)| tag <= reach)
+        !self.needs_grants
+            || tag <= self.granted.max(self.provisional)
+            || self.lease.is_some_and(|(reach, _)| tag <= reach)
     }
 
     /// Whether even the federate's own zero-delay cycle can send nothing more at `tag`.
@@ -31,6 +40,7 @@ impl Grants {
 
     pub fn grant(&mut self, tag: Tag) {
         self.granted = self.granted.max(tag);
+        self.needs_grants = true;
     }
 
     pub fn grant_provisionally(&mut self, tag: Tag) {

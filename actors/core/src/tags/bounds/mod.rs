@@ -1,3 +1,11 @@
+//! Bounds: how early each federate can act, and how early anything can reach it.
+
+mod incremental;
+mod matrix;
+
+pub use incremental::Incremental;
+pub use matrix::Matrix;
+
 use crate::DirtySet;
 use std::sync::Arc;
 
@@ -7,7 +15,7 @@ use crate::topology::Topology;
 
 /// Works out, from each federate's own earliest event, how early anything can reach it.
 ///
-/// This is the part in which tag schedulers differ. Grants, pacing and stopping are built on it.
+/// This is the part in which tag schedulers differ. Grants, back-pressure and stopping are built on it.
 pub trait BoundsSolver {
     /// Starts with every federate's earliest event at FOREVER.
     fn new(topology: Arc<Topology>) -> Self;
@@ -16,7 +24,7 @@ pub trait BoundsSolver {
     fn set_earliest(&mut self, federate: FederateId, tag: Tag);
 
     /// Brings the two queries up to date. Marks at least everyone whose earliest input changed.
-    fn settle(&mut self, touched: &mut DirtySet);
+    fn settle(&mut self, dirty: &mut DirtySet);
 
     /// The earliest tag at which `federate` can act, for whatever reason.
     fn bound(&self, federate: FederateId) -> Tag;

@@ -48,12 +48,12 @@ impl BoundsSolver for Matrix {
         self.earliest[federate.index()] = tag;
     }
 
-    fn settle(&mut self, touched: &mut DirtySet) {
+    fn settle(&mut self, dirty: &mut DirtySet) {
         for to in self.topology.federates() {
             let sources = self.earliest.iter().zip(&self.least);
             let arrivals = sources.filter_map(|(tag, delays)| Some(tag.after(delays[to.index()]?)));
             self.bounds[to.index()] = arrivals.fold(self.earliest[to.index()], Tag::min);
-            touched.mark(to);
+            dirty.mark(to);
         }
     }
 

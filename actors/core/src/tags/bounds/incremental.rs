@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tagline_protocol::{Delay, FederateId, Tag};
 
 use super::BoundsSolver;
-use super::min_tree::MinTree;
 use crate::DirtySet;
+use crate::tags::min_tree::MinTree;
 use crate::topology::{Lists, Topology};
 
 /// Repairs the bounds as a dynamic shortest-path problem, so a batch costs what it changed.
@@ -14,7 +14,7 @@ use crate::topology::{Lists, Topology};
 /// Each zero-delay cycle is one node, which leaves only cycles with a positive delay.
 #[derive(Clone, Debug)]
 pub struct Incremental {
-    members: Vec<Member>,
+    members: Vec<FederateBounds>,
     nodes: Vec<Node>,
     /// By node.
     outlets: Lists<Outlet>,
@@ -23,7 +23,7 @@ pub struct Incremental {
 }
 
 #[derive(Clone, Debug)]
-struct Member {
+struct FederateBounds {
     earliest: Tag,
     /// One slot for each edge that comes from another node, or from a delayed loop.
     inputs: MinTree,
@@ -56,12 +56,12 @@ impl Incremental {
         }
     }
 
-    fn publish(&mut self, node: usize, bound: Tag, touched: &mut DirtySet) {
+    fn publish(&mut self, node: usize, bound: Tag, dirty: &mut DirtySet) {
         self.nodes[node].bound = bound;
         for index in 0..self.outlets.get(node).len() {
             let Outlet { delay, receiver, slot } = self.outlets.get(node)[index];
             if self.members[receiver.index()].inputs.set(slot as usize, bound.after(delay)) {
-                touched.mark(receiver);
+                dirty.mark(receiver);
                 self.reconsider(receiver);
             }
         }
@@ -72,7 +72,7 @@ impl BoundsSolver for Incremental {
     fn new(topology: Arc<Topology>) -> Self {
         let loners: Vec<_> = topology.federates().filter(|&f| topology.cycle_of(f).is_none()).collect();
         let groups = topology.zero_delay_cycles().iter().map(Vec::as_slice).chain(loners.chunks(1));
-        let blank = Member { earliest: Tag::FOREVER, inputs: MinTree::new(0), node: 0, slot: 0 };
+        let blank = FederateBounds { earliest: Tag::FOREVER, inputs: MinTree::new(0), node: 0, slot: 0 };
         let mut members = vec![blank; topology.federate_count()];
         let mut nodes = Vec::new();
         for (node, group) in (0..).zip(groups) {
@@ -102,7 +102,7 @@ impl BoundsSolver for Incremental {
         self.reconsider(federate);
     }
 
-    fn settle(&mut self, touched: &mut DirtySet) {
+    fn settle(&mut self, dirty: &mut DirtySet) {
         while let Some(Reverse((key, index))) = self.inconsistent.pop() {
             let node = &self.nodes[index as usize];
             let implied = node.implied.min();
@@ -111,11 +111,11 @@ impl BoundsSolver for Incremental {
             }
             let own_event = implied == self.members[node.first_member.index()].earliest;
             if implied < node.bound || own_event || self.outlets.get(index as usize).is_empty() {
-                self.publish(index as usize, implied, touched);
+                self.publish(index as usize, implied, dirty);
             } else {
                 // The input that implies the new bound may be the old bound, come back around a
                 // cycle. Withdraw it everywhere first, and see what is left.
-                self.publish(index as usize, Tag::FOREVER, touched);
+                self.publish(index as usize, Tag::FOREVER, dirty);
                 self.inconsistent.push(Reverse((self.nodes[index as usize].implied.min(), index)));
             }
         }
