@@ -93,7 +93,7 @@ fn lf_version(text: &str) -> Result<LfVersion, Problem> {
 }
 
 /// One spelling for `clock.sync`, `Clock-Sync` and a variable's `CLOCK_SYNC` or `CLOCK__SYNC`.
-fn fold(name: &str) -> String {
+pub fn fold(name: &str) -> String {
     name.to_lowercase().replace(['.', '-'], "_").replace("__", "_")
 }
 

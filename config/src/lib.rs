@@ -10,6 +10,8 @@ mod entry;
 #[cfg(feature = "load")]
 mod keys;
 #[cfg(feature = "load")]
+mod lines;
+#[cfg(feature = "load")]
 mod load;
 mod settings;
 #[cfg(feature = "load")]
@@ -18,6 +20,8 @@ mod units;
 pub use connection::{Connection, Port};
 #[cfg(feature = "load")]
 pub use deployment::{Deployment, End, Federate, Kind, Pattern, Wire};
+#[cfg(feature = "load")]
+pub use keys::nearest;
 #[cfg(feature = "load")]
 pub use load::{Flag, LoadError, Sources};
 pub use settings::{

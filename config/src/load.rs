@@ -9,6 +9,7 @@ use config::{Environment, FileFormat, Format, Map, Source, Value, ValueKind};
 
 use crate::entry::{Entry, Problem};
 use crate::keys::{self, Spell};
+use crate::lines::Lines;
 use crate::{SchedulerKind, Settings};
 
 /// Room for the names of the largest federation.
@@ -77,6 +78,47 @@ pub enum LoadError {
     /// An HLA federation has `stop_after`.
     #[error("`stop_after` does not apply under lbts, where each federate decides when to resign")]
     StopUnderLbts,
+    /// More than one error in a file.
+    #[error("{}", describe_all(.0))]
+    Several(Vec<LoadError>),
+}
+
+/// Gathers a file's errors, so that the user can mend them all at once.
+#[derive(Default)]
+pub(crate) struct Errors(Vec<LoadError>);
+
+impl Errors {
+    /// Each hint costs a search through all names, and nobody reads further.
+    const LIMIT: usize = 50;
+
+    pub fn add(&mut self, error: LoadError) {
+        if !self.is_full() {
+            self.0.push(error);
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.0.len() == Self::LIMIT
+    }
+
+    pub fn into_result(mut self) -> Result<(), LoadError> {
+        match self.0.len() {
+            0 => Ok(()),
+            1 => Err(self.0.remove(0)),
+            _ => Err(LoadError::Several(self.0)),
+        }
+    }
+}
+
+fn describe_all(errors: &[LoadError]) -> String {
+    let first = if errors.len() == Errors::LIMIT { "the first " } else { "" };
+    let lines = String::from_iter(errors.iter().map(|error| format!("\n  {error}")));
+    format!("{first}{} errors:{lines}", errors.len())
+}
+
+/// As `plant.toml:12`, which editors and terminals can open.
+pub(crate) fn file_and_line(file: &Path, line: Option<usize>) -> String {
+    line.map_or_else(|| file.display().to_string(), |line| format!("{}:{line}", file.display()))
 }
 
 pub(crate) fn at(place: impl ToString, problem: impl ToString) -> LoadError {
@@ -120,14 +162,20 @@ impl Settings {
     fn apply_file(&mut self, path: &Path) -> Result<(), LoadError> {
         let folder = path.parent().unwrap_or(path);
         let mut seen = HashSet::new();
-        for (name, value) in flatten(read_toml(path).map_err(|problem| at(path.display(), problem))?) {
-            let place = format!("{}, key {}", path.display(), name.escape_debug());
-            let key = apply(self, &name, &Entry { value: &value, folder }, str::to_owned);
-            if !seen.insert(key.map_err(|problem| at(&place, problem))?) {
-                return Err(at(place, SET_TWICE));
+        let mut errors = Errors::default();
+        let (root, lines) = read_toml(path).map_err(|problem| at(path.display(), problem))?;
+        for (name, value) in flatten(root) {
+            let place = format!("{}, key {}", file_and_line(path, lines.find(&name)), name.escape_debug());
+            match apply(self, &name, &Entry { value: &value, folder }, str::to_owned) {
+                Ok(key) if !seen.insert(key) => errors.add(at(place, SET_TWICE)),
+                Ok(_) => {}
+                Err(problem) => errors.add(at(place, problem)),
+            }
+            if errors.is_full() {
+                break;
             }
         }
-        Ok(())
+        errors.into_result()
     }
 
     pub(crate) fn check(&self) -> Result<(), LoadError> {
@@ -156,13 +204,13 @@ fn apply(settings: &mut Settings, name: &str, entry: &Entry<'_>, spell: Spell) -
 }
 
 /// Reads the file here, because `config::File` would try other names and replace invalid UTF-8.
-pub(crate) fn read_toml(path: &Path) -> Result<Map<String, Value>, String> {
+pub(crate) fn read_toml(path: &Path) -> Result<(Map<String, Value>, Lines), String> {
     let mut text = String::new();
     let read = File::open(path).and_then(|file| file.take(LARGEST_FILE_BYTES + 1).read_to_string(&mut text));
     if read.map_err(|error| error.to_string())? as u64 > LARGEST_FILE_BYTES {
         return Err(format!("is larger than the limit of {} MiB", LARGEST_FILE_BYTES >> 20));
     }
-    FileFormat::Toml.parse(None, &text).map_err(|error| {
+    let root = FileFormat::Toml.parse(None, &text).map_err(|error| {
         // The parser quotes the offending line beside a margin of `|`, and that line may hold the id.
         let is_quotation =
             |line: &str| line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with('|');
@@ -177,7 +225,8 @@ pub(crate) fn read_toml(path: &Path) -> Result<Map<String, Value>, String> {
             }
             None => problem,
         }
-    })
+    })?;
+    Ok((root, Lines::new(&text)))
 }
 
 /// The first character, on the line around `offset`, that looks like TOML's syntax and is not.

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tagline_protocol::lf::{DEFAULT_FEDERATION_ID, DEFAULT_PORT};
-use tagline_protocol::native::DEFAULT_FEDERATION_NAME;
+use tagline_protocol::native::{DEFAULT_FEDERATION_NAME, ORDERING_PORT};
 
-use crate::Connection;
+use crate::{Connection, Port};
 
 /// Everything that one run of the RTI can be told.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -103,6 +103,15 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Lets no federate run ahead of `stopper`, so that its request to stop takes effect at the next microstep
+    /// in every run. All must be native tag federates, and `federates` must be set.
+    pub fn add_stopper(&mut self, stopper: u16) {
+        for other in (0..self.federates).filter(|&other| other != stopper) {
+            let connection = Connection::new(Port::new(stopper, ORDERING_PORT), Port::new(other, ORDERING_PORT));
+            self.connections.push(connection.after(Duration::ZERO));
+        }
+    }
+
     /// What federates must know to join.
     pub fn secret(&self) -> &[u8] {
         self.id.as_ref().map_or(DEFAULT_FEDERATION_ID, Secret::expose).as_bytes()

@@ -35,14 +35,14 @@ pub enum UnitError {
     NotASize(String),
 }
 
-/// Reads `10ms`, `10 msec`, `1.5 s` and the like, in any letter case. Only zero may omit its unit.
+/// Reads `10ms`, `10 msec`, `1.5 s`, `1e-3 s` and the like, in any letter case. Only zero may omit its unit.
 pub fn parse_duration(text: &str) -> Result<Duration, UnitError> {
     let text = text.trim();
     let spelled = SPELLINGS.iter().fold(text.to_lowercase(), |text, (theirs, known)| text.replace(theirs, known));
-    match humantime::parse_duration(&spelled) {
+    match humantime::parse_duration(&in_plain_decimals(spelled)) {
         Ok(duration) if duration <= LONGEST => Ok(duration),
         Ok(_) => Err(UnitError::TooLong(text.into())),
-        Err(_) if is_bare_number(text) => Err(UnitError::NoUnit(text.into())),
+        Err(_) if is_bare_number(&in_plain_decimals(text.to_lowercase())) => Err(UnitError::NoUnit(text.into())),
         Err(_) => Err(UnitError::NotADuration(text.into())),
     }
 }
@@ -64,6 +64,18 @@ pub fn authority(text: &str) -> String {
     }
 }
 
+/// Rewrites a leading `1e-3`, `.5` or `5.`, which `humantime` lacks. Up to 15 digits stay exact.
+fn in_plain_decimals(text: String) -> String {
+    let length = text.find(|c: char| !c.is_ascii_digit() && !".e+-".contains(c)).unwrap_or(text.len());
+    let (number, unit) = text.split_at(length);
+    match number.parse::<f64>() {
+        Ok(value) if number.contains('e') || number.starts_with('.') || number.ends_with('.') => {
+            format!("{value}{unit}")
+        }
+        _ => text,
+    }
+}
+
 fn is_bare_number(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_ascii_digit() || c == '.')
 }
@@ -79,6 +91,10 @@ mod tests {
         {
             assert_eq!(parse_duration(text), Ok(Duration::from_millis(10)), "{text}");
         }
+        for text in ["1e-2 s", "1E+1ms", ".01 s", "10. ms", "0.1e8 ns"] {
+            assert_eq!(parse_duration(text), Ok(Duration::from_millis(10)), "{text}");
+        }
+        assert_eq!(parse_duration("1.23456789e-1 s"), Ok(Duration::from_nanos(123_456_789)));
         for text in ["1.5 min", "90 secs", "90 Seconds", "1m 30s"] {
             assert_eq!(parse_duration(text), Ok(Duration::from_secs(90)), "{text}");
         }
@@ -88,9 +104,10 @@ mod tests {
     #[test]
     fn an_unclear_duration_is_refused() {
         assert_eq!(parse_duration("10"), Err(UnitError::NoUnit("10".into())));
+        assert_eq!(parse_duration("1e-3"), Err(UnitError::NoUnit("1e-3".into())));
         assert_eq!(parse_duration("1.5"), Err(UnitError::NoUnit("1.5".into())));
         assert_eq!(parse_duration("201 years"), Err(UnitError::TooLong("201 years".into())));
-        for text in ["", "ms", "-1 s", "1,5 s", "10 parsecs"] {
+        for text in ["", "ms", "-1 s", "1,5 s", "10 parsecs", "1e-10 s", "-1e3 s", "1e999 s", "e3 s"] {
             assert_eq!(parse_duration(text), Err(UnitError::NotADuration(text.into())));
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::error::Error;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
 use clap::error::{ContextKind, ErrorKind};
@@ -112,11 +112,13 @@ impl Arguments {
     pub fn read(words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, UsageError> {
         let mut words: Vec<OsString> = words.into_iter().map(Into::into).collect();
         // A subcommand's words are its own, and `lf` passes some of them on.
-        if words.get(1).is_some_and(|word| word.as_encoded_bytes().starts_with(b"-")) {
+        let starts_with_flag = words.get(1).is_some_and(|word| word.as_encoded_bytes().starts_with(b"-"));
+        if starts_with_flag {
             words = c_rti::respell(words.into_iter()).collect();
         }
         Self::try_parse_from(words).map_err(|error| match error.kind() {
             ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => UsageError::Help(error),
+            ErrorKind::InvalidSubcommand if !starts_with_flag => UsageError::Wrong(unknown_command(&error)),
             _ => UsageError::Wrong(format!("{}; try --help", one_line(&error))),
         })
     }
@@ -135,6 +137,20 @@ impl Arguments {
             settings.trace.get_or_insert_with(|| "rti.lft".into());
         }
         Ok(settings)
+    }
+}
+
+/// The word is not repeated: it may be a misplaced id.
+fn unknown_command(error: &clap::Error) -> String {
+    let word = error.get(ContextKind::InvalidSubcommand).map(ToString::to_string).unwrap_or_default();
+    let definition = <Arguments as clap::CommandFactory>::command();
+    let commands = || definition.get_subcommands().map(clap::Command::get_name);
+    if Path::new(&word).exists() {
+        return "the first argument must be a command; did you mean `tagline run` with this file?".into();
+    }
+    match tagline_config::nearest(&word, commands()) {
+        Some(nearest) => format!("there is no such command; did you mean {nearest}?"),
+        None => format!("there is no such command; the commands are {}", Vec::from_iter(commands()).join(", ")),
     }
 }
 

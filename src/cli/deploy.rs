@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum, ValueHint};
 use tagline_config::{Deployment, Flag, LoadError, Settings, Sources};
 
-use super::options::assignments;
+use super::options::{assignments, given};
 use super::{Status, print, process, tell};
 use crate::contact::Contact;
 use crate::deploy::analysis::DeploymentAnalysis;
@@ -18,9 +18,12 @@ use crate::signals::interrupt_flag;
 
 #[derive(Args)]
 pub struct Run {
-    /// The deployment file
-    #[arg(value_hint = ValueHint::FilePath)]
+    /// The deployment file, or the folder of a federation.toml
+    #[arg(value_hint = ValueHint::AnyPath)]
     file: PathBuf,
+    /// Record every signal in this file, for `tagline trace`
+    #[arg(long, value_name = "FILE")]
+    record: Option<String>,
     /// Override a setting of the file, as in `stop_after=10s`
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
@@ -80,7 +83,9 @@ pub struct Init {
 
 impl Run {
     pub fn run(&self) -> Status {
-        let mut deployment = load(&self.file, assignments(&self.set)?, 0)?;
+        let mut flags = assignments(&self.set)?;
+        flags.extend(given([("--record", "record", &self.record)]));
+        let mut deployment = load(&self.file, flags, 0)?;
         let programs = deployment.programs(&env::current_exe()?)?;
         deployment.settings.status.get_or_insert((Ipv4Addr::LOCALHOST, 0).into());
         process::log_to_stderr(deployment.settings.log_level)?;

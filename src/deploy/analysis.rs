@@ -72,6 +72,21 @@ impl<'a> DeploymentAnalysis<'a> {
         if unlisted > 0 { writeln!(f, "  and {unlisted} more") } else { Ok(()) }
     }
 
+    /// By default each output of a native federate depends on all its inputs, and the RTI refuses such a loop.
+    fn write_dependency_advice(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_native = |id: &FederateId| self.deployment.settings.natives.contains(&id.0);
+        let cycles = self.topology.zero_delay_cycles().iter().filter(|cycle| cycle.iter().all(is_native));
+        for cycle in cycles.take(LISTED) {
+            writeln!(
+                f,
+                "Needs depends_on: {}. One of them must declare an output that does not depend on the cycle's input, \
+                 or a connection needs an `after`.",
+                self.names(cycle.clone())
+            )?;
+        }
+        Ok(())
+    }
+
     fn write_quiet(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let quieted = |signal| {
             let members = self.deployment.federates.iter().flat_map(|f| f.ids().map(move |id| (f, FederateId(id))));
@@ -101,6 +116,7 @@ impl fmt::Display for DeploymentAnalysis<'_> {
         }
         self.write_groups(f, "Cycles", self.topology.cycles_among(|_| true))?;
         self.write_groups(f, "Zero-delay cycles", self.topology.zero_delay_cycles().to_vec())?;
+        self.write_dependency_advice(f)?;
         self.write_quiet(f)?;
         if self.deployment.has_lf_federates() {
             writeln!(f, "LF federates bring their own connections. Only those in the file are counted here.")?;

@@ -5,6 +5,8 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 
+use tagline_config::Deployment;
+
 use super::export::slug;
 
 const DEPLOYMENT: &str = include_str!("template.toml");
@@ -26,7 +28,7 @@ pub fn write(folder: &Path, rust: Option<&Path>) -> Result<String, Box<dyn Error
         files.push((folder.join("Cargo.toml"), manifest(&name, source)?));
         files.extend(SOURCES.map(|(name, code)| (folder.join(format!("src/bin/{name}.rs")), code.into())));
     }
-    let file = folder.join("federation.toml");
+    let file = folder.join(Deployment::FILE_NAME);
     files.push((file.clone(), deployment));
 
     if let Some((path, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {

@@ -1,7 +1,7 @@
 import pytest
 from support import MS, all_events, at_start, pipe
 
-from tagline import ConfigError, Deferred, Federate, Options, Rti, Timer, UsageError
+from tagline import ConfigError, Deferred, Federate, Input, Options, Rti, Timer, UsageError
 
 
 @pytest.mark.parametrize(
@@ -55,3 +55,27 @@ def test_the_latest_value_is_that_of_the_last_input_event() -> None:
 
     with pipe(stop_after=2 * MS) as rti:
         assert rti.run({"source": source, "sink": sink})["sink"] == ["none", 0, 0, 0, 0, 2]
+
+
+@pytest.mark.parametrize("attempt", range(5))
+def test_stopped_by_ends_every_run_a_microstep_after_the_request(attempt: int) -> None:
+    def clock(options: Options) -> tuple[object, ...]:
+        with Federate(options, inputs=[]) as federate:
+            federate.every(MS)
+            for event in federate:
+                if isinstance(event, Timer) and federate.outputs:
+                    federate.send("out", event.time // MS)
+            return federate.time, federate.microstep
+
+    def monitor(options: Options) -> tuple[object, ...]:
+        with Federate(options) as federate:
+            for event in federate:
+                if isinstance(event, Input) and event.value == 50 + attempt:
+                    federate.request_stop()
+            assert (federate.inputs, federate.outputs) == (["in"], [])
+            return federate.time, federate.microstep
+
+    names = ["source", "bystander", "monitor"]
+    with Rti(names, [("source.out", "monitor.in")], stopped_by="monitor", pacing="flat-out") as rti:
+        ends = rti.run({"source": clock, "bystander": clock, "monitor": monitor})
+    assert ends == dict.fromkeys(names, ((50 + attempt) * MS, 1))

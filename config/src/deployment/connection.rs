@@ -8,10 +8,14 @@ use super::table::{Place, Table};
 use super::{Federate, Kind};
 use crate::entry::Problem;
 use crate::keys::{self, Key, keys};
-use crate::{Connection, LoadError, Port};
+use crate::load::Errors;
+use crate::{Connection, Port};
 
 /// Enough for all to all in a bank of 1,000.
 const MOST_CONNECTIONS: usize = 1 << 20;
+
+/// No federate's name holds more.
+const MOST_DOTS: usize = 256;
 
 /// One `[[connection]]`, which stands for many where an end is a bank.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,22 +74,42 @@ pub const KEYS: &[Key<Written>] = keys! { c, entry;
 /// A key, and what is wrong with it.
 type Fault = (&'static str, Problem);
 
+/// Without `federates` it checks only each key by itself.
 pub fn read(
     tables: Vec<Table>,
-    federates: &[Federate],
+    federates: Option<&[Federate]>,
     file: &Place<'_>,
-) -> Result<(Vec<Wire>, Vec<Connection>), LoadError> {
-    let by_name = federates.iter().enumerate().map(|(index, federate)| (federate.name.as_str(), index)).collect();
-    let mut wiring = Wiring { federates, by_name, ..Wiring::default() };
+    errors: &mut Errors,
+) -> (Vec<Wire>, Vec<Connection>) {
+    let mut wiring = Wiring::new(federates.unwrap_or_default());
     let mut wires = Vec::with_capacity(tables.len());
     for (index, table) in tables.into_iter().enumerate() {
         let place = file.entry("connection", index);
         let mut written = Written::default();
-        place.fill(&mut written, KEYS, table)?;
-        let wire = wiring.resolve(&written).and_then(|wire| wiring.expand(&wire).map(|()| wire));
-        wires.push(wire.map_err(|(key, problem)| place.error(key, problem))?);
+        let wrong = place.fill(&mut written, KEYS, table, errors);
+        if errors.is_full() || wiring.pairs > MOST_CONNECTIONS {
+            break;
+        }
+        if federates.is_none() {
+            continue;
+        }
+        match [("from", &written.from), ("to", &written.to)].map(|(key, text)| (key, wiring.end(text))) {
+            [(_, Ok(from)), (_, Ok(to))] if wrong.is_empty() => match wiring.add(from, to, &written) {
+                Ok(wire) => wires.push(wire),
+                Err((key, problem)) => errors.add(place.error(key, problem)),
+            },
+            ends => {
+                for (key, end) in ends {
+                    if let Err(problem) = end
+                        && !wrong.contains(&key)
+                    {
+                        errors.add(place.error(key, problem));
+                    }
+                }
+            }
+        }
     }
-    Ok((wires, wiring.connections))
+    (wires, wiring.connections)
 }
 
 impl End {
@@ -120,10 +144,13 @@ struct Wiring<'a> {
     pairs: usize,
 }
 
-impl Wiring<'_> {
-    fn resolve(&self, written: &Written) -> Result<Wire, Fault> {
-        let from = self.end(&written.from).map_err(|problem| ("from", problem))?;
-        let to = self.end(&written.to).map_err(|problem| ("to", problem))?;
+impl<'a> Wiring<'a> {
+    fn new(federates: &'a [Federate]) -> Self {
+        let by_name = federates.iter().enumerate().map(|(index, federate)| (federate.name.as_str(), index)).collect();
+        Self { federates, by_name, ..Self::default() }
+    }
+
+    fn add(&mut self, from: End, to: End, written: &Written) -> Result<Wire, Fault> {
         let is_bank = |end: &End| self.federates[end.federate].count.is_some() && end.member.is_none();
         let usual = if is_bank(&from) && is_bank(&to) { Pattern::OneToOne } else { Pattern::Broadcast };
         let pattern = written.pattern.unwrap_or(usual);
@@ -135,12 +162,16 @@ impl Wiring<'_> {
                 format!("{senders} senders and {receivers} receivers cannot pair one to one; {remedy}"),
             ));
         }
-        Ok(Wire { from, to, after: written.after, pattern, lf_port: written.lf_port })
+        let wire = Wire { from, to, after: written.after, pattern, lf_port: written.lf_port };
+        self.expand(&wire)?;
+        Ok(wire)
     }
 
-    /// Reads `federate.port` or `bank[index].port`.
+    /// Reads `federate.port` or `bank[index].port`. Both may hold dots, and the longest federate's name wins.
     fn end(&self, text: &str) -> Result<End, Problem> {
-        let parts = text.rsplit_once('.').map(|(name, port)| (name.trim(), port.trim()));
+        let splits = || text.match_indices('.').map(|(dot, _)| (text[..dot].trim(), text[dot + 1..].trim()));
+        let is_known = |name: &str| self.by_name.contains_key(name) || self.by_name.contains_key(split_index(name).0);
+        let parts = splits().take(MOST_DOTS).filter(|(name, _)| is_known(name)).last().or_else(|| splits().next());
         let (name, port) = match parts {
             _ if text.is_empty() => return Err("is missing".into()),
             Some((name, port)) if !port.is_empty() => (name, crate::entry::name(port)?),
@@ -149,7 +180,7 @@ impl Wiring<'_> {
         if let Some(&federate) = self.by_name.get(name) {
             return Ok(End { federate, member: None, port });
         }
-        let (bank, index) = name.strip_suffix(']').and_then(|name| name.rsplit_once('[')).unwrap_or((name, ""));
+        let (bank, index) = split_index(name);
         let Some(&federate) = self.by_name.get(bank) else {
             let nearest = keys::nearest(bank, self.federates.iter().map(|federate| federate.name.as_str()));
             let hint = nearest.map(|nearest| format!("; did you mean {nearest:?}?")).unwrap_or_default();
@@ -193,4 +224,9 @@ impl Wiring<'_> {
         }
         Ok(())
     }
+}
+
+/// `bank[index]` as its two parts, and any other name with an empty index.
+fn split_index(name: &str) -> (&str, &str) {
+    name.strip_suffix(']').and_then(|name| name.rsplit_once('[')).unwrap_or((name, ""))
 }

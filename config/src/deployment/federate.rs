@@ -8,9 +8,9 @@ use config::{Value, ValueKind};
 use tagline_protocol::native::environment::PREFIX;
 
 use super::table::{Place, Table};
-use crate::LoadError;
 use crate::entry::{Entry, Problem};
 use crate::keys::{Key, keys};
+use crate::load::Errors;
 
 /// One federate, or a bank of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -82,25 +82,37 @@ impl Federate {
     pub fn member_names(&self) -> impl Iterator<Item = String> {
         self.indices().map(|index| self.member_name(index))
     }
+
+    /// Those of its members, and its own if it is a bank.
+    fn all_names(&self) -> impl Iterator<Item = String> {
+        self.count.map(|_| self.name.clone()).into_iter().chain(self.member_names())
+    }
 }
 
-pub fn read(tables: Vec<Table>, file: &Place<'_>) -> Result<Vec<Federate>, LoadError> {
+/// Also returns whether each has its proper name, kind and count, without which no connection can be checked.
+pub fn read(tables: Vec<Table>, file: &Place<'_>, errors: &mut Errors) -> (Vec<Federate>, bool) {
     let mut federates: Vec<Federate> = Vec::with_capacity(tables.len());
     let mut names = HashSet::new();
+    let mut are_sound = true;
     for (index, table) in tables.into_iter().enumerate() {
         let name = table.get("name").and_then(|value| Entry { value, folder: file.folder }.name().ok());
-        let place = name.map_or_else(|| file.entry("federate", index), |name| file.federate(&name));
+        let place = name.map_or_else(|| file.entry("federate", index), |name| file.federate(index, &name));
         let first_id = federates.last().map_or(0, |last| last.ids().end);
         let mut federate = Federate { folder: file.folder.into(), first_id, ..Federate::default() };
-        place.fill(&mut federate, KEYS, table)?;
-        check(&federate).map_err(|(key, problem)| place.error(key, problem))?;
-        let bank_name = federate.count.map(|_| federate.name.clone());
-        if let Some(taken) = bank_name.into_iter().chain(federate.member_names()).find(|n| !names.insert(n.clone())) {
-            return Err(place.error("name", format!("an earlier federate is also called {taken:?}")));
+        let wrong = place.fill(&mut federate, KEYS, table, errors);
+        if wrong.iter().any(|key| ["name", "kind", "count"].contains(key)) {
+            are_sound = false;
+        } else if let Err((key, problem)) = check(&federate) {
+            errors.add(place.error(key, problem));
+            are_sound = false;
+        } else if let Some(taken) = federate.all_names().find(|name| !names.insert(name.clone())) {
+            errors.add(place.error("name", format!("an earlier federate is also called {taken:?}")));
+            are_sound = false;
+        } else {
+            federates.push(federate.clone());
         }
-        federates.push(federate);
     }
-    Ok(federates)
+    (federates, are_sound)
 }
 
 fn check(federate: &Federate) -> Result<(), (&'static str, &'static str)> {

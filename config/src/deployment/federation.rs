@@ -1,6 +1,6 @@
 //! The `[federation]` table: the RTI's settings, and a few keys that only a deployment has.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use config::Value;
 use tagline_protocol::native::environment::read_secret_file;
@@ -9,18 +9,21 @@ use super::Deployment;
 use super::table::{Place, Table};
 use crate::entry::{Entry, Problem};
 use crate::keys::{self, Key, Spell, keys};
-use crate::load::{SET_TWICE, flatten};
+use crate::load::{Errors, SET_TWICE, flatten};
 use crate::{LoadError, SchedulerKind};
 
 pub const KEYS: &[Key<Deployment>] = keys! { d, entry;
     "name": d.settings.federation = entry.name()?,
     "secret": d.settings.id = Some(entry.secret()?),
     "secret_file": (d.secret_file, d.settings.id) = (Some(entry.path()?), None),
+    "stopped_by": d.stopped_by = Some(entry.name()?),
     "host": d.host = Some(entry.name()?),
     "tls.ca": d.tls_ca = Some(entry.path()?),
     "image": d.image = Some(entry.name()?),
     "rti_image": d.rti_image = Some(entry.name()?),
 };
+
+pub const MISPLACED: &str = "belongs under [federation]";
 
 /// Settings that the rest of the file determines.
 const DERIVED: [&str; 3] = ["federates", "names", "federation"];
@@ -30,32 +33,66 @@ const SECRETS: [&str; 3] = ["id", "secret", "secret_file"];
 const SECTIONS: [&str; 7] = ["format", "federation", "federate", "connection", "limits", "tls", "clock"];
 
 /// Reads what is left of the file once the federates and connections are out of it.
-pub fn read(mut root: Table, place: &Place<'_>, deployment: &mut Deployment) -> Result<(), LoadError> {
+pub fn read(
+    mut root: Table,
+    place: &Place<'_>,
+    deployment: &mut Deployment,
+    errors: &mut Errors,
+) -> Result<(), LoadError> {
     let federation = place.take(&mut root, "federation")?.map(Value::into_table).transpose();
     let federation = federation.map_err(|_| place.error("federation", "must be one table, written [federation]"))?;
     let is_section = |name: &str| SECTIONS.iter().any(|section| section.eq_ignore_ascii_case(name));
-    if let Some(name) = root.keys().filter(|name| !is_section(name)).min() {
-        let is_known = keys::find(KEYS, name).is_some() || setting(name).is_some();
-        let problem = if is_known {
-            "belongs under [federation]".into()
-        } else {
-            keys::unknown(name, SECTIONS.into_iter(), str::to_owned)
-        };
-        return Err(place.error(name, problem));
+    let strays = BTreeMap::from_iter(root.extract_if(|name, _| !is_section(name)));
+    for name in strays.keys() {
+        let problem =
+            if has_key(name) { MISPLACED.into() } else { keys::unknown(name, SECTIONS.into_iter(), str::to_owned) };
+        errors.add(place.error(name, problem));
     }
 
+    let federation = federation.unwrap_or_default();
+    let is_named = federation.keys().chain(strays.keys()).any(|key| key.eq_ignore_ascii_case("name"));
     let mut seen = HashSet::new();
-    for (prefix, table) in [("federation.", federation.unwrap_or_default()), ("", root)] {
+    for (prefix, table) in [("federation.", federation), ("", root)] {
         for (name, value) in flatten(table) {
-            let error = |problem| place.error(&format!("{prefix}{name}"), problem);
-            match set_from_file(deployment, &name, &Entry { value: &value, folder: place.folder }).map_err(error)? {
-                key if SECRETS.contains(&key) && !seen.insert("id") => return Err(error("is a second secret".into())),
-                key if !SECRETS.contains(&key) && !seen.insert(key) => return Err(error(SET_TWICE.into())),
-                _ => {}
+            if errors.is_full() {
+                return Ok(());
             }
+            let problem = match set_from_file(deployment, &name, &Entry { value: &value, folder: place.folder }) {
+                Ok(key) if SECRETS.contains(&key) && !seen.insert("id") => "is a second secret".into(),
+                Ok(key) if !SECRETS.contains(&key) && !seen.insert(key) => SET_TWICE.into(),
+                Ok(_) => continue,
+                Err(problem) => problem,
+            };
+            errors.add(place.error(&format!("{prefix}{name}"), problem));
         }
     }
-    seen.contains("name").then_some(()).ok_or_else(|| place.error("federation.name", "is missing"))
+    if !is_named {
+        errors.add(place.error("federation.name", "is missing"));
+    }
+    Ok(())
+}
+
+/// Whether `name` is a key of `[federation]`.
+pub fn has_key(name: &str) -> bool {
+    keys::find(KEYS, name).is_some() || setting(name).is_some()
+}
+
+/// Keeps every federate behind the one that `stopped_by` names.
+pub fn apply_stopped_by(deployment: &mut Deployment) -> Result<(), Problem> {
+    let Some(name) = &deployment.stopped_by else { return Ok(()) };
+    if deployment.has_lf_federates() || deployment.settings.scheduler == SchedulerKind::Lbts {
+        return Err("applies only where all federates are native tag federates".into());
+    }
+    let names = &deployment.settings.names;
+    match (0..).zip(names).find(|(_, known)| *known == name) {
+        Some((id, _)) => deployment.settings.add_stopper(id),
+        None => {
+            let nearest = keys::nearest(name, names.iter().map(String::as_str));
+            let hint = nearest.map(|nearest| format!("; did you mean {nearest:?}?")).unwrap_or_default();
+            return Err(format!("must name one federate or one member of a bank, not {name:?}{hint}"));
+        }
+    }
+    Ok(())
 }
 
 /// Refuses settings that contradict each other or the federates.

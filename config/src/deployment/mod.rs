@@ -21,7 +21,8 @@ pub use federate::{Federate, Kind};
 use table::Place;
 
 use crate::entry::Entry;
-use crate::load::{at, read_toml};
+use crate::lines::Lines;
+use crate::load::{Errors, at, read_toml};
 use crate::{FailurePolicy, LoadError, SchedulerKind, Settings, Sources};
 
 /// The newest value of `format` that this release reads.
@@ -49,20 +50,28 @@ pub struct Deployment {
     pub image: Option<String>,
     /// The RTI's container image, if not the usual one.
     pub rti_image: Option<String>,
+    /// The federate that nobody runs ahead of.
+    stopped_by: Option<String>,
     secret_file: Option<PathBuf>,
+    lines: Lines,
     /// The settings that the file gives, by their proper keys.
     given: BTreeMap<&'static str, String>,
 }
 
 impl Deployment {
-    /// Reads `file`, and then the variables and flags of `overrides`. `port` applies if none of them sets one.
+    /// The deployment file that a folder stands for.
+    pub const FILE_NAME: &str = "federation.toml";
+
+    /// Reads `file`, or that of a folder, and then the variables and flags of `overrides`. `port` applies if none of them sets one.
     pub fn load(file: &Path, overrides: &Sources, port: u16) -> Result<Self, LoadError> {
         Self::load_without_secret_file(file, overrides, port).and_then(federation::read_secret)
     }
 
     /// As [`load`](Self::load), for describing a deployment on a host that need not hold its secret.
     pub fn load_without_secret_file(file: &Path, overrides: &Sources, port: u16) -> Result<Self, LoadError> {
-        Self::parse(file, read_toml(file).map_err(|problem| at(file.display(), problem))?, overrides, port)
+        let file = if file.is_dir() { &file.join(Self::FILE_NAME) } else { file };
+        let (root, lines) = read_toml(file).map_err(|problem| at(file.display(), problem))?;
+        Self::parse(file, root, lines, overrides, port)
     }
 
     /// As [`load`](Self::load), had `file` held `root`.
@@ -72,22 +81,35 @@ impl Deployment {
         overrides: &Sources,
         port: u16,
     ) -> Result<Self, LoadError> {
-        Self::parse(file, root, overrides, port).and_then(federation::read_secret)
+        Self::parse(file, root, Lines::default(), overrides, port).and_then(federation::read_secret)
     }
 
-    fn parse(file: &Path, mut root: Map<String, Value>, overrides: &Sources, port: u16) -> Result<Self, LoadError> {
+    fn parse(
+        file: &Path,
+        mut root: Map<String, Value>,
+        lines: Lines,
+        overrides: &Sources,
+        port: u16,
+    ) -> Result<Self, LoadError> {
         let absolute = std::path::absolute(file).map_err(|error| at(file.display(), error))?;
-        let place = Place::new(file, absolute.parent().unwrap_or(&absolute));
+        let place = Place::new(file, &lines, absolute.parent().unwrap_or(&absolute));
         check_format(&mut root, &place)?;
 
-        let federates = federate::read(place.take_tables(&mut root, "federate")?, &place)?;
-        let wires = place.take_tables(&mut root, "connection")?;
+        let mut errors = Errors::default();
+        let federate_tables = place.take_tables(&mut root, "federate")?;
+        let connection_tables = place.take_tables(&mut root, "connection")?;
+        let has_federates = !federate_tables.is_empty();
+        let (federates, are_sound) = federate::read(federate_tables, &place, &mut errors);
         let mut deployment = Self { file: file.into(), settings: defaults(&federates, port), ..Self::default() };
-        federation::read(root, &place, &mut deployment)?;
-        if federates.is_empty() {
-            return Err(place.error("federate", "is missing; describe each federate under a line [[federate]]"));
+        federation::read(root, &place, &mut deployment, &mut errors)?;
+        if !has_federates {
+            errors.add(place.error("federate", "is missing; describe each federate under a line [[federate]]"));
         }
-        (deployment.wires, deployment.settings.connections) = connection::read(wires, &federates, &place)?;
+        let known = if are_sound && has_federates { Some(&federates[..]) } else { None };
+        let (wires, connections) = connection::read(connection_tables, known, &place, &mut errors);
+        errors.into_result()?;
+        deployment.wires = wires;
+        deployment.settings.connections = connections;
         deployment.federates = federates;
 
         let (federates, names) = (deployment.settings.federates, deployment.settings.names.clone());
@@ -96,10 +118,13 @@ impl Deployment {
             return Err(at(file.display(), "lists its federates, so no flag or variable can set federates or names"));
         }
         federation::check(&deployment, &place)?;
+        federation::apply_stopped_by(&mut deployment)
+            .map_err(|problem| place.error("federation.stopped_by", problem))?;
         if deployment.settings.scheduler != SchedulerKind::Lbts {
             let natives = deployment.federates.iter().filter(|federate| federate.kind == Kind::Native);
             deployment.settings.natives = natives.flat_map(Federate::ids).collect();
         }
+        deployment.lines = lines;
         Ok(deployment)
     }
 
@@ -115,12 +140,13 @@ impl Deployment {
 
     /// An error in a key of `[federation]`.
     pub fn setting_error(&self, key: &str, problem: impl ToString) -> LoadError {
-        Place::new(&self.file, &self.file).error(key, problem)
+        Place::new(&self.file, &self.lines, &self.file).error(key, problem)
     }
 
     /// An error in one federate's entry.
     pub fn error(&self, federate: &Federate, key: &str, problem: impl ToString) -> LoadError {
-        Place::new(&self.file, &self.file).federate(&federate.name).error(key, problem)
+        let index = self.federates.partition_point(|earlier| earlier.ids().end <= federate.ids().start);
+        Place::new(&self.file, &self.lines, &self.file).federate(index, &federate.name).error(key, problem)
     }
 }
 

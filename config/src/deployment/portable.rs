@@ -12,7 +12,10 @@ impl Deployment {
     pub fn for_remote_rti(&self, replaced: &[(&'static str, String)]) -> String {
         let given = self.given.iter().map(|(&key, value)| (key, value));
         let settings = given.chain(replaced.iter().map(|(key, value)| (*key, value)));
-        let mut federation = table([("name", text(&self.settings.federation))]);
+        let mut federation = table([
+            ("name", text(&self.settings.federation)),
+            ("stopped_by", self.stopped_by.as_deref().and_then(text)),
+        ]);
         federation.extend(settings.map(|(key, value)| (key.replace('.', "_"), value.as_str().into())));
 
         let federates = self.federates.iter().map(|federate| {

@@ -5,36 +5,48 @@ use std::path::Path;
 
 use config::{Map, Value, ValueKind};
 
+use super::federation;
 use crate::LoadError;
 use crate::entry::Entry;
 use crate::keys::{self, Key};
-use crate::load::{SET_TWICE, at};
+use crate::lines::Lines;
+use crate::load::{Errors, SET_TWICE, at, file_and_line};
 
 pub type Table = Map<String, Value>;
 
 /// A file, or one `[[federate]]` or `[[connection]]` in it.
 pub struct Place<'a> {
-    label: String,
+    file: &'a Path,
+    lines: &'a Lines,
     /// What relative paths start from.
     pub folder: &'a Path,
+    /// The entry as [`Lines`] knows it, and as an error names it. Both are empty for the whole file.
+    path: String,
+    label: String,
 }
 
 impl<'a> Place<'a> {
-    pub fn new(file: &Path, folder: &'a Path) -> Self {
-        Self { label: file.display().to_string(), folder }
+    pub fn new(file: &'a Path, lines: &'a Lines, folder: &'a Path) -> Self {
+        Self { file, lines, folder, path: String::new(), label: String::new() }
     }
 
-    pub fn federate(&self, name: &str) -> Self {
-        Self { label: format!("{}, federate {name:?}", self.label), ..*self }
+    pub fn federate(&self, index: usize, name: &str) -> Self {
+        Self { label: format!(", federate {name:?}"), ..self.entry("federate", index) }
     }
 
     /// People count entries from 1.
     pub fn entry(&self, array: &str, index: usize) -> Self {
-        Self { label: format!("{}, {array} {}", self.label, index + 1), ..*self }
+        Self { path: format!("{array}.{index}"), label: format!(", {array} {}", index + 1), ..*self }
     }
 
+    /// A key that an entry lacks is reported at that entry's first line.
     pub fn error(&self, key: &str, problem: impl ToString) -> LoadError {
-        at(format!("{}, key {}", self.label, key.escape_debug()), problem)
+        let paths = match self.path.as_str() {
+            "" => [key.to_owned(), format!("federation.{key}")],
+            entry => [format!("{entry}.{key}"), entry.to_owned()],
+        };
+        let line = paths.iter().find_map(|path| self.lines.find(path));
+        at(format!("{}{}, key {}", file_and_line(self.file, line), self.label, key.escape_debug()), problem)
     }
 
     /// Removes a key, in whichever letter case it is written.
@@ -55,20 +67,31 @@ impl<'a> Place<'a> {
         tables.ok_or_else(|| self.error(key, format!("must be written [[{key}]], with double brackets, for each")))
     }
 
-    /// Sets each key of `table` in `target`.
-    pub fn fill<T>(&self, target: &mut T, keys: &[Key<T>], table: Table) -> Result<(), LoadError> {
+    /// Sets each key of `table` in `target`. Returns the proper names of the keys that were wrong, or
+    /// that an unknown one resembles.
+    pub fn fill<T>(&self, target: &mut T, keys: &[Key<T>], table: Table, errors: &mut Errors) -> Vec<&'static str> {
         let mut entries = Vec::from_iter(table);
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         let mut seen = HashSet::new();
+        let mut wrong = Vec::new();
         for (name, value) in &entries {
-            let Some(key) = keys::find(keys, name) else {
-                return Err(self.error(name, keys::unknown(name, keys::names(keys), str::to_owned)));
-            };
-            if !seen.insert(key.name) {
-                return Err(self.error(name, SET_TWICE));
+            if errors.is_full() {
+                break;
             }
-            (key.set)(target, &Entry { value, folder: self.folder }).map_err(|problem| self.error(name, problem))?;
+            let (key, result) = match keys::find(keys, name) {
+                Some(key) if !seen.insert(key.name) => (Some(key.name), Err(SET_TWICE.into())),
+                Some(key) => (Some(key.name), (key.set)(target, &Entry { value, folder: self.folder })),
+                None if federation::has_key(name) => (None, Err(federation::MISPLACED.into())),
+                None => {
+                    let problem = keys::unknown(name, keys::names(keys), str::to_owned);
+                    (keys::nearest(name, keys::names(keys)), Err(problem))
+                }
+            };
+            if let Err(problem) = result {
+                errors.add(self.error(name, problem));
+                wrong.extend(key);
+            }
         }
-        Ok(())
+        wrong
     }
 }

@@ -121,7 +121,8 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
         ("\n", "\r\n"),
     ];
     let typed = changes.iter().fold(FULL.to_owned(), |text, (clean, typed)| text.replace(clean, typed));
-    assert_eq!(folder.load(&format!("\u{feff}{typed}")).unwrap(), folder.load(FULL).unwrap());
+    let load = |text: &str| Deployment { lines: Lines::default(), ..folder.load(text).unwrap() };
+    assert_eq!(load(&format!("\u{feff}{typed}")), load(FULL));
     assert_eq!(folder.load(&FULL.replace("flat-out", "Flat_Out")).unwrap().settings.pacing, Pacing::FlatOut);
 }
 
@@ -174,12 +175,57 @@ fn a_wrong_file_is_refused_with_the_place_and_the_cause() {
         ),
     ] {
         let error = folder.load(&FULL.replacen(right, wrong, 1)).unwrap_err();
-        assert!(error.starts_with(&format!("plant.toml, {expected}")) && !error.contains("hunter2"), "{error}");
+        assert!(
+            error.contains("plant.toml") && error.contains(&format!(", {expected}")) && !error.contains("hunter2"),
+            "{error}"
+        );
     }
     let error = folder.load(&FULL.replace("\"matrix\"", "'lbts'").replace("stop_after", "#")).unwrap_err();
-    assert!(error.starts_with("plant.toml, key federation.scheduler: lbts has no connections"), "{error}");
+    assert!(error.contains(", key federation.scheduler: lbts has no connections"), "{error}");
     let error = folder.load("[federation]\nname = 'a'\n[federate]\nname = 'b'").unwrap_err();
-    assert!(error.starts_with("plant.toml, key federate: must be written [[federate]]"), "{error}");
+    assert!(error.starts_with("plant.toml:3, key federate: must be written [[federate]]"), "{error}");
+}
+
+#[test]
+fn all_errors_of_a_file_come_at_once_each_with_its_line() {
+    let text = "[federation]\nname = 'plant'\npacng = 'flat-out'\n\n\
+        [[federate]]\nname = 'a'\ncomand = ['a']\n\n\
+        [[connection]]\nfrom = 'b.out'\nStop_After = '1 s'\n";
+    let expected = [
+        "5 errors:",
+        "  plant.toml:7, federate \"a\", key comand: no such key; did you mean command?",
+        "  plant.toml:3, key federation.pacng: no such key; did you mean pacing?",
+        "  plant.toml:11, connection 1, key Stop_After: belongs under [federation]",
+        "  plant.toml:10, connection 1, key from: no federate is called \"b\"",
+        "  plant.toml:9, connection 1, key to: is missing",
+    ];
+    for text in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
+        assert_eq!(Vec::from_iter(Folder::new().load(&text).unwrap_err().lines()), expected);
+    }
+    let many = Folder::new().load(&"[[federate]]\n".repeat(1000)).unwrap_err();
+    assert!(many.starts_with("the first 50 errors:") && many.lines().count() == 51, "{many}");
+}
+
+#[test]
+fn the_names_of_ports_and_federates_may_hold_dots() {
+    let text = "federation.name = 'plant'\n\
+        federate = [{ name = 'ev' }, { name = 'ev.1' }, { name = 'bank', count = 2 }]\n\
+        connection = [{ from = 'ev.2.soc', to = 'ev.1.soc.in' }, { from = 'bank[1].a.b', to = 'ev.1' }]";
+    let Deployment { settings, .. } = Folder::new().load(text).unwrap();
+    let ends = Vec::from_iter(settings.connections.into_iter().flat_map(|each| [each.from, each.to]));
+    assert_eq!(ends, [Port::new(0, "2.soc"), Port::new(1, "soc.in"), Port::new(3, "a.b"), Port::new(0, "1")]);
+}
+
+#[test]
+fn stopped_by_keeps_all_others_a_microstep_behind() {
+    let folder = Folder::new();
+    let with = |name: &str| PLAIN.replace("[federation]", &format!("[federation]\nstopped_by = '{name}'"));
+    let deployment = folder.load(&with("planner")).unwrap();
+    assert_eq!(connections(&deployment.settings)[1..], ["planner. sensor. Some(0ns) None"]);
+    assert_eq!(folder.load(&deployment.for_remote_rti(&[])).unwrap().settings, deployment.settings);
+    assert!(folder.load(&with("planer")).unwrap_err().contains("did you mean \"planner\"?"));
+    let with_lf = FULL.replace("[federation]", "[federation]\nstopped_by = 'clock'");
+    assert!(folder.load(&with_lf).unwrap_err().contains("only where all federates are native"));
 }
 
 #[test]
@@ -222,10 +268,10 @@ fn programs_are_found_from_the_files_folder_or_named_as_missing() {
     let folder = Folder::new();
     let find = |text: &str| folder.load(text).unwrap().programs(Path::new("/me")).map_err(|e| folder.shorten(e));
     let text = PLAIN.replace("python", "tagline");
-    let place = "plant.toml, federate \"sensor\", key command";
-    assert!(find(&text).unwrap_err().starts_with(&format!("{place}: there is no program \"./sensor\"")));
+    let place = ", federate \"sensor\", key command";
+    assert!(find(&text).unwrap_err().contains(&format!("{place}: there is no program \"./sensor\"")));
     fs::write(folder.path("sensor"), "").unwrap();
-    assert_eq!(find(&text).unwrap_err(), format!("{place}: \"./sensor\" is not executable"));
+    assert!(find(&text).unwrap_err().ends_with(&format!("{place}: \"./sensor\" is not executable")));
     fs::set_permissions(folder.path("sensor"), fs::Permissions::from_mode(0o755)).unwrap();
     assert_eq!(find(&text).unwrap(), [Some(folder.path("sensor")), Some("/me".into())]);
     let bare = text.replace("[\"./sensor\"]", "['sensor']\nenvironment.PATH = 'bin'");

@@ -125,10 +125,10 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 
 #[test]
 fn an_unknown_key_is_answered_with_the_nearest() {
-    assert_eq!(error_in("shceduler = 'matrix'"), "rti.toml, key shceduler: no such key; did you mean scheduler?");
-    assert_eq!(error_in("payload = 1"), "rti.toml, key payload: no such key; did you mean limits.payload?");
-    assert_eq!(error_in("[clock]\nport = 1"), "rti.toml, key clock.port: no such key; did you mean port?");
-    assert!(error_in("xyzzy = 1").starts_with("rti.toml, key xyzzy: no such key; the keys here are federation, id,"));
+    assert_eq!(error_in("shceduler = 'matrix'"), "rti.toml:1, key shceduler: no such key; did you mean scheduler?");
+    assert_eq!(error_in("payload = 1"), "rti.toml:1, key payload: no such key; did you mean limits.payload?");
+    assert_eq!(error_in("[clock]\nport = 1"), "rti.toml:2, key clock.port: no such key; did you mean port?");
+    assert!(error_in("xyzzy = 1").starts_with("rti.toml:1, key xyzzy: no such key; the keys here are federation, id,"));
     let error = load("", &[("TAGLINE_CLOCK_SYNK", "on")], &[]).unwrap_err();
     assert_eq!(error, "TAGLINE_CLOCK_SYNK: no such key; did you mean TAGLINE_CLOCK_SYNC?");
 }
@@ -157,7 +157,7 @@ fn a_wrong_value_is_refused_with_its_file_and_key() {
         ("names = 'a, a'", "names: two federates are called \"a\""),
         ("PORT = 1\nport = 2", "port: is set twice, in different spellings"),
     ] {
-        assert_eq!(error_in(file), format!("rti.toml, key {problem}"));
+        assert_eq!(error_in(file), format!("rti.toml:{}, key {problem}", file.lines().count()));
     }
 }
 
@@ -174,8 +174,8 @@ fn settings_that_contradict_each_other_are_refused() {
 fn an_id_may_fill_its_frame_and_is_never_shown() {
     let longest = "s".repeat(255);
     assert_eq!(load("federates = 1", &[], &[("id", &longest)]).unwrap().id, Some(Secret::new(&longest)));
-    assert_eq!(error_in(&format!("id = '{longest}s'")), "rti.toml, key id: must be 1 to 255 bytes long, not 256");
-    assert_eq!(error_in("id = 4711"), "rti.toml, key id: must be text in quotes");
+    assert_eq!(error_in(&format!("id = '{longest}s'")), "rti.toml:1, key id: must be 1 to 255 bytes long, not 256");
+    assert_eq!(error_in("id = 4711"), "rti.toml:1, key id: must be text in quotes");
     for file in ["\nid = hunter2", "\nid = \"hunter2", "id = 'x'\nid = 'hunter2'"] {
         let error = error_in(file);
         assert!(error.starts_with("rti.toml: TOML parse error at line 2") && !error.contains("hunter2"), "{error}");

@@ -19,14 +19,15 @@ Cycles: 1
   "a" <b>\ & $x, rti (all 2), RTI!
 Zero-delay cycles: 1
   "a" <b>\ & $x, rti[1]
+Needs depends_on: "a" <b>\ & $x, rti[1]. One of them must declare an output that does not depend on the cycle's input, or a connection needs an `after`.
 Can be kept quiet, by NDT: rti[0], RTI!
 Can be kept quiet, by DNET: clock
 LF federates bring their own connections. Only those in the file are counted here.
 "#;
     assert_eq!(project.output("check plant.toml --no-programs"), expected);
-    let expected =
-        "Cycles: 1\n  motor, controller\nZero-delay cycles: 1\n  motor, controller\nCan be kept quiet: none\n";
-    assert!(Project::new(CONTROL).output("check plant.toml").ends_with(expected));
+    let expected = "Cycles: 1\n  motor, controller\nZero-delay cycles: 1\n  motor, controller\nNeeds depends_on: motor, controller.";
+    let report = Project::new(CONTROL).output("check plant.toml");
+    assert!(report.contains(expected) && report.ends_with("Can be kept quiet: none\n"), "{report}");
 }
 
 /// The expected files have passed Graphviz, Mermaid, `docker-compose config` and Kubernetes' schemas.
@@ -90,4 +91,27 @@ fn every_command_and_argument_has_help_and_a_completion() {
             assert!(argument.get_long().is_none_or(|long| script.contains(&format!("--{long}"))), "{command}");
         }
     }
+}
+
+#[test]
+fn a_hurried_user_is_told_what_was_meant() {
+    let project = Project::of_scripts("", &[("a", "play")]);
+    let said = |arguments: &str| Process::spawn(project.command(arguments)).exit().log;
+    project.write("typo.toml", "federation.name = 'typo'\nfederate = [{ name = 'a', command = ['mkfiof'] }]");
+    for (arguments, advice) in [
+        ("rnu plant.toml", "did you mean run?"),
+        ("plant.toml", "did you mean `tagline run`"),
+        ("hunter2", "the commands are init, check"),
+        (
+            "check typo.toml",
+            "typo.toml:2, federate \"a\", key command: there is no program \"mkfiof\" on the PATH; did",
+        ),
+    ] {
+        let said = said(arguments);
+        assert!(said.contains(advice) && !said.contains("hunter2"), "{said}");
+    }
+
+    fs::rename(project.folder().join("plant.toml"), project.folder().join("federation.toml")).unwrap();
+    assert!(said("run . --record run.tagline").contains("plant completed"));
+    assert!(project.folder().join("run.tagline").exists());
 }

@@ -163,8 +163,8 @@ fn a_wrong_file_starts_nothing() {
     let project = control_with("touch started");
     let text = fs::read_to_string(project.folder().join("plant.toml")).unwrap();
     for (ending, place) in [
-        ("[[federate]]\nname = 'late'\ncommand = ['./missing']", "plant.toml, federate \"late\", key command"),
-        ("[tls]\ncertificate = 'missing'\nkey = 'missing'", "plant.toml, key tls.certificate"),
+        ("[[federate]]\nname = 'late'\ncommand = ['./missing']", ", federate \"late\", key command"),
+        ("[tls]\ncertificate = 'missing'\nkey = 'missing'", ", key tls.certificate"),
     ] {
         project.write("plant.toml", &format!("{text}\n{ending}"));
         for command in ["check", "run"] {

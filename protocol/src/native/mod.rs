@@ -19,6 +19,8 @@ pub const MAGIC: u8 = 0xC1;
 pub const VERSION: u32 = 1;
 /// The name of a federation that was given none.
 pub const DEFAULT_FEDERATION_NAME: &str = "default";
+/// The port at both ends of a connection that carries nothing, and only keeps its receiver behind its sender.
+pub const ORDERING_PORT: &str = "";
 /// The longest frame that carries no payload, and what any frame may add to its payload.
 pub const MAX_ENVELOPE: usize = 64 << 10;
 

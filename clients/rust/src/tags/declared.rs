@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tagline_protocol::native::Welcome;
+use tagline_protocol::native::{ORDERING_PORT, Welcome};
 
 use crate::{Error, Result};
 
@@ -31,7 +31,7 @@ fn check_side<'a>(
 ) -> Result<()> {
     let Some(declared) = declared else { return Ok(()) };
     let names: HashSet<_> = declared.iter().map(String::as_str).collect();
-    let Some(port) = connected.find(|port| !names.contains(port)) else { return Ok(()) };
+    let Some(port) = connected.find(|port| !names.contains(port) && *port != ORDERING_PORT) else { return Ok(()) };
     let distance = |name: &&String| strsim::damerau_levenshtein(&name.to_lowercase(), &port.to_lowercase());
     let nearest = declared.iter().min_by_key(distance).cloned();
     Err(Error::UndeclaredPort { federate: federate.into(), side, port: port.into(), nearest })

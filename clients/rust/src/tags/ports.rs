@@ -204,7 +204,7 @@ impl Ports {
 
 /// The declared ports, or else the connected ones, each once.
 fn names<'a>(declared: Option<&'a [String]>, connected: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::from([native::ORDERING_PORT]);
     match declared {
         Some(declared) => declared.iter().map(String::as_str).collect(),
         None => connected.filter(|&port| seen.insert(port)).collect(),
