@@ -3,7 +3,6 @@
 use std::fmt::{self, Write};
 use std::mem;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, ThreadId};
 
 use pyo3::prelude::*;
 use tracing::field::Field;
@@ -21,11 +20,9 @@ struct Log {
     queue: Vec<Line>,
     /// Lines for which the queue had no room since it was last taken.
     dropped: u64,
-    /// What first went wrong on each RTI's thread, which is why its run failed.
-    first_errors: Vec<(ThreadId, String)>,
 }
 
-static LOG: Mutex<Log> = Mutex::new(Log { queue: Vec::new(), dropped: 0, first_errors: Vec::new() });
+static LOG: Mutex<Log> = Mutex::new(Log { queue: Vec::new(), dropped: 0 });
 static QUEUED: Condvar = Condvar::new();
 
 struct ToQueue;
@@ -40,10 +37,7 @@ impl<S: Subscriber> Layer<S> for ToQueue {
         };
         let mut text = String::new();
         event.record(&mut |_: &Field, message: &dyn fmt::Debug| _ = write!(text, "{message:?}"));
-        let (mut log, thread) = (log(), thread::current().id());
-        if *event.metadata().level() == Level::ERROR && log.first_errors.iter().all(|(known, _)| *known != thread) {
-            log.first_errors.push((thread, text.clone()));
-        }
+        let mut log = log();
         if log.queue.len() < MAX_QUEUED {
             log.queue.push((level, text));
             QUEUED.notify_one();
@@ -57,10 +51,6 @@ pub fn capture() {
     drop(tracing::subscriber::set_global_default(
         tracing_subscriber::registry().with(ToQueue).with(LevelFilter::DEBUG),
     ));
-}
-
-pub fn take_first_error(thread: ThreadId) -> Option<String> {
-    log().first_errors.extract_if(.., |(known, _)| *known == thread).next().map(|(_, text)| text)
 }
 
 fn log() -> MutexGuard<'static, Log> {

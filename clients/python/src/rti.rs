@@ -133,13 +133,12 @@ impl Server {
     fn wait(&self, py: Python<'_>) -> PyResult<(&'static str, String)> {
         let rti = self.rti.lock().ok().and_then(|mut rti| rti.take());
         let rti = rti.ok_or_else(|| UsageError::new_err("only one thread can wait for a server"))?;
-        let thread = rti.thread_id();
-        let verdict = py.detach(|| rti.wait()).verdict;
-        let cause = log::take_first_error(thread).map(|cause| format!(": {cause}")).unwrap_or_default();
-        Ok(match verdict {
-            Verdict::Completed => ("completed", "the run completed".into()),
-            Verdict::Interrupted if cause.is_empty() => ("interrupted", "the run was interrupted".into()),
-            Verdict::Failed | Verdict::Interrupted => ("failed", format!("the run failed{cause}")),
+        let outcome = py.detach(|| rti.wait());
+        Ok(match (outcome.failure, outcome.verdict) {
+            (Some(failure), _) => ("failed", format!("the run failed: {failure}")),
+            (None, Verdict::Failed) => ("failed", "the run failed".into()),
+            (None, Verdict::Interrupted) => ("interrupted", "the run was interrupted".into()),
+            (None, Verdict::Completed) => ("completed", "the run completed".into()),
         })
     }
 }
