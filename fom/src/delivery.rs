@@ -11,11 +11,3 @@ pub struct Delivery {
     /// The transportation type. One that a module defines for itself counts as reliable.
     pub transport: Transport,
 }
-
-/// The name of an order in a module.
-pub(crate) const fn order_name(order: Order) -> &'static str {
-    match order {
-        Order::Receive => "Receive",
-        Order::Timestamp => "TimeStamp",
-    }
-}

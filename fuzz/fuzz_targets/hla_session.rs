@@ -9,7 +9,7 @@ use rti::{FEDERATES, Rti, Step, native_join};
 use tagline_core::hla::{HlaScheduler};
 use tagline_config::{FailurePolicy, SchedulerKind, Settings};
 use tagline_protocol::{FederateId};
-use tagline_protocol::native::hla::{self, Advance, Order, Request};
+use tagline_protocol::hla::{self, Advance, Order, Request};
 use tagline_protocol::native::{self, FromClient, Role};
 
 const ADVANCES: [Advance; 5] =

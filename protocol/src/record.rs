@@ -1,7 +1,7 @@
 //! One signal as the RTI saw it, for recordings and for LF's traces. It has no room for a payload or a secret.
 
+use crate::hla::{Callback, Request, Time};
 use crate::lf::{FromFederate, ToFederate};
-use crate::native::hla::{Callback, Request, Time};
 use crate::{Delay, FederateId, Signal, Tag, TimeUnit};
 
 macro_rules! kinds {
@@ -195,8 +195,10 @@ impl Record {
 
     pub fn requested(request: &Request, federate: Option<FederateId>) -> Self {
         match request {
-            Request::Send { time, payload, .. } => Self::of_hla(Kind::MessageIn, federate, *time, payload),
-            Request::Advance { time, .. } => Self::of_hla(Kind::Advance, federate, Some(*time), &[]),
+            Request::Send { time, .. } | Request::SendInteraction { time, .. } => {
+                Self::of_hla(Kind::MessageIn, federate, *time, request.payload_len())
+            }
+            Request::Advance { time, .. } => Self::of_hla(Kind::Advance, federate, Some(*time), 0),
             Request::Achieve(_) => Self::new(Kind::Achieve, federate, Tag::NEVER),
             _ => Self::new(Kind::Request, federate, Tag::NEVER),
         }
@@ -205,17 +207,17 @@ impl Record {
     pub fn called_back(callback: &Callback, federate: Option<FederateId>) -> Self {
         match callback {
             Callback::Message { message, .. } => {
-                Self::of_hla(Kind::MessageOut, federate, message.time, &message.payload)
+                Self::of_hla(Kind::MessageOut, federate, message.time, message.payload.len())
             }
-            Callback::Grant(time) => Self::of_hla(Kind::Grant, federate, Some(*time), &[]),
-            Callback::Lbts(time) => Self::of_hla(Kind::Lbts, federate, Some(*time), &[]),
+            Callback::Grant(time) => Self::of_hla(Kind::Grant, federate, Some(*time), 0),
+            Callback::Lbts(time) => Self::of_hla(Kind::Lbts, federate, Some(*time), 0),
             _ => Self::new(Kind::Callback, federate, Tag::NEVER),
         }
     }
 
-    fn of_hla(kind: Kind, federate: Option<FederateId>, time: Option<Time>, payload: &[u8]) -> Self {
+    fn of_hla(kind: Kind, federate: Option<FederateId>, time: Option<Time>, bytes: usize) -> Self {
         let tag = time.map_or(Tag::NEVER, TimeUnit::tag_of_ticks);
-        Self { bytes: payload.len() as u32, ..Self::new(kind, federate, tag) }
+        Self { bytes: bytes as u32, ..Self::new(kind, federate, tag) }
     }
 
     /// The federate's start time, if this records its being sent.

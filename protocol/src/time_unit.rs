@@ -1,5 +1,5 @@
 use crate::Tag;
-use crate::native::hla;
+use crate::hla;
 
 /// What the times of a run's tags count, where the run is shown to people.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

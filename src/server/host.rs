@@ -110,7 +110,7 @@ impl HostedFederation {
 
     async fn prepare(&mut self) -> Result<Run, StartError> {
         let (settings, numbers) = (self.settings.clone(), self.file_numbers);
-        let (run, numbers) = if settings.trace.is_some() || settings.record.is_some() {
+        let (mut run, numbers) = if settings.trace.is_some() || settings.record.is_some() {
             // A disk may stall, and other federations share this thread.
             let span = Span::current();
             let prepared = spawn_blocking(move || span.in_scope(|| prepare_with_new_files(settings, numbers)));
@@ -119,6 +119,7 @@ impl HostedFederation {
             prepare_with_new_files(settings, numbers)?
         };
         self.file_numbers = numbers;
+        run.membership.expect_later_runs();
         Ok(run)
     }
 

@@ -7,6 +7,7 @@ use tagline_core::messages::{Conclusion, Failure};
 use actix::ArbiterHandle;
 use tagline_config::{ClockSyncMode, SchedulerKind, Settings};
 use tagline_core::federation::Directory;
+use tagline_core::membership::Membership;
 use tagline_core::tags::Matrix;
 use tagline_runtime::{Acceptor, Resources, SchedulerFactory};
 use tagline_session::monitor::RecordSink;
@@ -28,7 +29,7 @@ pub struct Helpers {
 /// A run for which all that can fail has been done.
 pub struct Run {
     settings: Arc<Settings>,
-    directory: Directory,
+    pub membership: Membership,
     scheduler: SchedulerFactory,
     clock_socket: Option<UdpSocket>,
     status_listener: Option<TcpListener>,
@@ -63,18 +64,18 @@ impl Run {
         if !scheduler.suits(&settings) {
             return Err(StartError::WrongTimeModel);
         }
-        let directory = Directory::new(&settings)?;
+        let membership = Membership::new(settings.clone(), Directory::new(&settings)?);
         let clock_socket = syncs_clocks(&settings).then(|| sockets::clock_socket(ip)).transpose()?;
         let status_listener = settings.status.map(sockets::listen_for_status).transpose()?;
         let status_address = status_listener.as_ref().map(TcpListener::local_addr).transpose()?;
         let backlog = Arc::<Backlog>::default();
         let recorder = Recorder::start(&settings, backlog.clone())?;
-        Ok(Self { settings, directory, scheduler, clock_socket, status_listener, status_address, recorder, backlog })
+        Ok(Self { settings, membership, scheduler, clock_socket, status_listener, status_address, recorder, backlog })
     }
 
     /// Starts the actors on this thread. The future ends when the run has, and its files are complete.
     pub fn start(self, helpers: &Helpers) -> (Handle, Acceptor, impl Future<Output = Outcome> + use<>) {
-        let Self { settings, directory, scheduler, clock_socket, status_listener, status_address, recorder, backlog } =
+        let Self { settings, membership, scheduler, clock_socket, status_listener, status_address, recorder, backlog } =
             self;
         if let Some(address) = status_address {
             info!("status page at http://{address}/");
@@ -82,7 +83,7 @@ impl Run {
         let (trace, recorder) = recorder.unzip();
         let (graph, clock) = (helpers.graph.clone(), clock_socket.zip(helpers.clock.clone()));
         let resources = Resources { scheduler, graph, clock, trace, read_gate: backlog.read_gate.clone() };
-        let (interrupter, observer, acceptor, run) = tagline_runtime::start(settings.clone(), directory, resources);
+        let (interrupter, observer, acceptor, run) = tagline_runtime::start(settings.clone(), membership, resources);
         let mut watch = helpers.watcher.watch(observer.clone(), settings.stall_warning, status_listener);
         let outcome = async move {
             let ((conclusion, signals), unwritten) = match recorder {

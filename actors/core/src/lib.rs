@@ -7,6 +7,8 @@ pub mod dnet;
 pub mod federation;
 pub mod graph;
 pub mod hla;
+pub mod hla_membership;
+pub mod membership;
 pub mod ndt;
 pub mod tags;
 
@@ -21,6 +23,7 @@ pub mod topology;
 
 mod dirty_set;
 mod machine;
+mod sessions;
 
 pub use dirty_set::DirtySet;
 pub use machine::{AT_ONCE, Effects, Machine, Now};

@@ -13,8 +13,8 @@ use crate::machine_actor::{ActorMessage, MachineActor};
 use crate::observer::Describe;
 use crate::read_budget::ReadBudget;
 use tagline_core::dnet::Dnet;
-use tagline_core::federation::Federation;
 use tagline_core::graph::Graph;
+use tagline_core::membership::Membership;
 use tagline_core::messages::{Conclusion, HlaInput, Mail, TagInput, ToSession};
 use tagline_core::ndt::Ndt;
 use tagline_core::status::SessionStatus;
@@ -23,7 +23,7 @@ use tagline_session::monitor::Monitor;
 
 type Local<M> = Addr<MachineActor<M, SharedAddresses>>;
 type Recipients = (
-    Local<Federation>,
+    Local<Membership>,
     Addr<MachineActor<Graph, GraphEffects>>,
     Local<Dnet>,
     Local<Ndt>,
@@ -188,7 +188,7 @@ impl Clocked for SharedAddresses {
 
 /// The effects of the Graph, which has an arbiter of its own and only ever answers the Federation.
 pub struct GraphEffects {
-    pub federation: Local<Federation>,
+    pub federation: Local<Membership>,
     pub clocks: Clocks,
 }
 

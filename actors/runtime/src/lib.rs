@@ -32,8 +32,8 @@ use tagline_protocol::{FederateId, SignalCounts};
 use tokio::sync::{oneshot, watch};
 
 use tagline_core::dnet::Dnet;
-use tagline_core::federation::{Directory, Federation};
 use tagline_core::graph::Graph;
+use tagline_core::membership::Membership;
 use tagline_core::messages::{Conclusion, Failure, ToFederation, ToMonitor, Verdict};
 use tagline_core::ndt::Ndt;
 use tagline_session::monitor::{Monitor, RecordSink};
@@ -52,7 +52,7 @@ pub struct Resources {
 
 /// Ends a run early, from any thread.
 #[derive(Clone)]
-pub struct Interrupter(Addr<MachineActor<Federation, SharedAddresses>>);
+pub struct Interrupter(Addr<MachineActor<Membership, SharedAddresses>>);
 
 impl Interrupter {
     pub fn interrupt(&self) {
@@ -71,7 +71,7 @@ impl Interrupter {
 /// Starts one federation's actors on the current arbiter. The future ends when the run has.
 pub fn start(
     settings: Arc<Settings>,
-    directory: Directory,
+    membership: Membership,
     resources: Resources,
 ) -> (Interrupter, Observer, Acceptor, impl Future<Output = (Conclusion, SignalCounts)>) {
     let clocks = Clocks::start();
@@ -91,7 +91,7 @@ pub fn start(
     dnet.run(MachineActor::new(Dnet::default(), effects.clone()));
     ndt.run(MachineActor::new(Ndt::default(), effects.clone()));
     let monitor = monitor.run(MachineActor::new(Monitor::new(resources.trace), effects.clone()));
-    let federation = federation.run(MachineActor::new(Federation::new(settings.clone(), directory), effects.clone()));
+    let federation = federation.run(MachineActor::new(membership, effects.clone()));
     let acceptor = Acceptor::new(settings, effects.clone());
     actix_rt::spawn(busy_poll::keep_awake(effects.clone()));
     actix_rt::spawn(read_budget::keep(effects.clone(), resources.read_gate));

@@ -1,8 +1,8 @@
 use std::io;
 
 use tagline_protocol::Tag;
+use tagline_protocol::hla::Refusal;
 use tagline_protocol::native::FrameError;
-use tagline_protocol::native::hla::Refusal;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -207,6 +207,14 @@ impl Link {
         }
     }
 
+    /// Whether the RTI's host has stopped answering. If not, the task is woken when it might have.
+    pub fn poll_host_gone(&mut self, task: &mut Context<'_>) -> bool {
+        if let Some(timer) = &mut self.dead_peer {
+            self.is_host_gone |= self.stream.poll_dead(timer, task);
+        }
+        self.is_host_gone
+    }
+
     fn note_write(&mut self) {
         if let Some(timer) = &mut self.dead_peer {
             timer.note_write();
@@ -223,11 +231,7 @@ impl Link {
             }
             Poll::Ready(Err(error)) if error.kind() == ErrorKind::TimedOut => self.is_host_gone = true,
             Poll::Ready(Err(error)) => return Poll::Ready(Err(error)),
-            Poll::Pending => {
-                if let Some(timer) = &mut self.dead_peer {
-                    self.is_host_gone |= self.stream.poll_dead(timer, task);
-                }
-            }
+            Poll::Pending => _ = self.poll_host_gone(task),
         }
         if !self.is_host_gone {
             return Poll::Pending;

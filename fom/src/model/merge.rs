@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use tagline_protocol::hla::DimensionHandle;
 use tagline_protocol::hla::ieee::Transport;
+use tagline_protocol::hla::{DimensionHandle, Order};
 
 use super::{Dimension, Given, GivenDelivery, ObjectModel};
-use crate::delivery::order_name;
 use crate::error::Place;
 use crate::module::{ClassDeclaration, Declaration};
 use crate::{Error, ErrorKind, Handle, Hierarchy, Module, limits};
@@ -66,7 +65,7 @@ impl<'a> Source<'a> {
         transportation: Option<Transport>,
         subject: impl Fn() -> String,
     ) -> Result<(), Error> {
-        self.agree(&mut known.order, self.declaration.order, order_name, || format!("the order of {}", subject()))?;
+        self.agree(&mut known.order, self.declaration.order, Order::name, || format!("the order of {}", subject()))?;
         self.agree(&mut known.transportation, transportation, Transport::name, || {
             format!("the transportation of {}", subject())
         })

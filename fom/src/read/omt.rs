@@ -6,7 +6,6 @@ use tagline_protocol::hla::Order;
 use tagline_protocol::hla::ieee::{ResignAction, Switch};
 
 use super::document::{Document, Element};
-use crate::delivery::order_name;
 use crate::module::{ClassDeclaration, Declaration};
 use crate::switches::Switches;
 use crate::{Error, Module};
@@ -40,7 +39,7 @@ const RESIGN_ACTIONS: [(&str, ResignAction); 6] = [
 const BOOLEANS: [(&str, bool); 4] = [("true", true), ("false", false), ("1", true), ("0", false)];
 
 const ORDERS: [(&str, Order); 2] =
-    [(order_name(Order::Receive), Order::Receive), (order_name(Order::Timestamp), Order::Timestamp)];
+    [(Order::Receive.name(), Order::Receive), (Order::Timestamp.name(), Order::Timestamp)];
 
 /// Reads a module from its text.
 pub(super) fn read(name: &str, text: &str) -> Result<Module, Error> {

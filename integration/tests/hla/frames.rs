@@ -1,7 +1,7 @@
 //! The HLA frames are as docs/native-protocol.md tells other clients to write them.
 
 use serde_json::json;
-use tagline_protocol::native::hla::{Advance, Bounds, Callback, Order, Request};
+use tagline_protocol::hla::{Advance, Bounds, Callback, Order, Request};
 use tagline_protocol::native::{self, FromClient, ToClient};
 
 use crate::harness::encoded;

@@ -2,8 +2,8 @@
 
 use tagline_core::hla::MAX_OPEN_POINTS;
 use tagline_protocol::Tag;
+use tagline_protocol::hla::{FOREVER, Request};
 use tagline_protocol::lf::Rejection;
-use tagline_protocol::native::hla::{FOREVER, Request};
 use tagline_protocol::native::{Dependencies, FromClient, Role};
 
 use super::script::{Scripted, TOPIC, hla_rti};

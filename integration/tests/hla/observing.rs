@@ -1,6 +1,6 @@
 //! Stalls and recordings of HLA federations.
 
-use tagline_protocol::native::hla::Request;
+use tagline_protocol::hla::Request;
 
 use super::script::{Scripted, hla_rti};
 use crate::harness::{Process, tagline};

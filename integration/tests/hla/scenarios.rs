@@ -1,7 +1,7 @@
 //! The rules of HLA time management, one story each. `r` regulates, `c` is constrained, `x` is both.
 
-use tagline_protocol::native::hla::Advance::{Flush, NextMessage, NextMessageAvailable, TimeAvailable};
-use tagline_protocol::native::hla::{FOREVER, Order, Request, Time};
+use tagline_protocol::hla::Advance::{Flush, NextMessage, NextMessageAvailable, TimeAvailable};
+use tagline_protocol::hla::{FOREVER, Order, Request, Time};
 
 use super::script::{Scripted, TOPIC, hla_rti};
 use crate::harness::Rti;

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use tagline_protocol::native::hla::{Advance, Callback, Order, Request, Serial, Time};
+use tagline_protocol::hla::{Advance, Callback, Order, Request, Serial, Time};
 use tagline_protocol::native::{FromClient, Role, ToClient};
 
 use crate::harness::{Rti, Wire};
@@ -25,8 +25,16 @@ pub struct Scripted {
 }
 
 impl Scripted {
-    /// It publishes and subscribes to [`TOPIC`].
+    /// It publishes and subscribes to [`TOPIC`], and then starts by asking for its bounds.
     pub fn join(rti: &Rti, name: &str) -> Self {
+        let mut this = Self::arrive(rti, name);
+        this.ask(Request::QueryBounds);
+        this.heard.retain(|line| !line.starts_with("GALT"));
+        this
+    }
+
+    /// As [`Self::join`], but it has yet to start.
+    pub fn arrive(rti: &Rti, name: &str) -> Self {
         let (wire, _) = Wire::try_join(rti.address, name, Role::Hla).unwrap();
         let mut this = Self { wire, next_serial: 0, heard: Vec::new(), lbts: None };
         this.ask(Request::Publish { topic: TOPIC.into(), order: Order::Timestamp });

@@ -1,6 +1,74 @@
-//! The two standard kinds of logical time, behind one ordered key.
+//! Logical time, and the ways to ask for it.
 
-use super::{FOREVER, Time};
+use serde::{Deserialize, Serialize};
+
+/// Logical time, or a span of it, in whole ticks. In an execution with float time it is a key: see [`TimeType`].
+pub type Time = u64;
+
+/// Later than every timestamp. Sums saturate here.
+pub const FOREVER: Time = Time::MAX;
+
+/// The order in which a message travels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    /// Sorted by timestamp, and never in the receiver's past.
+    Timestamp,
+    /// As it reached the RTI.
+    Receive,
+}
+
+impl Order {
+    /// The standard's name for it.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Timestamp => "TimeStamp",
+            Self::Receive => "Receive",
+        }
+    }
+
+    /// The order of that name, in any letter case.
+    pub fn from_name(name: &str) -> Option<Self> {
+        [Self::Timestamp, Self::Receive].into_iter().find(|order| order.name().eq_ignore_ascii_case(name))
+    }
+}
+
+/// The five ways to ask for a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Advance {
+    /// TAR: that time, with every message through it.
+    Time,
+    /// TARA: that time, at which more messages may follow.
+    TimeAvailable,
+    /// NER: that time or the next message's, with every message at it.
+    NextMessage,
+    /// NERA: that time or the next message's, at which more messages may follow.
+    NextMessageAvailable,
+    /// Every queued message at once, and as much of that time as is safe.
+    Flush,
+}
+
+impl Advance {
+    /// Whether the granted time is over, for sending and for receiving.
+    pub const fn closes(self) -> bool {
+        matches!(self, Self::Time | Self::NextMessage)
+    }
+
+    /// Whether a message brings the grant forward to its own time.
+    pub const fn stops_at_messages(self) -> bool {
+        matches!(self, Self::NextMessage | Self::NextMessageAvailable)
+    }
+}
+
+/// How early a message can still come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bounds {
+    /// The least timestamp that the others can still send, unless none of them regulates.
+    pub galt: Option<Time>,
+    /// The least timestamp that can still be received: GALT, or that of a message queued below it.
+    pub lits: Option<Time>,
+}
 
 /// How an execution's [`Time`] values are read.
 ///

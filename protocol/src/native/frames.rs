@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::auth::Nonce;
-use super::hla;
+use crate::hla;
 use crate::lf::auth::Mac;
 use crate::{Delay, Dependencies, Tag};
 

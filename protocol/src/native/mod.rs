@@ -6,7 +6,6 @@ pub mod auth;
 mod complex;
 pub mod environment;
 mod frames;
-pub mod hla;
 
 pub use crate::Dependencies;
 pub use complex::Complex;

@@ -1,8 +1,6 @@
 //! Federates that go, and what that means for the rest.
 
-use crate::messages::{
-    CloseReason, Departure, DepartureReport, Ending, Failure, HlaInput, Mail, TagInput, ToClock, Verdict,
-};
+use crate::messages::{CloseReason, Departure, DepartureReport, Ending, Failure, Mail, TagInput, ToClock, Verdict};
 use std::mem;
 
 use tagline_config::{FailurePolicy, Suppression};
@@ -12,17 +10,6 @@ use tracing::{debug, error, info, warn};
 use super::guest::State;
 use super::{Federation, Stage};
 use crate::{Effects, SessionId};
-
-impl Ending {
-    pub(super) fn reason(&self) -> &str {
-        match self {
-            Self::Resigned => "it resigned",
-            Self::Failed => "it reported a failure",
-            Self::Disconnected => "its connection ended before its work was done",
-            Self::Error(reason) => reason,
-        }
-    }
-}
 
 impl Federation {
     /// A guest will report nothing more.
@@ -46,11 +33,7 @@ impl Federation {
                 Ending::Failed | Ending::Error(_) => Departure::Lost,
             };
             seat.state = State::Leaving { ending, got_dnet };
-            if self.is_hla() {
-                effects.send(Mail::HlaScheduler(HlaInput::Leave(federate)));
-            } else {
-                effects.send(Mail::TagScheduler(TagInput::Leave(federate, departure)));
-            }
+            effects.send(Mail::TagScheduler(TagInput::Leave(federate, departure)));
             effects.send(Mail::Clock(ToClock::Forget(federate)));
             return self.cast_vote(federate, None, effects);
         }

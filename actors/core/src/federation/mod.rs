@@ -4,7 +4,6 @@ mod departure;
 mod guest;
 mod joining;
 mod natives;
-mod roll;
 mod start;
 mod status;
 mod stop;
@@ -20,7 +19,6 @@ use std::time::Duration;
 
 use guest::{Guest, Seat, State};
 pub use natives::Directory;
-use roll::Roll;
 use stop::Vote;
 use tagline_config::{LfVersion, Settings};
 use tagline_protocol::{FederateId, Tag};
@@ -54,7 +52,6 @@ enum Stage {
 pub struct Federation {
     settings: Arc<Settings>,
     directory: Directory,
-    roll: Roll,
     stage: Stage,
     /// Boxed, since keys that only rise leave the map's nodes half empty.
     guests: BTreeMap<SessionId, Box<Guest>>,
@@ -84,7 +81,6 @@ impl Federation {
     pub fn new(settings: Arc<Settings>, directory: Directory) -> Self {
         Self {
             directory,
-            roll: Roll::new(&settings),
             stage: Stage::Gathering,
             guests: BTreeMap::new(),
             strangers: BTreeSet::new(),
@@ -112,13 +108,11 @@ impl Federation {
             self.strangers.remove(&session_id);
             self.guests.remove(&session_id);
         }
-        let hla = self.is_hla();
         let Some(guest) = self.guests.get_mut(&session_id).filter(|guest| !guest.dismissed) else { return };
         match (news, guest.federate) {
             (SessionEvent::Claim { federate, transient }, _) => {
                 self.claim(session_id, federate, transient, ToSession::Admit(federate, Arc::default()), effects)
             }
-            (SessionEvent::ClaimName(name), _) if hla => self.enrol(session_id, &name, effects),
             (SessionEvent::ClaimName(name), _) => self.claim_name(session_id, &name, effects),
             (SessionEvent::Ended { ending, got_dnet }, _) => self.depart(session_id, ending, got_dnet, effects),
             (SessionEvent::SpeaksLf09, _) => self.speaks_lf09 = true,
@@ -261,9 +255,8 @@ impl Machine for Federation {
                 warn!("interrupted; telling the federates");
                 self.conclude(Verdict::Interrupted, "the RTI was interrupted", effects);
             }
-            // HLA federates do not wait for each other to start.
-            _ if self.stage != Stage::Running && !(self.stage == Stage::Gathering && self.is_hla()) => {}
-            ToFederation::Left { federate, .. } if self.is_hla() => self.strike_off(federate, effects),
+            ToFederation::Hla(_) => {}
+            _ if self.stage != Stage::Running => {}
             ToFederation::Reserved { federate, first } => self.confirm_transient(federate, first, effects),
             ToFederation::Left { federate, report } => self.account_for(federate, report, effects),
             ToFederation::Expel { federate, reason } => self.expel(federate, reason, effects),

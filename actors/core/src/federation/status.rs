@@ -40,9 +40,6 @@ impl Federation {
                 State::Deserted { .. } | State::Leaving { .. } | State::Gone => FederateState::Gone,
             };
         }
-        if self.is_hla() {
-            self.describe_roll(snapshot);
-        }
     }
 
     /// A recording needs the graph to tell who held up whom.

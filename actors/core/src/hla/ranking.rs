@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::mem;
 
 use tagline_protocol::FederateId;
-use tagline_protocol::native::hla::Time;
+use tagline_protocol::hla::Time;
 
 /// Some of the federates, sorted by a time that each has. Every operation costs a logarithm.
 #[derive(Debug, Default)]

@@ -1,82 +1,61 @@
-//! Messages: who gets them, and how they are taken back.
+//! Who subscribes to each topic, in a federation that has no object model.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use tagline_protocol::FederateId;
-use tagline_protocol::native::hla::{Callback, Message, Order, Serial, Time};
 
-use super::HlaScheduler;
-use super::member::{Parcel, Retractable, Turn};
-use super::memory::{ENTRY_WEIGHT, weight};
-use crate::Effects;
+use super::exchange::Audience;
+use super::federate::HlaFederate;
+use super::federates::Federates;
+use super::message::{Content, QueuedMessage};
+use super::start_gate::StartGate;
 
+/// The subscriptions. Those of a federate that has left stay until its id has a new holder, so that the messages that it
+/// misses are counted.
 #[derive(Debug, Default)]
 pub struct Topics {
     subscribers: HashMap<String, BTreeSet<FederateId>>,
-    messages_sent: u64,
+    subscriptions: BTreeMap<FederateId, BTreeSet<String>>,
 }
 
 impl Topics {
-    pub fn subscribe(&mut self, topic: String, federate: FederateId) {
-        self.subscribers.entry(topic).or_default().insert(federate);
+    pub fn subscribe(&mut self, topic: String, id: FederateId) {
+        self.subscriptions.entry(id).or_default().insert(topic.clone());
+        self.subscribers.entry(topic).or_default().insert(id);
     }
 
-    pub fn unsubscribe(&mut self, topic: &str, federate: FederateId) {
-        if self.subscribers.get_mut(topic).is_some_and(|others| others.remove(&federate) && others.is_empty()) {
+    pub fn unsubscribe(&mut self, topic: &str, id: FederateId) {
+        if let Some(topics) = self.subscriptions.get_mut(&id) {
+            topics.remove(topic);
+        }
+        let Some(subscribers) = self.subscribers.get_mut(topic) else { return };
+        subscribers.remove(&id);
+        if subscribers.is_empty() {
             self.subscribers.remove(topic);
+        }
+    }
+
+    pub fn unsubscribe_all(&mut self, id: FederateId) {
+        for topic in self.subscriptions.remove(&id).into_iter().flatten() {
+            self.unsubscribe(&topic, id);
         }
     }
 }
 
-impl HlaScheduler {
-    pub(super) fn send(
-        &mut self,
-        from: FederateId,
-        serial: Serial,
-        topic: String,
-        time: Option<Time>,
-        payload: Vec<u8>,
-        effects: &mut impl Effects,
-    ) {
-        self.topics.messages_sent += 1;
-        if self.expel_if_overdrawn(from, effects) {
-            return;
-        }
-        let Some(sender) = self.seat(from).map(|seat| &seat.member) else { return };
-        let subscribers = self.topics.subscribers.get(&topic).into_iter().flatten().filter(|&&to| to != from);
-        let recipients: Vec<_> = subscribers.filter_map(|&to| Some((to, self.seat(to)?.member.session_id))).collect();
-        let turn = time.filter(|_| sender.standing.order_of(&topic, time) == Order::Timestamp).map(|time| Turn {
-            time,
-            sender: sender.name.clone(),
-            sequence: self.topics.messages_sent,
-        });
-        let message = Arc::new(Message { sender: sender.name.to_string(), serial, topic, time, payload });
-        let charge = sender.account.charge(weight(&message) + ENTRY_WEIGHT * recipients.len());
-        let parcel = Parcel { message, _charge: Arc::new(charge) };
-        for &(to, _) in &recipients {
-            self.change(to, |member| member.receive(&parcel, turn.as_ref()));
-            self.press(from, to);
-        }
-        // A next-message request can end early, and then more of its messages can be retracted again.
-        if let (Some(turn), Some(sender)) = (turn, self.seat_mut(from).map(|seat| &mut seat.member))
-            && sender.standing.promise_at(sender.standing.time()).is_some_and(|promise| turn.time > promise)
-        {
-            let _charge = sender.account.charge(2 * ENTRY_WEIGHT + size_of_val(recipients.as_slice()));
-            sender.retractable.insert((turn.time, serial), Retractable { turn, recipients, _charge });
+impl Audience for Topics {
+    fn candidates(&self, message: &QueuedMessage, _federates: &Federates, found: &mut Vec<FederateId>) {
+        if let Content::Topic(message) = &message.content {
+            found.extend(self.subscribers.get(&message.topic).into_iter().flatten());
         }
     }
 
-    pub(super) fn retract(&mut self, from: FederateId, serial: Serial, time: Time) -> Result<(), String> {
-        let Retractable { turn, recipients, .. } =
-            self.change(from, |sender| sender.retractable.remove(&(time, serial))).ok_or_else(|| {
-                format!("request {serial} sent no message at {time} in timestamp order, or it was retracted before")
-            })?;
-        for (to, session_id) in recipients {
-            if self.is_present(to, session_id) && !self.change(to, |member| member.withdraw(&turn)) {
-                self.tell(to, Callback::Retracted { sender: turn.sender.to_string(), serial });
-            }
-        }
-        Ok(())
+    fn copy_for(&self, _id: FederateId, _to: &HlaFederate, message: &Arc<QueuedMessage>) -> Option<Arc<QueuedMessage>> {
+        Some(message.clone())
+    }
+
+    fn kept_for(&self, id: FederateId, gate: &StartGate) -> Vec<Arc<QueuedMessage>> {
+        gate.kept_on(self.subscriptions.get(&id).into_iter().flatten().map(String::as_str))
     }
 }

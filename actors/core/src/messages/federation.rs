@@ -54,6 +54,8 @@ pub enum ToFederation {
     },
     /// A federate that may not have joined yet never will.
     AbandonStart,
+    /// Only for the membership of an HLA federation.
+    Hla(super::ToMembership),
     Interrupt,
 }
 
@@ -129,4 +131,16 @@ pub struct DepartureReport {
     pub blocked_peers: Vec<FederateId>,
     /// All the federation's messages that were found undeliverable since the last report.
     pub undelivered: Undelivered,
+}
+
+impl Ending {
+    /// Why the federate went, as a log line says it.
+    pub fn reason(&self) -> &str {
+        match self {
+            Self::Resigned => "it resigned",
+            Self::Failed => "it reported a failure",
+            Self::Disconnected => "its connection ended before its work was done",
+            Self::Error(reason) => reason,
+        }
+    }
 }

@@ -68,12 +68,14 @@ pub struct Undelivered {
     pub receiver_absent: u64,
     /// Their receiver was lost. A run with any of these has failed.
     pub receiver_lost: u64,
+    /// They were about an HLA object that their receiver no longer knew when their time came.
+    pub object_removed: u64,
 }
 
 impl Undelivered {
     /// All of them.
     pub fn total(&self) -> u64 {
-        self.beyond_stop + self.receiver_resigned + self.receiver_absent + self.receiver_lost
+        self.beyond_stop + self.receiver_resigned + self.receiver_absent + self.receiver_lost + self.object_removed
     }
 }
 
@@ -83,6 +85,7 @@ impl AddAssign for Undelivered {
         self.receiver_resigned += other.receiver_resigned;
         self.receiver_absent += other.receiver_absent;
         self.receiver_lost += other.receiver_lost;
+        self.object_removed += other.object_removed;
     }
 }
 
@@ -94,6 +97,7 @@ impl fmt::Display for Undelivered {
             (self.receiver_resigned, "for a federate that had resigned"),
             (self.receiver_absent, "for a transient that was away"),
             (self.receiver_lost, "for a lost federate"),
+            (self.object_removed, "about an object that had been removed"),
         ];
         let parts: Vec<_> = causes
             .into_iter()

@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use tagline_protocol::native::hla::Callback;
+use tagline_protocol::hla::Callback;
 use tagline_protocol::{Delay, FederateId, Tag};
 
 use crate::payload::Delivery;
@@ -18,13 +18,15 @@ pub enum ToSession {
     Start(Box<Start>),
     /// One turn's traffic for a tag federate.
     Deliver(Delivery),
-    /// One turn's traffic for an HLA federate.
+    /// One turn's traffic for a native HLA federate.
     Callbacks {
         /// In order.
         callbacks: Vec<Callback>,
         /// Asks for a receipt, once these are written.
         wants_receipt: bool,
     },
+    /// Anything but a pause that an IEEE 1516 federate is told.
+    Ieee(super::ToIeee),
     /// Anything else that a tag federate is told.
     Control(Control),
     /// Leave the input unread, or read it again.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tagline_config::SchedulerKind;
 use tagline_protocol::Record;
-use tagline_protocol::native::hla::{Callback, Message, Order, Request};
+use tagline_protocol::hla::{Callback, Message, Order, Request};
 use tagline_protocol::native::{self, FromClient, ToClient};
 
 use super::{ProtocolError, Session};
@@ -42,9 +42,7 @@ impl Session {
                 "it joined as an HLA federate, and may send only `hla`, `resign` and `fail`",
             ));
         };
-        if let Request::Send { payload, .. } = &request {
-            self.check_length(payload.len() as u32)?;
-        }
+        self.check_length(request.payload_len() as u32)?;
         self.traffic.note(Record::requested(&request, self.federate));
         Ok(request)
     }
@@ -70,9 +68,15 @@ impl Session {
 
     /// All subscribers are written one copy of a large payload.
     fn share_message(&mut self, order: Order, message: Arc<Message>) {
-        let Message { sender, serial, topic, time, payload } = &*message;
-        let head =
-            Message { sender: sender.clone(), serial: *serial, topic: topic.clone(), time: *time, payload: Vec::new() };
+        let Message { sender, serial, topic, time, parameters, payload } = &*message;
+        let head = Message {
+            sender: sender.clone(),
+            serial: *serial,
+            topic: topic.clone(),
+            time: *time,
+            parameters: parameters.clone(),
+            payload: Vec::new(),
+        };
         let head = ToClient::Hla(Callback::Message { order, message: Arc::new(head) });
         let rope = self.output.rope();
         native::encode_head(&head, payload.len() as u32, rope.tail_with_room(0));

@@ -373,6 +373,7 @@ impl Machine for Session {
                 self.call_back(callbacks);
                 self.end_delivery(wants_receipt, effects);
             }
+            ToSession::Ieee(_) => {}
             ToSession::Pause(paused) => self.paused = paused,
             ToSession::Admit(..) if self.native.is_none() => {
                 if let Phase::Handshake(step) = &mut self.phase

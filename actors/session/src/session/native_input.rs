@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use subtle::ConstantTimeEq;
+use tagline_protocol::hla::Request;
 use tagline_protocol::lf::{Absent, ClockSync, FromFederate, MessageHeader};
 use tagline_protocol::native::auth::{self, Nonce};
-use tagline_protocol::native::hla::Request;
 use tagline_protocol::native::{self, Dependencies, FromClient, Join, MAX_ENVELOPE, Role, ToClient, Welcome, quotable};
 use tagline_protocol::{Delay, FederateId, Tag};
 

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;
+use pyo3::types::PyMapping;
 use tagline_client::Result;
 use tagline_client::hla::{self, Advance, AsyncFederate, FOREVER, Order, Time};
 
@@ -148,6 +149,25 @@ impl Federate {
     #[pyo3(signature = (topic, data, *, at))]
     fn send_bytes(&self, py: Python<'_>, topic: &str, data: &Bound<'_, PyAny>, at: Option<Ticks>) -> PyResult<Sent> {
         self.send_payload(py, topic, with_bytes(data, <[u8]>::to_vec)?, at)
+    }
+
+    /// As `send`, for named values that are each already encoded. Receivers find them in `message.parameters`.
+    ///
+    /// In an IEEE 1516 execution, `topic` is an interaction class, and the names are those of its parameters.
+    #[pyo3(signature = (topic, parameters, *, at))]
+    fn send_interaction(
+        &self,
+        py: Python<'_>,
+        topic: &str,
+        parameters: &Bound<'_, PyMapping>,
+        at: Option<Nanoseconds>,
+    ) -> PyResult<Sent> {
+        let mut values = Vec::new();
+        for item in parameters.items()? {
+            let (name, value): (String, Bound<'_, PyAny>) = item.extract()?;
+            values.push((name, with_bytes(&value, <[u8]>::to_vec)?));
+        }
+        wait!(self, py, send_interaction(topic, at.map(|time| time.0), values)).map(Sent)
     }
 
     /// Hands the RTI the messages that are waiting for the next request.

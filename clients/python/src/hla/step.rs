@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyIterator, PyList, PyMemoryView};
-use tagline_client::hla::{self, MessageId, Order, Serial, Time};
+use pyo3::types::{PyBytes, PyDict, PyIterator, PyList, PyMemoryView};
+use tagline_client::hla::{self, MessageId, Order, Parameter, Serial, Time};
 
 use crate::payload::Payload;
 
@@ -64,11 +64,12 @@ pub struct Message {
     #[pyo3(get)]
     ordered: bool,
     payload: Payload,
+    parameters: Vec<Parameter>,
 }
 
 impl From<hla::Message> for Message {
-    fn from(hla::Message { id, topic, time, order, bytes }: hla::Message) -> Self {
-        Self { id, topic, time_ns: time, ordered: order == Order::Timestamp, payload: Payload::new(bytes) }
+    fn from(hla::Message { id, topic, time, order, bytes, parameters }: hla::Message) -> Self {
+        Self { id, topic, time_ns: time, ordered: order == Order::Timestamp, payload: Payload::new(bytes), parameters }
     }
 }
 
@@ -106,6 +107,16 @@ impl Message {
     #[getter]
     fn data<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyMemoryView>> {
         self.payload.data(py)
+    }
+
+    /// What `send_interaction` or an IEEE 1516 federate sent: the encoded value of each parameter, by name.
+    #[getter]
+    fn parameters<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let values = PyDict::new(py);
+        for Parameter { name, value } in &self.parameters {
+            values.set_item(name, PyBytes::new(py, value))?;
+        }
+        Ok(values)
     }
 
     fn __repr__(&self) -> String {

@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 use serde::Serialize;
 use tagline_protocol::native::{self, FromClient, Role, ToClient, quotable};
 
-use super::{Advance, Bounds, Core, Order, Request, Sent, Serial, Step, Time};
+use super::{Advance, Bounds, Core, Order, Parameter, Request, Sent, Serial, Step, Time};
 use crate::link::Link;
 use crate::{Error, Options, Result, message};
 
@@ -67,6 +67,21 @@ impl AsyncFederate {
         let time = time.into();
         let serial = self.submit(Request::Send { topic: topic.into(), time, payload }).await?;
         Ok(Sent { serial, time })
+    }
+
+    /// Sends named values, each already encoded. In an IEEE 1516 execution, `class` is an interaction class that it
+    /// publishes, and the names are those of its parameters.
+    pub async fn send_interaction(
+        &mut self,
+        class: &str,
+        time: impl Into<Option<Time>>,
+        parameters: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<u8>>)>,
+    ) -> Result<Sent> {
+        let time = time.into();
+        let parameters =
+            parameters.into_iter().map(|(name, value)| Parameter { name: name.into(), value: value.into() });
+        let request = Request::SendInteraction { topic: class.into(), time, parameters: parameters.collect() };
+        Ok(Sent { serial: self.submit(request).await?, time })
     }
 
     /// Withdraws a message whose timestamp is still above this federate's [promise](Core::promise).
@@ -185,6 +200,7 @@ impl AsyncFederate {
     }
 
     async fn leave(mut self, last: FromClient<'_>) -> Result<()> {
+        self.core.prepare_to_leave();
         self.encode_requests();
         native::encode(&last, &mut self.out);
         self.link.finish(&mut self.out).await
@@ -194,7 +210,7 @@ impl AsyncFederate {
         self.core.drain_requests().for_each(|request| native::encode(&FromClient::Hla(request), &mut self.out));
     }
 
-    /// Goes on reading while it cannot write, on which the RTI's back-pressure relies.
+    /// Goes on reading while it cannot write, until it is full.
     fn poll_until(&mut self, done: fn(&Core) -> bool, task: &mut Context<'_>) -> Poll<Result<()>> {
         self.encode_requests();
         loop {
@@ -205,9 +221,11 @@ impl AsyncFederate {
                 self.core.handle(callback);
             }
             self.core.check_refusals()?;
-            let written = matches!(self.link.poll_output(&mut self.out, task), Poll::Ready(Ok(())));
-            if written && done(&self.core) {
-                return Poll::Ready(Ok(()));
+            match self.link.poll_output(&mut self.out, task) {
+                Poll::Ready(Ok(())) if done(&self.core) => return Poll::Ready(Ok(())),
+                Poll::Pending if self.core.is_full() && !self.link.poll_host_gone(task) => return Poll::Pending,
+                // After a failed write, reading finds the RTI's reason.
+                _ => {}
             }
             let unwritten = self.out.len();
             // Waiting for input also writes, and may have finished the job.

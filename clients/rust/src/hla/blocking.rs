@@ -39,6 +39,11 @@ impl Federate {
         unsubscribe(topic: &str) -> ();
         send(topic: &str, time: impl Into<Option<Time>>, value: &(impl Serialize + ?Sized)) -> Sent;
         send_bytes(topic: &str, time: impl Into<Option<Time>>, payload: Vec<u8>) -> Sent;
+        send_interaction(
+            class: &str,
+            time: impl Into<Option<Time>>,
+            parameters: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<u8>>)>
+        ) -> Sent;
         retract(sent: Sent) -> ();
         enable_regulation(lookahead: Time) -> Step;
         disable_regulation() -> ();

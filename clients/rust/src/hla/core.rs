@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::{mem, vec};
 
-use tagline_protocol::native::hla::{Bounds, Callback, FOREVER, Order, Refusal, Request, Serial, Standing, Time};
+use tagline_protocol::hla::{Bounds, Callback, FOREVER, HlaState, Order, Refusal, Request, Serial, Time, TopicState};
 use tagline_protocol::native::quotable;
 
 use super::step::{Message, MessageId, Step};
@@ -14,13 +14,16 @@ use crate::{Error, Result};
 const BATCH_BYTES: usize = 64 << 10;
 /// About what a request takes on the wire beside its topic and payload.
 const FRAME_BYTES: usize = 32;
+/// A federate that is waiting to write stops reading once it has stored this many bytes of messages.
+const STORE_BYTES: usize = 4 << 20;
 
 /// What both interfaces are made of. Write what [`Core::drain_requests`] yields, pass each callback
 /// to [`Core::handle`], and go on until [`Core::is_waiting`] is false.
 #[derive(Debug)]
 pub struct Core {
     max_payload: u32,
-    standing: Standing,
+    state: HlaState,
+    topics: TopicState,
     next_serial: Serial,
     unsent: Vec<Request>,
     unsent_bytes: usize,
@@ -33,6 +36,9 @@ pub struct Core {
     achieved: BTreeMap<String, Serial>,
     listening: bool,
     messages: Vec<Message>,
+    stored_bytes: usize,
+    /// How many messages its steps have held in all.
+    taken: u64,
     retracted: Vec<MessageId>,
     refusals: VecDeque<String>,
 }
@@ -42,7 +48,8 @@ impl Core {
     pub fn new(max_payload: u32) -> Self {
         Self {
             max_payload,
-            standing: Standing::default(),
+            state: HlaState::default(),
+            topics: TopicState::default(),
             next_serial: 0,
             unsent: Vec::new(),
             unsent_bytes: 0,
@@ -54,6 +61,8 @@ impl Core {
             achieved: BTreeMap::new(),
             listening: false,
             messages: Vec::new(),
+            stored_bytes: 0,
+            taken: 0,
             retracted: Vec::new(),
             refusals: VecDeque::new(),
         }
@@ -61,25 +70,26 @@ impl Core {
 
     /// The time last granted.
     pub fn time(&self) -> Time {
-        self.standing.time()
+        self.state.time()
     }
 
     /// The lookahead in force, if it regulates. After a decrease it shrinks as time advances.
     pub fn lookahead(&self) -> Option<Time> {
-        self.standing.lookahead()
+        self.state.lookahead()
     }
 
     /// The least timestamp that it may send, if it regulates.
     pub fn promise(&self) -> Option<Time> {
-        self.standing.promise()
+        self.state.promise()
     }
 
     /// Whether the regulators hold it back.
     pub fn is_constrained(&self) -> bool {
-        self.standing.is_constrained()
+        self.state.is_constrained()
     }
 
-    /// The federation's lower bound on timestamps, as last heard. [`FOREVER`] while nobody regulates.
+    /// The federation's lower bound on timestamps, as last heard. 0 until the run starts, and [`FOREVER`]
+    /// while nobody regulates.
     pub fn lbts(&self) -> Time {
         self.lbts
     }
@@ -96,24 +106,24 @@ impl Core {
 
     /// Queues a request if it is legal, and returns its number.
     pub fn request(&mut self, request: Request) -> Result<Serial> {
-        self.standing.accept(&request)?;
+        self.topics.accept(&request, &mut self.state)?;
+        if request.payload_len() > self.max_payload as usize {
+            return Err(Error::TooLarge { length: request.payload_len(), limit: self.max_payload });
+        }
         let serial = self.next_serial;
         match &request {
             Request::Achieve(label) if self.achieved.contains_key(label) => {
                 return Err(Refusal::AlreadyAchieved(label.clone()).into());
-            }
-            Request::Send { payload, .. } if payload.len() > self.max_payload as usize => {
-                return Err(Error::TooLarge { length: payload.len(), limit: self.max_payload });
             }
             Request::Achieve(label) => drop(self.achieved.insert(label.clone(), serial)),
             Request::QueryBounds => self.open_queries += 1,
             _ => {}
         }
         self.listening = request == Request::Listen;
-        match &request {
+        match request.message() {
             // No constrained federate gets to it before this one advances, so it can share that write.
-            Request::Send { topic, time, payload } if self.standing.order_of(topic, *time) == Order::Timestamp => {
-                self.unsent_bytes += FRAME_BYTES + topic.len() + payload.len();
+            Some((topic, time)) if self.topics.order_of(topic, time, &self.state) == Order::Timestamp => {
+                self.unsent_bytes += FRAME_BYTES + topic.len() + request.payload_len();
             }
             _ => self.urgent = true,
         }
@@ -138,10 +148,11 @@ impl Core {
         match callback {
             Callback::Lbts(lbts) => self.lbts = lbts,
             Callback::Message { order, message } => {
-                self.messages.push(Message::new(Arc::unwrap_or_clone(message), order))
+                self.stored_bytes += size_of::<Message>() + message.size();
+                self.messages.push(Message::new(Arc::unwrap_or_clone(message), order));
             }
             Callback::Retracted { sender, serial } => self.retracted.push(MessageId { sender, serial }),
-            Callback::Grant(time) => drop(self.standing.grant(time)),
+            Callback::Grant(time) => drop(self.state.grant(time)),
             Callback::Bounds(bounds) => {
                 self.open_queries = self.open_queries.saturating_sub(1);
                 self.bounds = bounds;
@@ -161,7 +172,7 @@ impl Core {
     /// Whether a grant, an answer, a synchronisation or a message that it listens for has yet to come.
     pub fn is_waiting(&self) -> bool {
         let unheard = self.listening && !self.has_arrivals();
-        self.standing.pending().is_some() || self.open_queries > 0 || !self.achieved.is_empty() || unheard
+        self.state.pending().is_some() || self.open_queries > 0 || !self.achieved.is_empty() || unheard
     }
 
     /// Fails once for each request that the RTI refused, for a fault that could not be seen from here.
@@ -174,8 +185,21 @@ impl Core {
         !self.messages.is_empty() || !self.retracted.is_empty()
     }
 
+    /// Whether so many messages wait for the next step that it should read no more until it has written its requests.
+    /// The RTI then slows their senders.
+    pub fn is_full(&self) -> bool {
+        self.stored_bytes >= STORE_BYTES
+    }
+
+    /// Queues its last request, which lets the RTI count the messages that no step has held.
+    pub fn prepare_to_leave(&mut self) {
+        self.unsent.push(Request::Taken(self.taken));
+    }
+
     /// Hands over all that has arrived.
     pub fn take_step(&mut self) -> Step {
+        self.taken += self.messages.len() as u64;
+        self.stored_bytes = 0;
         self.listening &= !self.has_arrivals();
         Step { time: self.time(), messages: mem::take(&mut self.messages), retracted: mem::take(&mut self.retracted) }
     }

@@ -48,6 +48,6 @@ mod step;
 pub use asynchronous::AsyncFederate;
 pub use blocking::Federate;
 pub use step::{Message, MessageId, Sent, Step};
-pub use tagline_protocol::native::hla::{Advance, Bounds, Callback, FOREVER, Order, Refusal, Request, Serial, Time};
+pub use tagline_protocol::hla::{Advance, Bounds, Callback, FOREVER, Order, Parameter, Refusal, Request, Serial, Time};
 
 pub use self::core::Core;

@@ -1,7 +1,7 @@
 //! What an HLA federate receives.
 
 use serde::Deserialize;
-use tagline_protocol::native::hla::{self, Order, Serial, Time};
+use tagline_protocol::hla::{self, Order, Parameter, Serial, Time};
 
 use crate::{Result, message};
 
@@ -29,12 +29,21 @@ pub struct Message {
     pub time: Option<Time>,
     /// How it was delivered. In receive order its timestamp may lie in the past.
     pub order: Order,
+    /// The payload. From an IEEE 1516 federate, its user-supplied tag.
     pub bytes: Vec<u8>,
+    /// The named values of an interaction.
+    pub parameters: Vec<Parameter>,
 }
 
 impl Message {
-    pub(super) fn new(hla::Message { sender, serial, topic, time, payload }: hla::Message, order: Order) -> Self {
-        Self { id: MessageId { sender, serial }, topic, time, order, bytes: payload }
+    pub(super) fn new(message: hla::Message, order: Order) -> Self {
+        let hla::Message { sender, serial, topic, time, parameters, payload } = message;
+        Self { id: MessageId { sender, serial }, topic, time, order, bytes: payload, parameters }
+    }
+
+    /// The value of the parameter of that name, if the sender gave one.
+    pub fn parameter(&self, name: &str) -> Option<&[u8]> {
+        self.parameters.iter().find(|parameter| parameter.name == name).map(|parameter| parameter.value.as_slice())
     }
 
     /// Reads the payload as MessagePack, which is how values are sent.

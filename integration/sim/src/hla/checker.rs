@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tagline_protocol::native::hla::{Advance, Callback, FOREVER, Message, Order, Request, Serial, Time};
+use tagline_protocol::hla::{Advance, Callback, FOREVER, Message, Order, Request, Serial, Time};
 
 #[derive(Clone, Copy, Debug)]
 enum Open {
@@ -13,7 +13,7 @@ enum Open {
 }
 
 /// One receiver's copy of a message.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Delivery {
     /// If it was sent in timestamp order.
     timestamp: Option<Time>,
@@ -26,6 +26,8 @@ struct Delivery {
 
 #[derive(Debug, Default)]
 struct Record {
+    /// Whether the run waits for it, and it has not yet waited for anything.
+    is_starter: bool,
     time: Time,
     regulating: bool,
     constrained: bool,
@@ -43,13 +45,15 @@ struct Record {
 pub struct Checker {
     records: BTreeMap<String, Record>,
     broadcast_lbts: Time,
+    /// Every message so far, with its topic. A starter is owed those too that came before it subscribed.
+    sent: BTreeMap<(String, Serial), (String, Delivery)>,
     pub ordered_deliveries: u64,
     pub retractions: u64,
 }
 
 impl Checker {
-    pub fn join(&mut self, name: &str) {
-        self.records.insert(name.into(), Record::default());
+    pub fn join(&mut self, name: &str, is_starter: bool) {
+        self.records.insert(name.into(), Record { is_starter, ..Record::default() });
     }
 
     pub fn leave(&mut self, name: &str) {
@@ -58,8 +62,15 @@ impl Checker {
 
     pub fn request(&mut self, name: &str, serial: Serial, request: &Request) {
         let record = self.records.get_mut(name).unwrap();
+        record.is_starter &= !matches!(request, Request::Advance { .. } | Request::QueryBounds | Request::Achieve(_));
         match request {
-            Request::Subscribe(topic) => drop(record.topics.insert(topic.clone())),
+            Request::Subscribe(topic) => {
+                record.topics.insert(topic.clone());
+                if record.is_starter {
+                    let earlier = self.sent.iter().filter(|(_, (sent_on, _))| sent_on == topic);
+                    record.copies.extend(earlier.map(|(id, (_, copy))| (id.clone(), copy.clone())));
+                }
+            }
             Request::Unsubscribe(topic) => drop(record.topics.remove(topic)),
             Request::EnableRegulation(_) => (record.regulating, record.open) = (true, Some(Open::Regulation)),
             Request::DisableRegulation => record.regulating = false,
@@ -75,6 +86,7 @@ impl Checker {
             }
             &Request::Retract { serial, .. } => {
                 let id = (name.to_owned(), serial);
+                self.sent.remove(&id);
                 self.records
                     .values_mut()
                     .filter_map(|other| other.copies.get_mut(&id))
@@ -86,15 +98,15 @@ impl Checker {
 
     fn send(&mut self, sender: &str, serial: Serial, topic: &str, timestamp: Option<Time>) {
         assert!(timestamp.is_none_or(|time| time >= self.broadcast_lbts), "{sender} sent below LBTS");
+        let copy = Delivery { timestamp, flushed: false, delivered: false, retracted: false, retraction_heard: false };
         for (name, record) in self.records.iter_mut().filter(|(name, _)| *name != sender) {
             let is_late = record.constrained && timestamp.is_some_and(|time| time < record.assured);
             assert!(!is_late, "{name} was assured of {} too early: {sender} sent at {timestamp:?}", record.assured);
             if record.topics.contains(topic) {
-                let copy =
-                    Delivery { timestamp, flushed: false, delivered: false, retracted: false, retraction_heard: false };
-                record.copies.insert((sender.into(), serial), copy);
+                record.copies.insert((sender.into(), serial), copy.clone());
             }
         }
+        self.sent.insert((sender.into(), serial), (topic.into(), copy));
     }
 
     pub fn callback(&mut self, name: &str, callback: &Callback) {
@@ -126,7 +138,7 @@ impl Checker {
         for (name, record) in &self.records {
             for copy in record.copies.values() {
                 let untold = copy.delivered && copy.retracted && !copy.retraction_heard;
-                let stuck = !record.constrained && !copy.delivered && !copy.retracted;
+                let stuck = !record.is_starter && !record.constrained && !copy.delivered && !copy.retracted;
                 assert!(!untold && !stuck, "{name} should have heard more of {copy:?}");
             }
         }

@@ -1,8 +1,12 @@
-//! The `lbts` scheduler and the HLA client's core, under random programs and random delays.
+//! The `lbts` scheduler and the HLA client's core, under random programs and random delays. Each seed also plays an
+//! IEEE 1516 execution.
 
 mod checker;
+mod execution;
 mod player;
+mod witness;
 
+use std::net::Ipv4Addr;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,9 +17,10 @@ use player::{Player, TOPICS};
 use tagline_client::hla::{Callback, Order, Request};
 use tagline_config::{Limits, Settings};
 use tagline_core::hla::HlaScheduler;
-use tagline_core::messages::{HlaInput, ToSession};
+use tagline_core::messages::{HlaInput, HlaJoin, HlaProtocol, ToSession};
 use tagline_core::{Machine, SessionId};
 use tagline_protocol::FederateId;
+use tagline_protocol::hla::FederateHandle;
 
 use crate::SEED;
 use crate::office::{Mailbox, Office};
@@ -43,22 +48,35 @@ impl World {
         self.lbts.handle(news, &mut self.effects);
     }
 
-    fn join(&mut self, opening: impl IntoIterator<Item = Request>, moves: u32) {
+    fn join(&mut self, opening: impl IntoIterator<Item = Request>, moves: u32, awaited: bool) {
         let is_free = |id: &FederateId| self.players.iter().flatten().all(|player| player.id != *id);
         let id = FederateId::all(self.players.len() + 1).find(is_free).unwrap();
         let (link, name) = (SessionId(self.players.len() as u64), format!("F{}", self.players.len()));
         self.effects.connections.push(Mailbox::default());
-        self.checker.join(&name);
-        self.tell(HlaInput::Join { federate: id, session_id: link, name: name.as_str().into() });
+        self.checker.join(&name, awaited);
+        self.tell(HlaInput::Join(Box::new(HlaJoin {
+            federate: id,
+            session_id: link,
+            handle: FederateHandle(self.players.len() as u32 + 1),
+            name: name.as_str().into(),
+            protocol: HlaProtocol::Native,
+            awaited,
+            federate_type: "".into(),
+            host: Ipv4Addr::LOCALHOST.into(),
+            module_names: Vec::new(),
+            model: None,
+        })));
         self.players.push(Some(Player::new(name, id, opening.into_iter().collect(), moves)));
     }
 
-    fn join_at_random(&mut self, barrier: bool, rng: &mut Rng) {
+    /// An expected federate ends its opening with `first_wait`.
+    fn join_at_random(&mut self, first_wait: Option<Request>, rng: &mut Rng) {
         let publish = TOPICS.map(|topic| Request::Publish { topic: topic.into(), order: Order::Timestamp });
         let usually = TOPICS.map(|topic| Request::Subscribe(topic.into())).into_iter();
         let usually = usually.chain([Request::EnableRegulation(rng.u64(..4)), Request::EnableConstraint]);
         let opening: Vec<_> = publish.into_iter().chain(usually.filter(|_| rng.u8(..4) > 0)).collect();
-        self.join(opening.into_iter().chain(barrier.then(|| Request::Achieve("start".into()))), rng.u32(..80));
+        let awaited = first_wait.is_some();
+        self.join(opening.into_iter().chain(first_wait), rng.u32(..80), awaited);
     }
 
     fn leave(&mut self, link: usize) {
@@ -153,25 +171,25 @@ impl Drop for NamesSeedOnPanic {
 }
 
 fn simulate(seed: u64) -> World {
-    #[cfg(test)]
-    let _guard = NamesSeedOnPanic(seed);
-    SEED.store(seed, std::sync::atomic::Ordering::Relaxed);
     let rng = &mut Rng::with_seed(seed);
     let mut world = World::new(if rng.bool() { 2 << 10 } else { 1 << 20 });
     let (mut expected, mut latecomers) = (rng.u8(1..6), rng.u8(..3));
+    let has_barrier = rng.bool();
+    let first_wait = if has_barrier { Request::Achieve("start".into()) } else { Request::QueryBounds };
     while expected > 0 || world.players.iter().any(Option::is_some) {
         let link = rng.usize(..world.players.len().max(1));
         world.effects.uptime += Duration::from_micros(rng.u64(..50));
         match rng.u16(..3000) {
             chance if expected > 0 && (chance < 200 || world.players.is_empty()) => {
-                world.join_at_random(true, rng);
+                world.join_at_random(Some(first_wait.clone()), rng);
                 expected -= 1;
                 if expected == 0 {
                     world.tell(HlaInput::Complete);
+                    world.started |= !has_barrier;
                 }
             }
             0..10 if world.started && latecomers > 0 => {
-                world.join_at_random(false, rng);
+                world.join_at_random(None, rng);
                 latecomers -= 1;
             }
             200 => world.leave(link),
@@ -189,20 +207,32 @@ pub struct Tally {
     ordered_deliveries: u64,
     retractions: u64,
     pauses: u64,
+    ordered_in_executions: u64,
+    ownership_transfers: u64,
 }
 
 /// Panics at the first seed that fails.
 pub fn run(seeds: Range<u64>) -> Tally {
-    seeds.map(simulate).fold(Tally::default(), |tally, world| Tally {
-        ordered_deliveries: tally.ordered_deliveries + world.checker.ordered_deliveries,
-        retractions: tally.retractions + world.checker.retractions,
-        pauses: tally.pauses + world.pauses,
-    })
+    let mut tally = Tally::default();
+    for seed in seeds {
+        #[cfg(test)]
+        let _guard = NamesSeedOnPanic(seed);
+        SEED.store(seed, std::sync::atomic::Ordering::Relaxed);
+        let world = simulate(seed);
+        tally.ordered_deliveries += world.checker.ordered_deliveries;
+        tally.retractions += world.checker.retractions;
+        tally.pauses += world.pauses;
+        let witness = execution::simulate(seed);
+        tally.ordered_in_executions += witness.ordered_deliveries;
+        tally.ownership_transfers += witness.transfers;
+    }
+    tally
 }
 
 #[test]
 fn random_federations_keep_timestamp_order_get_no_early_grant_and_finish() {
     let tally = run(0..2000);
+    assert!(tally.ordered_in_executions > 2000 && tally.ownership_transfers > 200, "too tame: {tally:?}");
     assert!(tally.ordered_deliveries > 2000 && tally.retractions > 0 && tally.pauses > 0, "too tame: {tally:?}");
 }
 
@@ -220,6 +250,7 @@ fn a_step_costs_a_few_deliveries_per_federate_however_often_lbts_changes() {
         world.join(
             [Request::EnableRegulation(1), Request::EnableConstraint].into_iter().chain((1..=STEPS).map(advance)),
             0,
+            true,
         );
     }
     world.tell(HlaInput::Complete);

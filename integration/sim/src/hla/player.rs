@@ -7,7 +7,7 @@ use tagline_client::hla::{Advance, Callback, Core, Request, Serial, Time};
 use tagline_protocol::FederateId;
 
 pub const TOPICS: [&str; 2] = ["a", "b"];
-const ADVANCES: [Advance; 5] =
+pub const ADVANCES: [Advance; 5] =
     [Advance::Time, Advance::TimeAvailable, Advance::NextMessage, Advance::NextMessageAvailable, Advance::Flush];
 
 pub struct Player {

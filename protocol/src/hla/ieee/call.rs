@@ -47,6 +47,23 @@ pub enum ResignAction {
     NoAction,
 }
 
+impl ResignAction {
+    /// Whether it leaves the federate's attributes without an owner.
+    pub const fn divests(self) -> bool {
+        matches!(self, Self::Divest | Self::DeleteThenDivest | Self::CancelThenDeleteThenDivest)
+    }
+
+    /// Whether it deletes the objects that the federate may delete.
+    pub const fn deletes_objects(self) -> bool {
+        matches!(self, Self::DeleteObjects | Self::DeleteThenDivest | Self::CancelThenDeleteThenDivest)
+    }
+
+    /// Whether it cancels the federate's pending acquisitions.
+    pub const fn cancels_acquisitions(self) -> bool {
+        matches!(self, Self::CancelAcquisitions | Self::CancelThenDeleteThenDivest)
+    }
+}
+
 /// A call about a synchronisation point.
 #[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs, reason = "each variant describes its fields")]
@@ -295,4 +312,23 @@ pub enum Switch {
     AllowRelaxedDdm,
     /// Grants a constrained federate a time although nobody regulates.
     NonRegulatedGrant,
+}
+
+macro_rules! groups {
+    ($($variant:ident($group:ty),)*) => {$(
+        impl From<$group> for Call {
+            fn from(call: $group) -> Self {
+                Self::$variant(call)
+            }
+        }
+    )*};
+}
+
+groups! {
+    Synchronization(SynchronizationCall),
+    Declaration(DeclarationCall),
+    Object(ObjectCall),
+    Ownership(OwnershipCall),
+    Time(TimeCall),
+    Support(SupportCall),
 }

@@ -83,6 +83,25 @@ pub enum Callback {
     Retracted(RetractionHandle),
 }
 
+impl Callback {
+    /// The user's own bytes that it carries, if it has a place for them.
+    pub fn tag(&self) -> Option<&Bytes> {
+        match self {
+            Self::Reflect { envelope, .. } | Self::Receive { envelope, .. } | Self::Remove { envelope, .. } => {
+                Some(&envelope.tag)
+            }
+            Self::PointAnnounced { tag, .. }
+            | Self::ProvideUpdate { tag, .. }
+            | Self::OwnershipOffered { tag, .. }
+            | Self::ConfirmDivestiture { tag, .. }
+            | Self::OwnershipAcquired { tag, .. }
+            | Self::OwnershipUnavailable { tag, .. }
+            | Self::ReleaseRequested { tag, .. } => Some(tag),
+            _ => None,
+        }
+    }
+}
+
 /// What comes with every update, interaction and removal.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Envelope {

@@ -1,0 +1,121 @@
+use tagline_protocol::hla::ieee::ExceptionKind::*;
+use tagline_protocol::hla::ieee::{SupportCall, SynchronizationCall};
+
+use super::*;
+
+/// A regulator with lookahead 1 owns a car, which a constrained federate knows.
+fn regulator_and_constrained() -> (World, FederateId, FederateId, ObjectHandle) {
+    let (mut world, [r, c]) = World::new();
+    world.subscribe(c, "Vehicle.Car", "Speed Colour");
+    let car = world.register_car(r);
+    world.regulate(r, 1);
+    world.constrain(c);
+    (world, r, c, car)
+}
+
+fn retraction(reply: Reply) -> TimeCall {
+    let Reply::Sent(Some(handle)) = reply else { panic!("{reply:?} cannot be retracted") };
+    TimeCall::Retract(handle)
+}
+
+#[test]
+fn an_update_is_split_by_the_order_of_its_attributes() {
+    let (mut world, r, c, car) = regulator_and_constrained();
+    world.refuse(r, world.update(car, "Speed", Some(0)), InvalidLogicalTime);
+    world.call(r, world.update(car, "Speed Colour", Some(5)));
+    world.expect(c, "");
+    world.advance(c, 9);
+    world.expect(c, "reflect Colour ~5");
+    world.refuse(c, TimeCall::Advance { kind: Advance::Time, time: 10 }, InTimeAdvancingState);
+    world.advance(r, 9);
+    world.expect(c, "reflect Speed @5; Grant(9)");
+}
+
+#[test]
+fn an_object_is_known_until_the_time_of_its_removal_and_later_updates_are_counted() {
+    let (mut world, r, c, object) = regulator_and_constrained();
+    world.call(r, world.update(object, "Speed", Some(3)));
+    world.call(r, world.update(object, "Speed", Some(7)));
+    world.call(r, ObjectCall::Delete { object, tag: Bytes::new(), time: Some(5) });
+    world.resign(r, ResignAction::NoAction);
+    world.advance(c, 4);
+    world.call(c, SupportCall::ObjectName(object));
+    world.advance(c, 9);
+    world.expect(c, "reflect Speed @3; Grant(4); remove @5; Grant(9)");
+    world.refuse(c, SupportCall::ObjectName(object), ObjectInstanceNotKnown);
+    world.resign(c, ResignAction::NoAction);
+    assert_eq!(world.undelivered, Undelivered { object_removed: 1, ..Undelivered::default() });
+}
+
+#[test]
+fn a_retracted_message_vanishes_or_is_called_back_and_a_retracted_deletion_is_undone() {
+    let (mut world, r, c, object) = regulator_and_constrained();
+    let queued = retraction(world.call(r, world.update(object, "Speed", Some(3))));
+    world.call(r, queued);
+    world.refuse(r, queued, MessageCanNoLongerBeRetracted);
+    let deletion = retraction(world.call(r, ObjectCall::Delete { object, tag: Bytes::new(), time: Some(5) }));
+    world.call(c, TimeCall::Advance { kind: Advance::Flush, time: 9 });
+    world.call(r, deletion);
+    world.expect(c, "remove @5; FlushGrant { time: 1, optimistic: 5 }; retracted; discover Car");
+    world.call(r, world.update(object, "Speed", Some(3)));
+}
+
+#[test]
+fn float_time_adds_as_the_federate_does_and_closes_exactly_one_instant() {
+    let (mut world, [r, c]) = World::with(module(), TimeType::Float);
+    world.regulate(r, 0.2_f64.to_bits());
+    world.constrain(c);
+    world.advance(r, 0.1_f64.to_bits());
+    let promise = (0.1_f64 + 0.2).to_bits();
+    assert_eq!(world.call(r, TimeCall::QueryLookahead), Reply::Time(Some(0.2_f64.to_bits())));
+    assert_eq!(world.call(c, TimeCall::QueryGalt), Reply::Time(Some(promise)));
+    world.advance(c, promise - 1);
+    assert_eq!(world.heard(c), [Callback::Grant(promise - 1)]);
+    world.advance(c, promise);
+    world.expect(c, "");
+    world.advance(r, f64::MAX.to_bits());
+    assert_eq!(world.heard(c), [Callback::Grant(promise)]);
+}
+
+#[test]
+fn a_point_waits_for_its_set_or_for_everyone_with_late_joiners() {
+    let (mut world, [a, b, c]) = World::new();
+    let register = |label: &str, members: &[FederateId]| SynchronizationCall::Register {
+        label: label.into(),
+        tag: Bytes::new(),
+        members: members.iter().copied().map(handle).collect(),
+    };
+    let achieve = |label: &str, successfully| SynchronizationCall::Achieve { label: label.into(), successfully };
+    world.call(a, register("pair", &[b, c]));
+    world.call(a, register("pair", &[]));
+    world.call(a, register("absent", &[FederateId(9)]));
+    world.expect(a, "registered pair; LabelNotUnique; MemberNotJoined");
+    world.refuse(a, achieve("pair", true), SynchronizationPointLabelNotAnnounced);
+    world.call(a, register("all", &[]));
+    let late = world.join(HlaProtocol::Ieee, false);
+    world.call(b, achieve("pair", false));
+    world.resign(c, ResignAction::NoAction);
+    for federate in [a, b] {
+        world.call(federate, achieve("all", true));
+    }
+    world.expect(b, "announced pair; announced all; synchronized pair, 1 failed");
+    world.call(late, achieve("all", true));
+    world.expect(late, "announced all; synchronized all, 0 failed");
+}
+
+#[test]
+fn a_listed_federate_that_only_listens_gets_what_was_sent_before_it_came() {
+    let mut world = World::gathering(module(), TimeType::Integer);
+    let sender = world.join(HlaProtocol::Ieee, true);
+    let car = world.register_car(sender);
+    world.call(sender, world.update(car, "Speed", None));
+    world.advance(sender, 1);
+    let viewer = world.join(HlaProtocol::Ieee, true);
+    world.post(HlaInput::Complete);
+    world.subscribe(viewer, "Vehicle", "Speed");
+    world.expect(sender, "");
+    world.effects.uptime += Duration::from_secs(1);
+    world.settle();
+    world.expect(viewer, "discover Vehicle; reflect Speed");
+    world.expect(sender, "Grant(1)");
+}
