@@ -1,8 +1,7 @@
 //! One signal as the RTI saw it, for recordings and for LF's traces. It has no room for a payload or a secret.
 
 use crate::hla::{Callback, Request, Time};
-use crate::lf::{FromFederate, ToFederate};
-use crate::{Delay, FederateId, Signal, Tag, TimeUnit};
+use crate::{Absent, Delay, FederateId, MessageHeader, Signal, Tag, TimeUnit};
 
 macro_rules! kinds {
     ($($(#[$doc:meta])* $code:literal $kind:ident $name:literal,)+) => {
@@ -135,62 +134,16 @@ impl Record {
         Self { peer: Some(peer), port, bytes, ..self }
     }
 
-    /// `None` for authentication and clock synchronisation.
+    /// The record of a tag federate's message.
     #[inline(always)]
-    pub fn sent(frame: &ToFederate, federate: Option<FederateId>) -> Option<Self> {
-        let tagged = |kind, tag| Self::new(kind, federate, tag);
-        let plain = |kind| tagged(kind, Tag::NEVER);
-        Some(match *frame {
-            ToFederate::Tag(tag) => tagged(Kind::Tag, tag),
-            ToFederate::Ptag(tag) => tagged(Kind::Ptag, tag),
-            ToFederate::Dnet(tag) => tagged(Kind::Dnet, tag),
-            ToFederate::Message(m) => tagged(Kind::MessageOut, m.tag).routed(m.destination, m.port, m.length),
-            ToFederate::Absent(a) => tagged(Kind::AbsentOut, a.tag).routed(a.destination, a.port, 0),
-            ToFederate::Start { time_ns, effective } => tagged(Kind::Start, effective.unwrap_or(Tag::at(time_ns))),
-            ToFederate::StopRequest(tag) => tagged(Kind::StopRequestOut, tag),
-            ToFederate::StopGranted(tag) => tagged(Kind::StopGranted, tag),
-            ToFederate::Ack => plain(Kind::Ack),
-            ToFederate::Failed => plain(Kind::FailedOut),
-            ToFederate::Reject(_) => plain(Kind::Reject),
-            ToFederate::Address { .. } => plain(Kind::Address),
-            ToFederate::UpstreamConnected(_) => plain(Kind::UpstreamConnected),
-            ToFederate::UpstreamDisconnected(_) => plain(Kind::UpstreamDisconnected),
-            ToFederate::DownstreamConnected { .. } => plain(Kind::DownstreamConnected),
-            ToFederate::DownstreamDisconnected(_) => plain(Kind::DownstreamDisconnected),
-            ToFederate::Stop => plain(Kind::MakeWay),
-            ToFederate::Challenge { .. }
-            | ToFederate::ClockT1(_)
-            | ToFederate::ClockT4(_)
-            | ToFederate::ClockProbe(_) => return None,
-        })
+    pub const fn message(kind: Kind, federate: Option<FederateId>, header: MessageHeader) -> Self {
+        Self::new(kind, federate, header.tag).routed(header.destination, header.port, header.length)
     }
 
-    /// `None` for authentication, clock synchronisation and the list of neighbours.
+    /// The record of an ABS.
     #[inline(always)]
-    pub fn received(frame: &FromFederate<'_>, federate: Option<FederateId>) -> Option<Self> {
-        let tagged = |kind, tag| Self::new(kind, federate, tag);
-        let plain = |kind| tagged(kind, Tag::NEVER);
-        Some(match *frame {
-            FromFederate::Net(tag) => tagged(Kind::Net, tag),
-            FromFederate::Ltc(tag) => tagged(Kind::Ltc, tag),
-            FromFederate::Message(m) => tagged(Kind::MessageIn, m.tag).routed(m.destination, m.port, m.length),
-            FromFederate::Absent(a) => tagged(Kind::AbsentIn, a.tag).routed(a.destination, a.port, 0),
-            FromFederate::ProposeTime(time_ns) => tagged(Kind::Proposal, Tag::at(time_ns)),
-            FromFederate::ProposeTag(tag) => tagged(Kind::Proposal, tag),
-            FromFederate::StopRequest(tag) => tagged(Kind::StopRequestIn, tag),
-            FromFederate::StopReply(tag) => tagged(Kind::StopReply, tag),
-            FromFederate::Hello { federate: claimed, .. } => Self::new(Kind::Hello, Some(claimed), Tag::NEVER),
-            FromFederate::Resign => plain(Kind::Resign),
-            FromFederate::Failed => plain(Kind::FailedIn),
-            FromFederate::Advertise { .. } => plain(Kind::Advertise),
-            FromFederate::AddressQuery(_) => plain(Kind::AddressQuery),
-            FromFederate::Nonce { .. }
-            | FromFederate::Proof(_)
-            | FromFederate::Reject(_)
-            | FromFederate::Neighbours(_)
-            | FromFederate::ClockSync(_)
-            | FromFederate::ClockT3(_) => return None,
-        })
+    pub const fn absent(kind: Kind, federate: Option<FederateId>, absent: Absent) -> Self {
+        Self::new(kind, federate, absent.tag).routed(absent.destination, absent.port, 0)
     }
 
     pub fn requested(request: &Request, federate: Option<FederateId>) -> Self {

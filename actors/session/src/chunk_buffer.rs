@@ -3,7 +3,6 @@ use std::mem;
 use tagline_core::payload::COPY_LIMIT;
 
 use bytes::Bytes;
-use tagline_protocol::lf::ToFederate;
 
 /// A chunk stops growing here, so that no append ever moves much.
 const CHUNK_LIMIT: usize = 64 << 10;
@@ -11,7 +10,7 @@ const CHUNK_LIMIT: usize = 64 << 10;
 /// Bytes in order. Small pieces are packed together, and large ones are shared without a copy.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ChunkBuffer {
-    /// Few ropes have any, and there are several ropes for each federate.
+    /// Few buffers have any, and there is a buffer for each federate.
     sealed: Option<Box<Sealed>>,
     tail: Vec<u8>,
 }
@@ -23,34 +22,30 @@ struct Sealed {
 }
 
 impl ChunkBuffer {
+    /// How many bytes it holds.
     #[inline]
     pub fn len(&self) -> usize {
         self.sealed.as_ref().map_or(0, |sealed| sealed.len) + self.tail.len()
     }
 
+    /// Whether it holds none.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
+    /// The bytes, in order.
     pub fn chunks(&self) -> impl Iterator<Item = &[u8]> {
         let sealed = self.sealed.iter().flat_map(|sealed| &sealed.chunks);
         sealed.map(|chunk| &chunk[..]).chain([&self.tail[..]]).filter(|chunk| !chunk.is_empty())
     }
 
+    /// Appends a copy of `bytes`.
     #[inline]
     pub fn extend(&mut self, bytes: &[u8]) {
         self.tail_with_room(bytes.len()).extend_from_slice(bytes);
     }
 
-    /// Appends a frame, with room for the `payload_len` bytes that the caller adds next.
-    #[inline(always)]
-    pub fn frame(&mut self, frame: &ToFederate, payload_len: usize) {
-        // Covers any frame and a grant behind it, so a typical delivery allocates once.
-        const FRAME_ROOM: usize = 48;
-        frame.encode(self.tail_with_room(FRAME_ROOM + payload_len));
-    }
-
-    /// Appends bytes that other ropes may hold too.
+    /// Appends bytes that other buffers may hold too.
     pub fn share(&mut self, chunk: Bytes) {
         if chunk.len() <= COPY_LIMIT {
             self.extend(&chunk);

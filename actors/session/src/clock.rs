@@ -22,12 +22,14 @@ struct Follower {
     asked: Option<Duration>,
 }
 
+/// The federates whose clocks are kept in step, and where each is in its round.
 #[derive(Debug, Default)]
 pub struct Rounds {
     followers: BTreeMap<FederateId, Follower>,
 }
 
 impl Rounds {
+    /// Takes one piece of mail.
     pub fn handle(&mut self, input: ToClock) {
         match input {
             ToClock::Follow { federate, address, start_ns } => {
@@ -37,6 +39,7 @@ impl Rounds {
         };
     }
 
+    /// Whether there is nobody to keep in step.
     pub fn is_idle(&self) -> bool {
         self.followers.is_empty()
     }

@@ -1,10 +1,16 @@
 //! Sessions and codecs: from a federate's bytes to the core's typed messages, and back. Nothing here does I/O.
 
+#![warn(missing_docs)]
+
 mod chunk_buffer;
 pub mod clock;
+mod codec;
 pub mod monitor;
+mod output;
 pub mod route_table;
 mod session;
+mod traffic_log;
 
 pub use chunk_buffer::ChunkBuffer;
-pub use session::{MAX_READ, Output, Session};
+pub use output::Output;
+pub use session::{MAX_READ, Session};

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tagline_config::Settings;
 use tagline_protocol::lf::{FromFederate, Rejection, ToFederate};
-use tagline_protocol::native::{self, FromClient, MAGIC, MAX_ENVELOPE, ToClient, quotable};
+use tagline_protocol::native::{self, FromClient, MAGIC, MAX_HELLO, ToClient, quotable};
 
 /// Federations are known by the order in which they were added.
 #[derive(Default)]
@@ -19,10 +19,13 @@ pub struct RouteTable {
 /// Why a federation cannot be told from an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Clash {
+    /// Native federates name their federation.
     #[error("both have the same name")]
     Name,
+    /// LF federates give their federation's secret.
     #[error("both have LF federates, which are told apart only by their secret, so each needs its own")]
     Secret,
+    /// LF federates that authenticate give neither.
     #[error("both have LF federates under `auth`, whose first bytes do not say which federation they want")]
     Auth,
 }
@@ -30,7 +33,9 @@ pub enum Clash {
 /// A last frame for the stranger, and a reason for the log.
 #[derive(Debug)]
 pub struct Refusal {
+    /// What to write before closing.
     pub frame: Vec<u8>,
+    /// Why it is refused.
     pub reason: String,
 }
 
@@ -64,7 +69,7 @@ impl RouteTable {
     }
 
     fn route_native(&self, bytes: &[u8]) -> Result<Option<usize>, String> {
-        match native::decode(bytes, MAX_ENVELOPE).map_err(|error| error.to_string())? {
+        match native::decode(bytes, MAX_HELLO).map_err(|error| error.to_string())? {
             None => Ok(None),
             Some((FromClient::Hello { federation, .. }, _)) => match self.by_name.get(federation) {
                 Some(&index) => Ok(Some(index)),

@@ -113,6 +113,11 @@ impl<'a> FromFederate<'a> {
         })
     }
 
+    /// Whether `bytes` begin a list of neighbours, the one frame that can be long.
+    pub fn begins_neighbours(bytes: &[u8]) -> bool {
+        bytes.first() == Some(&code::NEIGHBOURS)
+    }
+
     /// Appends the frame. A federation id is cut to the 255 bytes that the frame can hold.
     #[inline(always)]
     pub fn encode(&self, out: &mut Vec<u8>) {

@@ -6,6 +6,7 @@
 pub mod auth;
 mod frames;
 mod from_federate;
+mod records;
 mod to_federate;
 pub mod trace;
 mod wire;

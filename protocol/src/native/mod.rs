@@ -6,10 +6,12 @@ pub mod auth;
 mod complex;
 pub mod environment;
 mod frames;
+mod large;
 
 pub use crate::Dependencies;
 pub use complex::Complex;
 pub use frames::{FromClient, Input, Join, Role, Start, ToClient, Welcome};
+pub use large::{frame_size, peek_port, take_hla_send};
 use rmp_serde::decode::{Error, ReadSlice};
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +24,8 @@ pub const DEFAULT_FEDERATION_NAME: &str = "default";
 pub const ORDERING_PORT: &str = "";
 /// The longest frame that carries no payload, and what any frame may add to its payload.
 pub const MAX_ENVELOPE: usize = 64 << 10;
+/// The longest first frame. Anybody can send one, so the RTI stores little of it.
+pub const MAX_HELLO: usize = 4 << 10;
 
 const LENGTH_SIZE: usize = size_of::<u32>();
 /// Frames are flat. This leaves room for fields that a later version may add.

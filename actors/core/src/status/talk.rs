@@ -3,14 +3,15 @@
 use std::mem;
 use std::time::Duration;
 
-use tagline_protocol::lf::{FromFederate, ToFederate};
 use tagline_protocol::{FederateId, Kind, Record, Tag};
 
 /// How far ahead of our clock a federate must run before skew cannot be the reason.
 pub const CLOCK_SLACK_NS: i64 = 100_000_000;
 
+/// What a federate has lately said and been told.
 #[derive(Clone, Copy, Debug)]
 pub struct LastTraffic {
+    /// Its last signal.
     pub said: Option<(Kind, Tag)>,
     /// Whether it has spoken since [`SessionStatus::follow`].
     spoke: bool,
@@ -20,6 +21,7 @@ pub struct LastTraffic {
     answered: bool,
     /// The latest tag that its reports show it to have run.
     pub passed: Tag,
+    /// The receiver and the tag of its last message.
     pub last_output: Option<(FederateId, Tag)>,
     /// It was told that it need not report tags up to this one.
     pub quiet_until: Tag,
@@ -31,6 +33,7 @@ pub struct LastTraffic {
 /// One federate's connection, as of its last turn.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SessionStatus {
+    /// What it has lately said and been told.
     pub talk: LastTraffic,
     /// The uptime at which it last said anything.
     pub heard: Duration,
@@ -58,64 +61,48 @@ impl Default for LastTraffic {
 }
 
 impl LastTraffic {
+    /// Takes in one signal, in either direction.
     #[inline(always)]
-    pub fn hear(&mut self, frame: &FromFederate<'_>) {
-        let said = match *frame {
-            FromFederate::Net(tag) => {
-                if tag > self.last_net {
-                    self.passed = self.passed.max(self.last_net);
-                }
-                self.last_net = tag;
-                // The tags between the earliest NDT and the latest are not kept, so this errs towards patience.
-                if let Some(latest) = self.latest_ndt.filter(|_| tag > self.quiet_until) {
-                    self.quiet_until = if tag > latest { Tag::NEVER } else { latest };
-                }
-                (Kind::Net, tag)
-            }
-            FromFederate::Ltc(tag) => {
-                self.passed = self.passed.max(tag);
-                (Kind::Ltc, tag)
-            }
-            FromFederate::Message(header) => {
-                self.last_output = Some((header.destination, header.tag));
-                // Its own output lowers a DNET, and leaves NDTs as they are.
-                if self.latest_ndt.is_none() {
-                    self.quiet_until = self.quiet_until.min(header.tag);
-                }
-                (Kind::MessageIn, header.tag)
-            }
-            // These say nothing about logical time, and would hide what did.
-            FromFederate::AddressQuery(_) | FromFederate::Advertise { .. } => return,
-            _ => match Record::received(frame, None) {
-                Some(record) => (record.kind, record.tag),
-                None => return,
-            },
-        };
-        self.note_said(said);
-    }
-
-    #[inline]
-    pub fn note_sent(&mut self, frame: &ToFederate) {
-        match *frame {
-            ToFederate::Tag(_) | ToFederate::Ptag(_) => self.note_grant(),
-            ToFederate::Dnet(tag) => self.quiet_until = tag,
-            _ => {}
-        }
-    }
-
-    /// For a signal that has no LF frame.
-    pub fn note(&mut self, &Record { kind, tag, .. }: &Record) {
+    pub fn note(&mut self, &Record { kind, tag, peer, .. }: &Record) {
         match kind {
+            Kind::Net => self.note_net(tag),
+            Kind::Ltc => self.passed = self.passed.max(tag),
+            Kind::MessageIn => self.note_output(peer, tag),
+            Kind::Tag | Kind::Ptag | Kind::Grant => self.note_grant(),
+            Kind::Dnet => self.quiet_until = tag,
             Kind::Ndt => self.note_ndt(tag),
-            Kind::Grant => self.note_grant(),
-            _ if kind.is_received() => self.note_said((kind, tag)),
+            // These say nothing about logical time, and would hide what did.
+            Kind::AddressQuery | Kind::Advertise => return,
             _ => {}
+        }
+        if kind.is_received() {
+            self.said = Some((kind, tag));
+            self.spoke = true;
+            self.answered = false;
         }
     }
 
-    #[inline]
-    fn note_said(&mut self, said: (Kind, Tag)) {
-        (self.said, self.spoke, self.answered) = (Some(said), true, false);
+    #[inline(always)]
+    fn note_net(&mut self, tag: Tag) {
+        if tag > self.last_net {
+            self.passed = self.passed.max(self.last_net);
+        }
+        self.last_net = tag;
+        // The tags between the earliest NDT and the latest are not kept, so this errs towards patience.
+        if let Some(latest) = self.latest_ndt.filter(|_| tag > self.quiet_until) {
+            self.quiet_until = if tag > latest { Tag::NEVER } else { latest };
+        }
+    }
+
+    /// An HLA message has no one receiver.
+    #[inline(always)]
+    fn note_output(&mut self, receiver: Option<FederateId>, tag: Tag) {
+        let Some(receiver) = receiver else { return };
+        self.last_output = Some((receiver, tag));
+        // Its own output lowers a DNET, and leaves NDTs as they are.
+        if self.latest_ndt.is_none() {
+            self.quiet_until = self.quiet_until.min(tag);
+        }
     }
 
     /// Further grants to a federate that does not answer do not make its silence any younger.
@@ -142,6 +129,7 @@ impl SessionStatus {
         if mem::take(&mut talk.enabled) {
             self.enabled = uptime();
         }
-        (self.talk, self.unwritten_bytes) = (*talk, unwritten_bytes);
+        self.talk = *talk;
+        self.unwritten_bytes = unwritten_bytes;
     }
 }
