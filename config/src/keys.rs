@@ -57,6 +57,11 @@ pub const KEYS: &[Key] = keys! { s, entry;
     "limits.pending_handshakes": s.limits.pending_handshakes = entry.integer(1..=1 << 20)?,
     "limits.handshake_timeout": s.limits.handshake_timeout = entry.duration(MILLISECOND)?,
     "limits.dead_host_timeout": s.limits.dead_host_timeout = entry.duration(SECOND)?,
+    "limits.resume_window": s.limits.resume_window = entry.duration(Duration::ZERO)?,
+    "limits.executions": s.limits.executions = entry.integer(1..=1 << 20)?,
+    "hla.fom_dir": s.hla.fom_dir = Some(entry.path()?),
+    "hla.tls_port": s.hla.tls_port = entry.integer(0..=u16::MAX)?,
+    "hla.remote_plain": s.hla.remote_plain = entry.switch()?,
 };
 
 const SCHEDULERS: &[(&str, SchedulerKind)] =

@@ -25,7 +25,7 @@ pub use keys::nearest;
 #[cfg(feature = "load")]
 pub use load::{Flag, LoadError, Sources};
 pub use settings::{
-    ClockSettings, ClockSyncMode, FailurePolicy, LfVersion, Limits, LogLevel, Pacing, SchedulerKind, Secret, Settings,
+    ClockSettings, ClockSyncMode, FailurePolicy, HlaSettings, LfVersion, Limits, LogLevel, Pacing, SchedulerKind, Secret, Settings,
     Suppression, Tls,
 };
 #[cfg(feature = "load")]

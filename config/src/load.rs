@@ -151,12 +151,35 @@ impl Settings {
     /// Checks every value given, even one that a later source overrides. No error shows the id.
     pub fn load(sources: &Sources) -> Result<Self, LoadError> {
         let mut settings = Self::default();
-        if let Some(path) = &sources.file {
-            settings.apply_file(path)?;
-        }
-        sources.apply_overrides(|name, entry, spell| apply(&mut settings, name, entry, spell))?;
+        settings.apply_sources(sources)?;
         settings.check()?;
         Ok(settings)
+    }
+
+    /// The same, over [`Self::for_executions`].
+    pub fn load_for_executions(sources: &Sources) -> Result<Self, LoadError> {
+        let mut settings = Self::for_executions();
+        settings.apply_sources(sources)?;
+        let misfits = [
+            ("federates", settings.federates > 0),
+            ("transients", settings.transients > 0),
+            ("names", !settings.names.is_empty()),
+            ("scheduler", settings.scheduler != SchedulerKind::Lbts),
+            ("start_timeout", settings.start_timeout.is_some()),
+            ("trace", settings.trace.is_some()),
+        ];
+        if let Some((key, _)) = misfits.into_iter().find(|&(_, is_set)| is_set) {
+            return Err(at(format!("`{key}`"), "does not apply to HLA executions that federates create"));
+        }
+        Self { federates: 1, ..settings.clone() }.check()?;
+        Ok(settings)
+    }
+
+    fn apply_sources(&mut self, sources: &Sources) -> Result<(), LoadError> {
+        if let Some(path) = &sources.file {
+            self.apply_file(path)?;
+        }
+        sources.apply_overrides(|name, entry, spell| apply(self, name, entry, spell))
     }
 
     fn apply_file(&mut self, path: &Path) -> Result<(), LoadError> {

@@ -4,6 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tagline_protocol::fedpro;
 use tagline_protocol::lf::{DEFAULT_FEDERATION_ID, DEFAULT_PORT};
 use tagline_protocol::native::{DEFAULT_FEDERATION_NAME, ORDERING_PORT};
 
@@ -64,6 +65,8 @@ pub struct Settings {
     pub start_timeout: Option<Duration>,
     /// What one peer may cost.
     pub limits: Limits,
+    /// What concerns only IEEE 1516 federates.
+    pub hla: HlaSettings,
     /// For the program that embeds the RTI to apply, since it owns the log.
     pub log_level: LogLevel,
 }
@@ -97,6 +100,7 @@ impl Default for Settings {
             start_multiple: None,
             start_timeout: None,
             limits: Limits::default(),
+            hla: HlaSettings::default(),
             log_level: LogLevel::Info,
         }
     }
@@ -110,6 +114,11 @@ impl Settings {
             let connection = Connection::new(Port::new(stopper, ORDERING_PORT), Port::new(other, ORDERING_PORT));
             self.connections.push(connection.after(Duration::ZERO));
         }
+    }
+
+    /// The defaults of a server of HLA executions, which expects no federate in particular.
+    pub fn for_executions() -> Self {
+        Self { port: fedpro::DEFAULT_PORT, scheduler: SchedulerKind::Lbts, ..Self::default() }
     }
 
     /// What federates must know to join.
@@ -210,6 +219,23 @@ pub enum LogLevel {
     Trace,
 }
 
+/// How IEEE 1516 federates are served.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HlaSettings {
+    /// The only place from which a FOM module is read that a federate names and does not send.
+    pub fom_dir: Option<PathBuf>,
+    /// Where TLS is served, beside the plain port. 0 picks a free port.
+    pub tls_port: u16,
+    /// Whether the plain port listens beyond loopback although there is TLS.
+    pub remote_plain: bool,
+}
+
+impl Default for HlaSettings {
+    fn default() -> Self {
+        Self { fom_dir: None, tls_port: fedpro::DEFAULT_TLS_PORT, remote_plain: false }
+    }
+}
+
 /// PEM files.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tls {
@@ -264,6 +290,10 @@ pub struct Limits {
     pub handshake_timeout: Duration,
     /// How long a host may leave TCP unanswered before its federates count as lost.
     pub dead_host_timeout: Duration,
+    /// How long a session whose connection has ended may take to resume, before its federate counts as lost.
+    pub resume_window: Duration,
+    /// The most HLA executions that may exist at once.
+    pub executions: u32,
 }
 
 impl Default for Limits {
@@ -276,6 +306,8 @@ impl Default for Limits {
             pending_handshakes: 256,
             handshake_timeout: Duration::from_secs(30),
             dead_host_timeout: Duration::from_secs(30),
+            resume_window: Duration::from_secs(20),
+            executions: 1024,
         }
     }
 }

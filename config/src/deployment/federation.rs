@@ -29,8 +29,8 @@ pub const MISPLACED: &str = "belongs under [federation]";
 const DERIVED: [&str; 3] = ["federates", "names", "federation"];
 /// Keys that all set the secret.
 const SECRETS: [&str; 3] = ["id", "secret", "secret_file"];
-/// The last three may also be written within `[federation]`.
-const SECTIONS: [&str; 7] = ["format", "federation", "federate", "connection", "limits", "tls", "clock"];
+/// The last four may also be written within `[federation]`.
+const SECTIONS: [&str; 8] = ["format", "federation", "federate", "connection", "limits", "tls", "clock", "hla"];
 
 /// Reads what is left of the file once the federates and connections are out of it.
 pub fn read(

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::{
-    ClockSettings, ClockSyncMode, FailurePolicy, LfVersion, Limits, LogLevel, Pacing, SchedulerKind, Secret,
+    ClockSettings, ClockSyncMode, FailurePolicy, HlaSettings, LfVersion, Limits, LogLevel, Pacing, SchedulerKind, Secret,
     Suppression, Tls,
 };
 
@@ -25,7 +25,7 @@ fn load(file: impl AsRef<[u8]>, variables: &[(&str, &str)], flags: &[(&str, &str
     let mut settings = Settings::load(&sources)
         .map_err(|error| error.to_string().replace(&format!("{}/", folder.path().display()), ""))?;
     let tls_paths = settings.tls.iter_mut().flat_map(|tls| [&mut tls.certificate, &mut tls.key]);
-    for path in tls_paths.chain(&mut settings.trace).chain(&mut settings.record) {
+    for path in tls_paths.chain(&mut settings.trace).chain(&mut settings.record).chain(&mut settings.hla.fom_dir) {
         if let Ok(relative) = path.strip_prefix(folder.path()) {
             *path = Path::new("/plant").join(relative);
         }
@@ -75,7 +75,10 @@ fn every_field_can_be_set_from_a_file() {
             pending_handshakes: 16,
             handshake_timeout: Duration::from_secs(5),
             dead_host_timeout: Duration::from_secs(10),
+            resume_window: Duration::from_secs(60),
+            executions: 4,
         },
+        hla: HlaSettings { fom_dir: Some("/plant/foms".into()), tls_port: 15101, remote_plain: true },
         log_level: LogLevel::Warn,
     };
     assert_eq!(load(EXAMPLE, &[], &[]), Ok(expected));
