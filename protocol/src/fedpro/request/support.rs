@@ -64,7 +64,7 @@ impl RawCall {
 
     /// The even member gets the switch, and the odd one after it sets it.
     fn settable(&self, switch: Switch) -> Result<SupportCall, Exception> {
-        if self.service % 2 == 0 {
+        if self.service.is_multiple_of(2) {
             Ok(SupportCall::Switch(switch))
         } else {
             Ok(SupportCall::SetSwitch(switch, self.argument()?))
