@@ -25,8 +25,8 @@ pub use keys::nearest;
 #[cfg(feature = "load")]
 pub use load::{Flag, LoadError, Sources};
 pub use settings::{
-    ClockSettings, ClockSyncMode, FailurePolicy, HlaSettings, LfVersion, Limits, LogLevel, Pacing, SchedulerKind, Secret, Settings,
-    Suppression, Tls,
+    ClockSettings, ClockSyncMode, FailurePolicy, HlaSettings, LfVersion, Limits, LogLevel, Pacing, SchedulerKind,
+    Secret, Settings, Suppression, Tls,
 };
 #[cfg(feature = "load")]
 pub use units::{UnitError, authority, parse_duration, parse_size};

@@ -8,6 +8,7 @@ mod cycles;
 mod deploying;
 mod dnet;
 mod failures;
+mod fedpro;
 mod harness;
 mod hla;
 #[cfg(target_os = "linux")]

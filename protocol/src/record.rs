@@ -1,5 +1,6 @@
 //! One signal as the RTI saw it, for recordings and for LF's traces. It has no room for a payload or a secret.
 
+use crate::hla::ieee::{self, Call, ObjectCall, SynchronizationCall, TimeCall, Values};
 use crate::hla::{Callback, Request, Time};
 use crate::{Absent, Delay, FederateId, MessageHeader, Signal, Tag, TimeUnit};
 
@@ -168,6 +169,39 @@ impl Record {
         }
     }
 
+    /// For a call of an IEEE 1516 federate.
+    pub fn of_call(call: &Call, federate: Option<FederateId>) -> Self {
+        let message = |time, bytes| Self::of_hla(Kind::MessageIn, federate, time, bytes);
+        match call {
+            Call::Object(ObjectCall::Update { values, time, .. }) => message(*time, values_len(values)),
+            Call::Object(ObjectCall::Send { values, time, .. }) => message(*time, values_len(values)),
+            Call::Object(ObjectCall::Delete { time, .. }) => message(*time, 0),
+            Call::Time(TimeCall::Advance { time, .. }) => Self::of_hla(Kind::Advance, federate, Some(*time), 0),
+            Call::Synchronization(SynchronizationCall::Achieve { .. }) => {
+                Self::new(Kind::Achieve, federate, Tag::NEVER)
+            }
+            Call::Resign(_) => Self::new(Kind::Resign, federate, Tag::NEVER),
+            _ => Self::new(Kind::Request, federate, Tag::NEVER),
+        }
+    }
+
+    /// For a callback of an IEEE 1516 federate.
+    pub fn of_callback(callback: &ieee::Callback, federate: Option<FederateId>) -> Self {
+        use ieee::Callback;
+        let message = |envelope: &ieee::Envelope, bytes| {
+            Self::of_hla(Kind::MessageOut, federate, envelope.stamp.map(|stamp| stamp.time), bytes)
+        };
+        match callback {
+            Callback::Reflect { values, envelope, .. } => message(envelope, values_len(values)),
+            Callback::Receive { values, envelope, .. } => message(envelope, values_len(values)),
+            Callback::Remove { envelope, .. } => message(envelope, 0),
+            Callback::Grant(time) | Callback::FlushGrant { time, .. } => {
+                Self::of_hla(Kind::Grant, federate, Some(*time), 0)
+            }
+            _ => Self::new(Kind::Callback, federate, Tag::NEVER),
+        }
+    }
+
     fn of_hla(kind: Kind, federate: Option<FederateId>, time: Option<Time>, bytes: usize) -> Self {
         let tag = time.map_or(Tag::NEVER, TimeUnit::tag_of_ticks);
         Self { bytes: bytes as u32, ..Self::new(kind, federate, tag) }
@@ -177,4 +211,8 @@ impl Record {
     pub fn start_ns(&self) -> Option<i64> {
         (self.kind == Kind::Start).then_some(self.tag.time_ns())
     }
+}
+
+fn values_len<Handle>(values: &Values<Handle>) -> usize {
+    values.iter().map(|(_, value)| value.len()).sum()
 }

@@ -12,6 +12,7 @@ use tagline_config::{Settings, Sources};
 
 use super::c_rti::{self, CRtiFlags};
 use super::deploy::{Check, Export, Graph, Init, Run};
+use super::hla::Hla;
 use super::lf::Lf;
 use super::options::Options;
 use super::serve::Serve;
@@ -59,6 +60,8 @@ pub enum Command {
     Run(Run),
     /// Host the RTIs of many deployments on one port, run after run
     Serve(Serve),
+    /// Serve IEEE 1516 federates in Java or C++, over the HLA 4 Federate Protocol
+    Hla(Box<Hla>),
     /// Write a deployment as a Compose file or as Kubernetes manifests
     Export(Export),
     /// Be a federate of the example deployments, which start it themselves

@@ -3,6 +3,7 @@
 mod arguments;
 mod c_rti;
 mod deploy;
+mod hla;
 mod lf;
 mod options;
 mod process;
@@ -62,6 +63,7 @@ fn run() -> Status {
         Some(Command::Graph(graph)) => graph.run(),
         Some(Command::Run(run)) => run.run(),
         Some(Command::Serve(serve)) => serve.run(),
+        Some(Command::Hla(hla)) => hla.run(),
         Some(Command::Export(export)) => export.run(),
         Some(Command::Example { name }) => {
             let (_, program) = tagline_examples::PROGRAMS.iter().find(|(known, _)| known == name).expect("clap checks");

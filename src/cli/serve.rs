@@ -52,17 +52,20 @@ impl Serve {
 fn check_output_folders(deployment: &Deployment) -> Result<(), LoadError> {
     let Settings { trace, record, .. } = &deployment.settings;
     for (key, path) in [("trace", trace), ("record", record)] {
-        if let Some(folder) = path.as_deref().and_then(Path::parent)
-            && let Err(error) = tempfile::tempfile_in(Path::new(".").join(folder))
-        {
-            // The error's own text would name the temporary file.
-            let cause =
-                if error.kind() == ErrorKind::NotFound { "it is missing".into() } else { error.kind().to_string() };
-            let problem = format!("cannot make a file in the folder {}: {cause}", folder.display());
-            return Err(deployment.setting_error(key, problem));
+        if let Some(path) = path {
+            check_folder_of(path).map_err(|problem| deployment.setting_error(key, problem))?;
         }
     }
     Ok(())
+}
+
+/// Whether a file can be made beside `path`.
+pub fn check_folder_of(path: &Path) -> Result<(), String> {
+    let folder = path.parent().unwrap_or(path);
+    let Err(error) = tempfile::tempfile_in(Path::new(".").join(folder)) else { return Ok(()) };
+    // The error's own text would name the temporary file.
+    let cause = if error.kind() == ErrorKind::NotFound { "it is missing".into() } else { error.kind().to_string() };
+    Err(format!("cannot make a file in the folder {}: {cause}", folder.display()))
 }
 
 /// Checks that the federations can share a port and a process.

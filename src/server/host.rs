@@ -144,7 +144,10 @@ impl HostedFederation {
 }
 
 /// Prepares a run whose trace and recording have the next free `numbers`, and returns those. A failure leaves no file.
-fn prepare_with_new_files(mut settings: Settings, mut numbers: [u64; 2]) -> Result<(Run, [u64; 2]), StartError> {
+pub(super) fn prepare_with_new_files(
+    mut settings: Settings,
+    mut numbers: [u64; 2],
+) -> Result<(Run, [u64; 2]), StartError> {
     let mut claimed = Vec::new();
     let prepare = || {
         let paths = [("trace", &mut settings.trace), ("recording", &mut settings.record)];
@@ -168,7 +171,7 @@ fn prepare_with_new_files(mut settings: Settings, mut numbers: [u64; 2]) -> Resu
 }
 
 /// The error without this host's paths and addresses, for a peer that has not yet shown that it knows the secret.
-fn for_strangers(error: &StartError) -> String {
+pub(super) fn for_strangers(error: &StartError) -> String {
     match error {
         StartError::Trace { what, source, .. } => format!("the RTI cannot write the {what}: {source}"),
         StartError::Status { source, .. } => format!("the RTI cannot serve the status: {source}"),

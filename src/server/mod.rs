@@ -1,6 +1,8 @@
 //! Runs one federation's RTI on threads of its own.
 
 #[cfg(feature = "cli")]
+mod executions;
+#[cfg(feature = "cli")]
 mod host;
 mod recorder;
 mod run;
@@ -15,6 +17,8 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
 
 use actix::{Arbiter, System};
+#[cfg(feature = "cli")]
+pub(crate) use executions::serve_executions;
 #[cfg(feature = "cli")]
 pub(crate) use host::serve;
 #[cfg(feature = "cli")]

@@ -2,11 +2,13 @@
 
 use std::net::{IpAddr, SocketAddr, TcpListener, UdpSocket};
 use std::sync::Arc;
-use tagline_core::messages::{Conclusion, Failure};
+use tagline_core::messages::{Conclusion, Execution, Failure};
 
 use actix::ArbiterHandle;
 use tagline_config::{ClockSyncMode, SchedulerKind, Settings};
 use tagline_core::federation::Directory;
+use tagline_core::hla::HlaScheduler;
+use tagline_core::hla_membership::HlaMembership;
 use tagline_core::membership::Membership;
 use tagline_core::tags::Matrix;
 use tagline_runtime::{Acceptor, Resources, SchedulerFactory};
@@ -28,7 +30,7 @@ pub struct Helpers {
 
 /// A run for which all that can fail has been done.
 pub struct Run {
-    settings: Arc<Settings>,
+    pub settings: Arc<Settings>,
     pub membership: Membership,
     scheduler: SchedulerFactory,
     clock_socket: Option<UdpSocket>,
@@ -71,6 +73,13 @@ impl Run {
         let backlog = Arc::<Backlog>::default();
         let recorder = Recorder::start(&settings, backlog.clone())?;
         Ok(Self { settings, membership, scheduler, clock_socket, status_listener, status_address, recorder, backlog })
+    }
+
+    /// Makes it the run of an IEEE 1516 execution.
+    pub fn make_execution(&mut self, execution: &Execution) {
+        self.membership = Membership::Hla(Box::new(HlaMembership::for_execution(self.settings.clone(), execution)));
+        let execution = execution.clone();
+        self.scheduler = SchedulerFactory::new(move |settings| HlaScheduler::for_execution(settings, &execution));
     }
 
     /// Starts the actors on this thread. The future ends when the run has, and its files are complete.

@@ -35,12 +35,13 @@ const ANSWER_TIME: Duration = Duration::from_secs(8);
 /// How long a snapshot vouches for the actors' health, and for the graph.
 const RECENT: Duration = Duration::from_secs(3);
 
-const TEXT: &str = "text/plain; charset=utf-8";
-const JSON: &str = "application/json";
+pub const HTML: &str = "text/html; charset=utf-8";
+pub const TEXT: &str = "text/plain; charset=utf-8";
+pub const JSON: &str = "application/json";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const POLICY: &str = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 const FILES: [(&str, &str, &str); 6] = [
-    ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
+    ("/", HTML, include_str!("page/index.html")),
     ("/page.css", "text/css; charset=utf-8", include_str!("page/page.css")),
     ("/page.js", SCRIPT, include_str!("page/page.js")),
     ("/format.js", SCRIPT, include_str!("page/format.js")),
@@ -48,9 +49,15 @@ const FILES: [(&str, &str, &str); 6] = [
     ("/layout.js", SCRIPT, include_str!("page/layout.js")),
 ];
 
-type Response = hyper::Response<Full<Bytes>>;
+pub type Response = hyper::Response<Full<Bytes>>;
 
-pub async fn serve(listener: TcpListener, snapshots: Arc<SnapshotCache>) {
+/// The pages that a server has.
+pub trait Site: Send + Sync + 'static {
+    /// `host` is what the client called the server.
+    fn get(&self, host: &str, path: &str) -> impl Future<Output = Response> + Send;
+}
+
+pub async fn serve(listener: TcpListener, site: Arc<impl Site>) {
     let mut open: VecDeque<JoinHandle<()>> = VecDeque::new();
     loop {
         match listener.accept().await {
@@ -59,7 +66,7 @@ pub async fn serve(listener: TcpListener, snapshots: Arc<SnapshotCache>) {
                 if open.len() == MAX_CONNECTIONS {
                     open.pop_front().inspect(JoinHandle::abort);
                 }
-                open.push_back(tokio::spawn(converse(stream, snapshots.clone())));
+                open.push_back(tokio::spawn(converse(stream, site.clone())));
             }
             Err(error) => debug!("cannot accept a status connection: {error}"),
         }
@@ -67,9 +74,9 @@ pub async fn serve(listener: TcpListener, snapshots: Arc<SnapshotCache>) {
     }
 }
 
-async fn converse(stream: TcpStream, snapshots: Arc<SnapshotCache>) {
+async fn converse(stream: TcpStream, site: Arc<impl Site>) {
     let is_loopback = stream.local_addr().is_ok_and(|address| address.ip().to_canonical().is_loopback());
-    let service = service_fn(|request| async { Ok::<_, Infallible>(answer(request, is_loopback, &snapshots).await) });
+    let service = service_fn(|request| async { Ok::<_, Infallible>(answer(request, is_loopback, &*site).await) });
     let mut server = http1::Builder::new();
     server.keep_alive(false).half_close(true).max_buf_size(MAX_HEADER_BYTES);
     server.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME);
@@ -77,7 +84,7 @@ async fn converse(stream: TcpStream, snapshots: Arc<SnapshotCache>) {
     _ = timeout(CONNECTION_TIME, server.serve_connection(TokioIo::new(stream), service)).await;
 }
 
-async fn answer(request: Request<Incoming>, is_loopback: bool, snapshots: &SnapshotCache) -> Response {
+async fn answer(request: Request<Incoming>, is_loopback: bool, site: &impl Site) -> Response {
     if is_loopback && !request.headers().get_all(header::HOST).iter().all(names_this_host) {
         return respond(StatusCode::FORBIDDEN, TEXT, "on loopback, ask for localhost or for an IP address\n");
     }
@@ -86,10 +93,26 @@ async fn answer(request: Request<Incoming>, is_loopback: bool, snapshots: &Snaps
         response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("GET, HEAD"));
         return response;
     }
-    let path = request.uri().path();
-    if let Some(&(_, media_type, body)) = FILES.iter().find(|&&(name, ..)| name == path) {
-        return respond(StatusCode::OK, media_type, body);
+    let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+    site.get(host, request.uri().path()).await
+}
+
+/// One of the files of a run's page.
+pub fn file(path: &str) -> Option<Response> {
+    let &(_, media_type, body) = FILES.iter().find(|&&(name, ..)| name == path)?;
+    Some(respond(StatusCode::OK, media_type, body))
+}
+
+impl Site for SnapshotCache {
+    async fn get(&self, _: &str, path: &str) -> Response {
+        match file(path) {
+            Some(response) => response,
+            None => describe_run(self, path).await,
+        }
     }
+}
+
+async fn describe_run(snapshots: &SnapshotCache, path: &str) -> Response {
     let (age, media_type, render): (_, _, fn(&View) -> Bytes) = match path {
         "/status.json" => (Duration::ZERO, JSON, |view| view.status.get_or_init(|| json::status(view)).clone()),
         "/why.json" => (Duration::ZERO, JSON, |view| view.why.get_or_init(|| json::why(view)).clone()),
@@ -112,7 +135,7 @@ fn names_this_host(host: &HeaderValue) -> bool {
     })
 }
 
-fn respond(status: StatusCode, media_type: &'static str, body: impl Into<Bytes>) -> Response {
+pub fn respond(status: StatusCode, media_type: &'static str, body: impl Into<Bytes>) -> Response {
     let response = hyper::Response::builder()
         .status(status)
         .header(header::CONTENT_TYPE, media_type)

@@ -1,5 +1,7 @@
 //! Watches a run from a thread of its own: explains stalls in the log, and serves the status over HTTP.
 
+#[cfg(feature = "cli")]
+mod executions;
 mod http;
 mod json;
 mod metrics;
@@ -12,6 +14,8 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+#[cfg(feature = "cli")]
+pub use executions::ExecutionPages;
 pub use http::MAX_CONNECTIONS;
 use snapshot_cache::SnapshotCache;
 use tagline_runtime::Observer;
@@ -45,14 +49,22 @@ impl Watcher {
     pub fn watch(&self, observer: Observer, stall_warning: Duration, listener: Option<TcpListener>) -> JoinSet<()> {
         let (snapshots, mut tasks) = (Arc::new(SnapshotCache::new(observer)), JoinSet::new());
         tasks.spawn_on(stall_log::keep(snapshots.clone(), stall_warning).in_current_span(), &self.runtime);
-        let serve = async move {
-            match listener.map(tokio::net::TcpListener::from_std) {
-                Some(Ok(listener)) => http::serve(listener, snapshots).await,
-                Some(Err(error)) => error!("cannot serve the status: {error}"),
-                None => {}
-            }
-        };
-        tasks.spawn_on(serve, &self.runtime);
+        if let Some(listener) = listener {
+            tasks.spawn_on(serve(listener, snapshots), &self.runtime);
+        }
         tasks
+    }
+
+    /// Serves the pages for as long as the thread lasts. The listener must be non-blocking.
+    #[cfg(feature = "cli")]
+    pub fn serve_executions(&self, pages: Arc<ExecutionPages>, listener: TcpListener) {
+        self.runtime.spawn(serve(listener, pages));
+    }
+}
+
+async fn serve(listener: TcpListener, site: Arc<impl http::Site>) {
+    match tokio::net::TcpListener::from_std(listener) {
+        Ok(listener) => http::serve(listener, site).await,
+        Err(error) => error!("cannot serve the status: {error}"),
     }
 }

@@ -8,6 +8,7 @@ mod addresses;
 mod busy_poll;
 mod clock;
 mod connection;
+pub mod fedpro;
 mod machine_actor;
 mod observer;
 mod read_budget;

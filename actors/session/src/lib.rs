@@ -5,6 +5,8 @@
 mod chunk_buffer;
 pub mod clock;
 mod codec;
+pub mod fedpro;
+mod history;
 pub mod monitor;
 mod output;
 pub mod route_table;

@@ -55,27 +55,15 @@ impl RouteTable {
     /// `None` until `bytes` hold a whole first frame. The federation checks that frame again.
     pub fn route(&self, bytes: &[u8]) -> Result<Option<usize>, Refusal> {
         match bytes {
-            [MAGIC, frame @ ..] => self.route_native(frame).map_err(|reason| {
-                let mut frame = Vec::new();
-                native::encode(&ToClient::Error(&reason), &mut frame);
-                Refusal { frame, reason }
+            [MAGIC, frame @ ..] => route_native(frame, |name| match self.by_name.get(name) {
+                Some(&index) => Ok(index),
+                None => Err(format!("this RTI has no federation {:?}", quotable(name))),
             }),
             _ => self.route_lf(bytes).map_err(|(rejection, reason)| {
                 let mut frame = Vec::new();
                 ToFederate::Reject(rejection).encode(&mut frame);
                 Refusal { frame, reason: reason.into() }
             }),
-        }
-    }
-
-    fn route_native(&self, bytes: &[u8]) -> Result<Option<usize>, String> {
-        match native::decode(bytes, MAX_HELLO).map_err(|error| error.to_string())? {
-            None => Ok(None),
-            Some((FromClient::Hello { federation, .. }, _)) => match self.by_name.get(federation) {
-                Some(&index) => Ok(Some(index)),
-                None => Err(format!("this RTI has no federation {:?}", quotable(federation))),
-            },
-            Some(_) => Err("its first frame was not `hello`".into()),
         }
     }
 
@@ -97,6 +85,17 @@ impl RouteTable {
         };
         index.map(Some).ok_or(refusal)
     }
+}
+
+/// Has `find` look up the federation that a native federate's first frame names. `None` until `bytes` hold all of it.
+pub fn route_native<T>(bytes: &[u8], find: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>, Refusal> {
+    let found = match native::decode(bytes, MAX_HELLO) {
+        Ok(None) => return Ok(None),
+        Ok(Some((FromClient::Hello { federation, .. }, _))) => find(federation),
+        Ok(Some(_)) => Err("its first frame was not `hello`".into()),
+        Err(error) => Err(error.to_string()),
+    };
+    found.map(Some).map_err(|reason| Refusal { frame: failure_frame(&[MAGIC], &reason), reason })
 }
 
 /// The last frame for a peer that opened with `greeting`, and whose run cannot start. LF's has no room for the `reason`.

@@ -3,8 +3,8 @@ use std::time::Duration;
 
 use super::*;
 use crate::{
-    ClockSettings, ClockSyncMode, FailurePolicy, HlaSettings, LfVersion, Limits, LogLevel, Pacing, SchedulerKind, Secret,
-    Suppression, Tls,
+    ClockSettings, ClockSyncMode, FailurePolicy, HlaSettings, LfVersion, Limits, LogLevel, Pacing, SchedulerKind,
+    Secret, Suppression, Tls,
 };
 
 const EXAMPLE: &str = include_str!("../../examples/every-setting.toml");

@@ -6,6 +6,7 @@
 
 pub mod driver;
 mod federate;
+pub mod fedpro;
 mod kind;
 mod native;
 mod payload;

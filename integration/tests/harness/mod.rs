@@ -20,6 +20,7 @@ pub use layout::Layout;
 pub use process::{Exit, Process, tagline};
 pub use rti::Rti;
 use rustls::pki_types::CertificateDer;
+pub use status::Status;
 use tagline_client::Options;
 pub use tagline_model::driver::unix_time_ns as wall_clock_ns;
 use tagline_protocol::Tag;
