@@ -20,10 +20,11 @@ mod processes;
 mod server;
 #[cfg(feature = "cli")]
 mod signals;
+mod spreadsheet;
 mod status;
 #[cfg(feature = "cli")]
 mod trace;
 
 pub use contact::{Contact, fresh_secret};
 pub use panics::end_on_panic;
-pub use server::{Explanation, Failure, Handle, Outcome, Rti, Snapshot, StartError, Undelivered, Verdict};
+pub use server::{Explanation, Failure, Handle, Outcome, Remarks, Rti, Snapshot, StartError, Undelivered, Verdict};

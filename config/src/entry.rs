@@ -114,14 +114,17 @@ impl Entry<'_> {
         }
     }
 
-    /// A TOML array, or text with commas. Native federates join by name, so no two may share one.
+    /// Names in a TOML array, or in text with commas.
+    pub fn list(&self) -> Result<Vec<String>, Problem> {
+        match &self.value.kind {
+            ValueKind::Array(values) => values.iter().map(|value| name(&Entry { value, ..*self }.scalar()?)).collect(),
+            _ => self.scalar()?.split(',').map(name).collect(),
+        }
+    }
+
+    /// Native federates join by name, so no two may share one.
     pub fn names(&self) -> Result<Vec<String>, Problem> {
-        let names: Vec<String> = match &self.value.kind {
-            ValueKind::Array(values) => {
-                values.iter().map(|value| name(&Entry { value, ..*self }.scalar()?)).collect::<Result<_, _>>()?
-            }
-            _ => self.scalar()?.split(',').map(name).collect::<Result<_, _>>()?,
-        };
+        let names = self.list()?;
         let mut seen = HashSet::new();
         match names.iter().find(|&name| !seen.insert(name)) {
             Some(name) => Err(format!("two federates are called {name:?}")),

@@ -51,6 +51,10 @@ pub struct Settings {
     pub trace: Option<PathBuf>,
     /// Where to write a recording of every signal.
     pub record: Option<PathBuf>,
+    /// Where to write the values that native federates send, as CSV.
+    pub results: Option<PathBuf>,
+    /// The ports and topics for the results, as `port` or `federate.port`. Empty for all.
+    pub results_ports: Vec<String>,
     /// Where to serve the status page and the metrics. Port 0 picks a free one.
     pub status: Option<SocketAddr>,
     /// How long a federate may hold others up before the log explains why.
@@ -93,6 +97,8 @@ impl Default for Settings {
             tls: None,
             trace: None,
             record: None,
+            results: None,
+            results_ports: Vec::new(),
             status: None,
             stall_warning: Duration::from_secs(10),
             clock: ClockSettings::default(),

@@ -6,9 +6,9 @@ mod rti;
 
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 use rti::{FEDERATES, Rti, Step, native_join};
-use tagline_core::hla::{HlaScheduler};
 use tagline_config::{FailurePolicy, SchedulerKind, Settings};
-use tagline_protocol::{FederateId};
+use tagline_core::hla::HlaScheduler;
+use tagline_protocol::FederateId;
 use tagline_protocol::hla::{self, Advance, Order, Request};
 use tagline_protocol::native::{self, FromClient, Role};
 
@@ -96,7 +96,8 @@ fn bytes(federate: FederateId, frame: &Frame<'_>) -> Vec<u8> {
 
 libfuzzer_sys::fuzz_target!(|input: Input<'_>| {
     let on_failure = if input.stop_on_failure { FailurePolicy::Stop } else { FailurePolicy::Continue };
-    let mut rti = Rti::new(Settings { scheduler: SchedulerKind::Lbts, on_failure, ..Settings::default() }, HlaScheduler::new);
+    let mut rti =
+        Rti::new(Settings { scheduler: SchedulerKind::Lbts, on_failure, ..Settings::default() }, HlaScheduler::new);
     (0..FEDERATES as u8).filter(|_| input.started).for_each(|id| rti.take(id, &Step::Say(Frame::Join), bytes));
     input.steps.iter().for_each(|(choice, step)| rti.take(*choice, step, bytes));
     rti.assert_interruptible();

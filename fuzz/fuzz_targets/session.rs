@@ -9,9 +9,9 @@ mod rti;
 
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 use rti::{EPOCH_NS, FEDERATES, Rti, Step};
-use tagline_core::tags::{Incremental, TagScheduler};
 use tagline_config::{FailurePolicy, Settings, Suppression};
-use tagline_protocol::lf::auth::{federate_mac};
+use tagline_core::tags::{Incremental, TagScheduler};
+use tagline_protocol::lf::auth::federate_mac;
 use tagline_protocol::lf::{Absent, ClockSync, DEFAULT_FEDERATION_ID, FromFederate, MessageHeader, Neighbours};
 use tagline_protocol::{Delay, FederateId, Tag};
 

@@ -3,12 +3,15 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::process::Command;
 use std::sync::mpsc::{self, Sender};
+use std::task::Poll;
 use std::thread;
+use std::time::Duration;
 
 use rustix::thread::{UnshareFlags, gettid, unshare_unsafe};
+use tagline_config::{Secret, Settings};
 use tagline_protocol::lf::FromFederate;
 
-use crate::harness::{Federate, ID, Rti, ms, settle, tagline};
+use crate::harness::{Federate, ID, PATIENCE, Rti, ms, options, settle, tagline};
 
 pub const NEAR: Ipv4Addr = Ipv4Addr::new(10, 77, 0, 1);
 const FAR: Ipv4Addr = Ipv4Addr::new(10, 77, 0, 2);
@@ -128,4 +131,30 @@ fn a_federate_on_the_rtis_host_is_not_advertised_to_others_as_loopback() {
         assert_eq!(remote.address_of(local.id), (Some(40_020), NEAR));
         assert_eq!(local.address_of(remote.id), (Some(40_021), FAR));
     });
+}
+
+#[test]
+#[ignore = "needs `ip` and the right to make network namespaces"]
+fn a_native_federate_notices_that_the_rtis_host_is_gone() {
+    // With a write after the cut, keepalive is suspended.
+    for writes in [false, true] {
+        with_far_host(|far| {
+            let mut settings = Settings { id: Some(Secret::new(ID)), port: 0, federates: 1, ..Settings::default() };
+            settings.address = Some(FAR.into());
+            settings.names = vec!["a".into()];
+            settings.start_delay = Duration::ZERO;
+            settings.limits.dead_host_timeout = Duration::from_secs(2);
+            let rti = far.run(|| tagline_rti::Rti::start(settings).unwrap());
+            let mut federate = tagline_client::Federate::join(options(rti.address(), "a")).unwrap();
+            federate.external().unwrap();
+            federate.next_event().unwrap();
+            far.cut_off();
+            if writes {
+                federate.request_stop().unwrap();
+            }
+            let Poll::Ready(Err(error)) = federate.next_event_within(PATIENCE) else { panic!("no error came") };
+            assert!(error.to_string().contains("within dead_host_timeout"), "{error}");
+            rti.handle().interrupt();
+        });
+    }
 }

@@ -78,6 +78,11 @@ impl Tag {
         self.after(Delay::MICROSTEP)
     }
 
+    /// The last microstep of the same time. Once that is reached, the instant has settled.
+    pub const fn end_of_instant(self) -> Self {
+        if self.is_finite() { Self::new(self.time_ns(), u32::MAX) } else { self }
+    }
+
     /// The tag at which something sent at this tag arrives (⊕).
     #[inline]
     pub const fn after(self, delay: Delay) -> Self {

@@ -152,11 +152,11 @@ pub fn load(file: &Path, flags: Vec<Flag>, port: u16) -> Result<Deployment, Box<
 /// These fail `run`, but are no errors: `serve` numbers its files, and an export moves them to a volume.
 fn warn_of_outputs(deployment: &Deployment) {
     let warn = |key, problem: &str| tell(format_args!("warning: {}", deployment.setting_error(key, problem)));
-    let Settings { trace, record, .. } = &deployment.settings;
+    let Settings { trace, record, results, .. } = &deployment.settings;
     if trace.is_some() && trace == record {
         warn("record", "the trace goes there too, which `tagline run` refuses");
     }
-    for (key, path) in [("trace", trace), ("record", record)] {
+    for (key, path) in [("trace", trace), ("record", record), ("results", results)] {
         let folder = path.as_deref().and_then(Path::parent);
         if let Some(folder) = folder.filter(|folder| !Path::new(".").join(folder).is_dir()) {
             warn(key, &format!("there is no folder {}, which a run on this host needs", folder.display()));

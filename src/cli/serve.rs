@@ -50,8 +50,8 @@ impl Serve {
 
 /// Each run makes its own files, and a federate should not be the first to find that it cannot.
 fn check_output_folders(deployment: &Deployment) -> Result<(), LoadError> {
-    let Settings { trace, record, .. } = &deployment.settings;
-    for (key, path) in [("trace", trace), ("record", record)] {
+    let Settings { trace, record, results, .. } = &deployment.settings;
+    for (key, path) in [("trace", trace), ("record", record), ("results", results)] {
         if let Some(path) = path {
             check_folder_of(path).map_err(|problem| deployment.setting_error(key, problem))?;
         }

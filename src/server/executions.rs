@@ -73,7 +73,7 @@ struct Launcher {
     /// Each execution holds a clone of its thread's, so the count of references is the load.
     threads: Vec<Arc<ArbiterHandle>>,
     /// Those of the last execution's trace and recording.
-    file_numbers: Mutex<[u64; 2]>,
+    file_numbers: Mutex<[u64; 3]>,
     pages: Arc<ExecutionPages>,
 }
 

@@ -49,7 +49,7 @@ pub fn serve(federations: Vec<Settings>, route_table: RouteTable, stop: impl Fut
             inboxes.push(inbox);
             let span = error_span!("federation", name = settings.federation);
             let settings = Settings { address: Some(address.ip()), ..settings };
-            let hosted = HostedFederation { settings, arrivals, early: None, file_numbers: [0; 2] };
+            let hosted = HostedFederation { settings, arrivals, early: None, file_numbers: [0; 3] };
             let (helpers, alive) = (helpers.clone(), alive.clone());
             arbiter.spawn_fn(|| drop(actix_rt::spawn(hosted.host(helpers, alive).instrument(span))));
         }
@@ -77,7 +77,7 @@ struct HostedFederation {
     /// One that came for the next run while the last was closing.
     early: Option<RoutedConnection>,
     /// Those of the last run's trace and recording.
-    file_numbers: [u64; 2],
+    file_numbers: [u64; 3],
 }
 
 impl HostedFederation {
@@ -110,7 +110,8 @@ impl HostedFederation {
 
     async fn prepare(&mut self) -> Result<Run, StartError> {
         let (settings, numbers) = (self.settings.clone(), self.file_numbers);
-        let (mut run, numbers) = if settings.trace.is_some() || settings.record.is_some() {
+        let (mut run, numbers) = if settings.trace.is_some() || settings.record.is_some() || settings.results.is_some()
+        {
             // A disk may stall, and other federations share this thread.
             let span = Span::current();
             let prepared = spawn_blocking(move || span.in_scope(|| prepare_with_new_files(settings, numbers)));
@@ -143,14 +144,15 @@ impl HostedFederation {
     }
 }
 
-/// Prepares a run whose trace and recording have the next free `numbers`, and returns those. A failure leaves no file.
+/// Prepares a run whose files have the next free `numbers`, and returns those. A failure leaves no file.
 pub(super) fn prepare_with_new_files(
     mut settings: Settings,
-    mut numbers: [u64; 2],
-) -> Result<(Run, [u64; 2]), StartError> {
+    mut numbers: [u64; 3],
+) -> Result<(Run, [u64; 3]), StartError> {
     let mut claimed = Vec::new();
     let prepare = || {
-        let paths = [("trace", &mut settings.trace), ("recording", &mut settings.record)];
+        let paths =
+            [("trace", &mut settings.trace), ("recording", &mut settings.record), ("results", &mut settings.results)];
         for ((what, path), number) in paths.into_iter().zip(&mut numbers) {
             let Some(path) = path else { continue };
             *path =

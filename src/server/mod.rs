@@ -5,6 +5,7 @@ mod executions;
 #[cfg(feature = "cli")]
 mod host;
 mod recorder;
+mod results;
 mod run;
 mod sockets;
 mod tls;
@@ -25,7 +26,7 @@ pub(crate) use host::serve;
 pub(crate) use run::check;
 use run::{Helpers, Run};
 pub(crate) use sockets::{descriptors, reserve_descriptors};
-use tagline_config::Settings;
+use tagline_config::{Pacing, Settings};
 use tagline_core::Machine;
 pub use tagline_core::messages::{Failure, Undelivered, Verdict};
 use tagline_core::names::count;
@@ -36,6 +37,7 @@ use tagline_core::tags::Matrix;
 use tagline_core::topology::WiringError;
 use tagline_protocol::SignalCounts;
 use tagline_runtime::{Interrupter, Observer, SchedulerFactory, SchedulerInput};
+pub use tagline_session::remarks::Remarks;
 use tracing::info;
 
 use crate::status::Watcher;
@@ -60,6 +62,8 @@ pub struct Outcome {
     /// The messages that no federate handled.
     pub undelivered: Undelivered,
     pub signals: SignalCounts,
+    /// The worst lag behind the clock, and the topics that nobody published.
+    pub remarks: Remarks,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -129,7 +133,12 @@ impl Rti {
         let listener = sockets::listen(&settings)?;
         let (address, settings) = (listener.local_addr()?, Arc::new(settings));
         let run = Run::prepare(settings.clone(), scheduler, address.ip())?;
-        info!("listening on {address} for {}", count(settings.federates.into(), "federate"));
+        let has_natives = !settings.natives.is_empty() || !settings.connections.is_empty();
+        let pace = match settings.pacing {
+            Pacing::RealTime if has_natives => "; the run keeps to the clock, unless you set pacing = \"flat-out\"",
+            _ => "",
+        };
+        info!("listening on {address} for {}{pace}", count(settings.federates.into(), "federate"));
         if settings.id.is_none() && settings.address.is_none() {
             info!("only this host can connect; give a federation id with -i to listen on all interfaces");
         }
@@ -167,11 +176,6 @@ impl Rti {
 
     pub fn handle(&self) -> Handle {
         self.handle.clone()
-    }
-
-    /// The thread on which it logs what becomes of the run, for a process with several.
-    pub fn thread_id(&self) -> thread::ThreadId {
-        self.thread.thread().id()
     }
 
     /// Whether [`wait`](Self::wait) would return at once.
@@ -229,12 +233,20 @@ impl Handle {
 }
 
 impl Outcome {
-    /// The signals, and the undelivered messages if there were any, for the last line about a run.
+    /// The signals, and any undelivered messages and remarks, for the last line about a run.
     pub(crate) fn counts(&self) -> String {
-        match self.undelivered.total() {
-            0 => self.signals.to_string(),
-            _ => format!("{}; undelivered: {}", self.signals, self.undelivered),
+        let mut parts = vec![self.signals.to_string()];
+        if self.undelivered.total() > 0 {
+            parts.push(format!("undelivered: {}", self.undelivered));
         }
+        if let Some((lag, federate)) = self.remarks.worst_lag() {
+            parts.push(format!("worst lag {lag:.1?} ({federate})"));
+        }
+        match self.remarks.unpublished_topics().count() {
+            0 => {}
+            topics => parts.push(format!("{} subscribed and never published", count(topics, "topic"))),
+        }
+        parts.join("; ")
     }
 
     /// The status that the C RTI would exit with.

@@ -1,7 +1,7 @@
 //! One run of one federation: the files and sockets that it opens, and its actors.
 
 use std::net::{IpAddr, SocketAddr, TcpListener, UdpSocket};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use tagline_core::messages::{Conclusion, Execution, Failure};
 
 use actix::ArbiterHandle;
@@ -10,13 +10,14 @@ use tagline_core::federation::Directory;
 use tagline_core::hla::HlaScheduler;
 use tagline_core::hla_membership::HlaMembership;
 use tagline_core::membership::Membership;
+use tagline_core::names::LISTED;
 use tagline_core::tags::Matrix;
 use tagline_runtime::{Acceptor, Resources, SchedulerFactory};
 use tagline_session::monitor::RecordSink;
-use tracing::info;
+use tracing::{info, warn};
 
 use super::recorder::{Backlog, Recorder};
-use super::{Handle, Outcome, StartError, Verdict, sockets};
+use super::{Handle, Outcome, Remarks, StartError, Verdict, sockets};
 use crate::status::Watcher;
 
 /// The threads for what must not delay a grant. Any number of runs can share them.
@@ -91,7 +92,16 @@ impl Run {
         }
         let (trace, recorder) = recorder.unzip();
         let (graph, clock) = (helpers.graph.clone(), clock_socket.zip(helpers.clock.clone()));
-        let resources = Resources { scheduler, graph, clock, trace, read_gate: backlog.read_gate.clone() };
+        let is_execution = matches!(&membership, Membership::Hla(hla) if hla.is_execution());
+        let remarks = Arc::<Mutex<Remarks>>::default();
+        let resources = Resources {
+            scheduler,
+            graph,
+            clock,
+            trace,
+            remarks: remarks.clone(),
+            read_gate: backlog.read_gate.clone(),
+        };
         let (interrupter, observer, acceptor, run) = tagline_runtime::start(settings.clone(), membership, resources);
         let mut watch = helpers.watcher.watch(observer.clone(), settings.stall_warning, status_listener);
         let outcome = async move {
@@ -105,7 +115,14 @@ impl Run {
                 verdict = Verdict::Failed;
                 failure.get_or_insert(Failure::ResultsLost(reason));
             }
-            Outcome { verdict, failure, undelivered, signals }
+            let mut remarks = std::mem::take(&mut *remarks.lock().unwrap_or_else(PoisonError::into_inner));
+            if is_execution {
+                remarks.forget_topics();
+            }
+            for (topic, subscriber) in remarks.unpublished_topics().take(LISTED) {
+                warn!("{subscriber} subscribed to the topic {topic:?}, which nobody published");
+            }
+            Outcome { verdict, failure, undelivered, signals, remarks }
         };
         (Handle(interrupter, observer, backlog), acceptor, outcome)
     }

@@ -1,4 +1,4 @@
-//! The files of LF's trace and of the recording. Every call here may block.
+//! The files of LF's trace, the recording and the results. Every call here may block.
 
 use std::fmt;
 use std::fs::File;
@@ -13,14 +13,17 @@ use tagline_protocol::lf::trace::{self, Numbering};
 use tagline_protocol::recording::{Encoder, Header};
 use tagline_protocol::{Record, nanoseconds};
 use tagline_session::monitor::Block;
-use tracing::error;
+use tracing::{error, warn};
 
 use super::StartError;
+use super::results::{self, ResultsTable};
 
-/// One or both of the files. After an error in one, the other is still written.
+/// Any of the three files. After an error in one, the others are still written.
 pub struct Files {
     recording: Option<Output>,
     trace: Option<Output>,
+    results: Option<Output>,
+    table: ResultsTable,
     numbering: Numbering,
     trace_has_start: bool,
     encoded_trace: Vec<u8>,
@@ -34,19 +37,29 @@ struct Output {
 }
 
 impl Files {
-    /// The files, each with its header, and the encoder of the recording. `None` if the settings ask for neither.
+    /// The files, each with its header, and the encoder of the recording. `None` if the settings ask for none.
     pub fn open(settings: &Settings) -> Result<Option<(Self, Option<Encoder>)>, StartError> {
         let open = |what, path: &Option<PathBuf>| path.as_deref().map(|path| Output::open(what, path)).transpose();
         let mut recording = open("recording", &settings.record)?;
         let mut trace = open("trace", &settings.trace)?;
-        match (&recording, &trace) {
-            (None, None) => return Ok(None),
-            (Some(recording), Some(trace)) if recording.identity()? == trace.identity()? => {
-                return Err(recording.error(io::Error::other("the trace goes there too")));
-            }
-            _ => {}
+        let mut results = open("results", &settings.results)?;
+        let outputs = Vec::from_iter([&recording, &trace, &results].into_iter().flatten());
+        if outputs.is_empty() {
+            return Ok(None);
         }
-        // Only now that both can be written may an earlier run's files go.
+        for (place, output) in outputs.iter().enumerate() {
+            for later in &outputs[place + 1..] {
+                if output.identity()? == later.identity()? {
+                    let goes = if later.what == "results" { "go" } else { "goes" };
+                    return Err(output.error(io::Error::other(format!("the {} {goes} there too", later.what))));
+                }
+            }
+        }
+        // Only now that all can be written may an earlier run's files go.
+        if let Some(results) = &mut results {
+            results.empty()?;
+            results.apply(|file| file.write_all(results::TITLES))?;
+        }
         let mut encoder = None;
         if let Some(recording) = &mut recording {
             let header = encoder.insert(Encoder::new(&header(settings))).bytes();
@@ -60,8 +73,16 @@ impl Files {
             trace.apply(|file| write_lf_header(file, 0))?;
         }
         let numbering = numbering(settings);
-        let files =
-            Self { recording, trace, numbering, trace_has_start: false, encoded_trace: Vec::new(), first_error: None };
+        let files = Self {
+            recording,
+            trace,
+            results,
+            table: ResultsTable::new(&settings.results_ports),
+            numbering,
+            trace_has_start: false,
+            encoded_trace: Vec::new(),
+            first_error: None,
+        };
         Ok(Some((files, encoder)))
     }
 
@@ -71,6 +92,12 @@ impl Files {
             && let Err(error) = recording.apply(|file| file.write_all(&block.recording))
         {
             self.recording = None;
+            self.note(error);
+        }
+        if let Some(results) = &mut self.results
+            && let Err(error) = results.apply(|file| self.table.write(&block.rows, file))
+        {
+            self.results = None;
             self.note(error);
         }
         if let Err(error) = self.write_trace(&block.records) {
@@ -99,6 +126,9 @@ impl Files {
 
     /// Gives the first error in writing, if there was one.
     pub fn close(self) -> Option<StartError> {
+        if self.results.is_some() && !self.table.unmatched().is_empty() {
+            warn!("results_ports lists {:?}, on which nothing was sent", self.table.unmatched());
+        }
         self.first_error
     }
 }
@@ -106,7 +136,7 @@ impl Files {
 /// As in "the recording to run.tagline".
 impl fmt::Display for Files {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let outputs = self.recording.iter().chain(&self.trace);
+        let outputs = self.recording.iter().chain(&self.trace).chain(&self.results);
         let outputs = Vec::from_iter(outputs.map(|output| format!("the {} to {}", output.what, output.path.display())));
         f.write_str(&outputs.join(" or "))
     }

@@ -3,13 +3,15 @@ use std::io::Write;
 use tagline_protocol::{FederateId, Kind, Tag};
 
 use super::{Recording, Selection, TraceError};
+use crate::spreadsheet::inert;
 
 const TITLES: [&str; 10] =
     ["time_ns", "federate", "name", "direction", "signal", "tag_time", "microstep", "destination", "port", "bytes"];
 
 /// One row for each signal.
 pub fn write_csv(recording: &mut Recording, mut selection: Selection, out: &mut dyn Write) -> Result<(), TraceError> {
-    let names: Vec<_> = FederateId::all(recording.federates()).map(|id| inert(recording.label(id))).collect();
+    let names: Vec<_> =
+        FederateId::all(recording.federates()).map(|id| inert(&recording.label(id)).into_owned()).collect();
     let mut table = csv::WriterBuilder::new().has_headers(false).from_writer(out);
     table.write_record(TITLES).map_err(std::io::Error::from)?;
     selection.for_each(recording, |federate, record| {
@@ -25,9 +27,4 @@ pub fn write_csv(recording: &mut Recording, mut selection: Selection, out: &mut 
         Ok(table.serialize((who, direction, record.kind.name(), time, microstep, destination, port, bytes))?)
     })?;
     Ok(table.flush()?)
-}
-
-/// A spreadsheet would run a cell that begins like a formula.
-fn inert(name: String) -> String {
-    if name.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name }
 }

@@ -47,6 +47,8 @@ pub struct Resources {
     /// For runtime clock synchronisation: a non-blocking socket, and where the Clock runs.
     pub clock: Option<(std::net::UdpSocket, ArbiterHandle)>,
     pub trace: Option<RecordSink>,
+    /// Complete once the run has ended.
+    pub remarks: Arc<std::sync::Mutex<tagline_session::remarks::Remarks>>,
     /// Closed while the disk is behind with the trace.
     pub read_gate: ReadGate,
 }
@@ -91,7 +93,7 @@ pub fn start(
     let observer = Observer::start(settings.clone(), effects.clone());
     dnet.run(MachineActor::new(Dnet::default(), effects.clone()));
     ndt.run(MachineActor::new(Ndt::default(), effects.clone()));
-    let monitor = monitor.run(MachineActor::new(Monitor::new(resources.trace), effects.clone()));
+    let monitor = monitor.run(MachineActor::new(Monitor::new(resources.trace, resources.remarks), effects.clone()));
     let federation = federation.run(MachineActor::new(membership, effects.clone()));
     let acceptor = Acceptor::new(settings, effects.clone());
     actix_rt::spawn(busy_poll::keep_awake(effects.clone()));

@@ -1,6 +1,7 @@
 //! The Monitor actor: gathers the connections' records into blocks for a writer thread.
 
 use std::mem;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use tagline_core::messages::ToMonitor;
 
@@ -8,6 +9,8 @@ use tagline_protocol::Record;
 use tagline_protocol::recording::Encoder;
 
 use tagline_core::{Effects, Machine};
+
+use crate::remarks::Remarks;
 
 /// How much of a quiet run's trace a kill can lose.
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
@@ -21,12 +24,14 @@ pub struct Block {
     pub records: Vec<Record>,
     /// The next bytes of the recording.
     pub recording: Vec<u8>,
+    /// For the results: framed [`Row`](crate::observations::Row)s.
+    pub rows: Vec<u8>,
 }
 
 impl Block {
     /// The memory that it holds.
     pub fn bytes(&self) -> usize {
-        self.records.capacity() * size_of::<Record>() + self.recording.capacity()
+        self.records.capacity() * size_of::<Record>() + self.recording.capacity() + self.rows.capacity()
     }
 }
 
@@ -44,20 +49,22 @@ pub struct RecordSink {
 pub struct Monitor {
     sink: Option<RecordSink>,
     records: Vec<Record>,
+    rows: Vec<u8>,
+    remarks: Arc<Mutex<Remarks>>,
     due: Option<Duration>,
 }
 
 impl Monitor {
-    /// With no `sink` it drops the records.
-    pub fn new(sink: Option<RecordSink>) -> Self {
-        Self { sink, records: Vec::new(), due: None }
+    /// With no `sink` it drops the records. It keeps `remarks` up to date.
+    pub fn new(sink: Option<RecordSink>, remarks: Arc<Mutex<Remarks>>) -> Self {
+        Self { sink, records: Vec::new(), rows: Vec::new(), remarks, due: None }
     }
 
     fn flush(&mut self) {
         self.due = None;
         if let Some(sink) = &mut self.sink {
             let recording = sink.recording.as_mut().map(|encoder| take_all(encoder.bytes())).unwrap_or_default();
-            (sink.writer)(Block { records: take_all(&mut self.records), recording });
+            (sink.writer)(Block { records: take_all(&mut self.records), recording, rows: mem::take(&mut self.rows) });
         }
     }
 }
@@ -71,6 +78,13 @@ impl Machine for Monitor {
     type Input = ToMonitor;
 
     fn handle(&mut self, input: ToMonitor, effects: &mut impl Effects) {
+        if let ToMonitor::Observed(federate, observations) = input {
+            let mut remarks = self.remarks.lock().unwrap_or_else(PoisonError::into_inner);
+            for observation in observations {
+                remarks.note(&federate, observation);
+            }
+            return;
+        }
         let Some(RecordSink { wants_records, recording, .. }) = &mut self.sink else { return };
         match input {
             ToMonitor::Records(records) => {
@@ -86,6 +100,9 @@ impl Machine for Monitor {
                     encoder.name(federate, &name);
                 }
             }
+            ToMonitor::Rows(rows) if self.rows.is_empty() => self.rows = rows,
+            ToMonitor::Rows(rows) => self.rows.extend_from_slice(&rows),
+            ToMonitor::Observed(..) => {}
             ToMonitor::Finish => {
                 if let Some(encoder) = recording {
                     encoder.end();
@@ -97,7 +114,7 @@ impl Machine for Monitor {
         }
         self.due.get_or_insert_with(|| effects.now().uptime + LONGEST_WAIT);
         let encoded = recording.as_mut().map_or(0, |encoder| encoder.bytes().len());
-        if encoded + size_of_val(&self.records[..]) >= BLOCK_BYTES {
+        if encoded + self.rows.len() + size_of_val(&self.records[..]) >= BLOCK_BYTES {
             self.flush();
         }
     }

@@ -11,9 +11,10 @@ import_exception!(tagline.errors, UsageError);
 pub fn exception(error: Error) -> PyErr {
     let text = error.to_string();
     match error {
-        Error::Environment { .. } | Error::Parameter { .. } | Error::UndeclaredPort { .. } => {
-            ConfigError::new_err(text)
-        }
+        Error::Environment { .. }
+        | Error::Parameter { .. }
+        | Error::UndeclaredPort { .. }
+        | Error::UnknownDependency(_) => ConfigError::new_err(text),
         Error::Encode(_) | Error::Decode { .. } | Error::TooLarge { .. } => PayloadError::new_err(text),
         Error::System(_)
         | Error::Connect { .. }

@@ -8,7 +8,7 @@ import pytest
 from support import ROOT
 
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug"
-MANUAL = (ROOT / "docs/python.md").read_text()
+MANUAL = "".join((ROOT / "docs" / page).read_text() for page in ["python.md", "cosimulation.md"])
 
 
 def output_of(*command: object) -> str:

@@ -43,6 +43,14 @@ pub enum Error {
     AlreadyWritten { port: String, tag: Tag },
     #[error("{port:?} has been declared absent at {tag}, since all inputs that it depends on are known")]
     AlreadyAbsent { port: String, tag: Tag },
+    /// `known` are the first of the port's connections.
+    #[error("{to:?} does not name exactly one connection from {port:?}; among those are {known:?}")]
+    UnknownReceiver { port: String, to: String, known: Vec<String> },
+    /// A write to a connection with `after = "0"`, or an event with no delay, at the last microstep.
+    #[error("{name:?} needs another microstep, but its instant has settled at {tag}")]
+    Settled { name: String, tag: Tag },
+    #[error("the dependencies name {0:?}, which is not a port of this federate")]
+    UnknownDependency(String),
     #[error("{wanted} is not after the current tag, {current}")]
     InThePast { wanted: Tag, current: Tag },
     /// A request that HLA's rules forbid. It has had no effect.

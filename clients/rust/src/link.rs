@@ -11,7 +11,7 @@ use std::time::Duration;
 use subtle::ConstantTimeEq;
 use tagline_dead_peer::DeadPeerTimer;
 use tagline_protocol::Tag;
-use tagline_protocol::native::{self, FromClient, Join, Role, ToClient, Welcome, auth};
+use tagline_protocol::native::{self, Extras, FromClient, Join, Role, ToClient, Welcome, auth};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::runtime::{self, Runtime};
@@ -24,7 +24,7 @@ use crate::{Error, Options, Result, tls};
 
 /// The time that one attempt gets, however short `connect_timeout` is.
 const LEAST_PATIENCE: Duration = Duration::from_secs(1);
-/// The RTI's default for `limits.dead_host_timeout`.
+/// For an RTI that names none.
 const DEAD_HOST_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// TCP, with or without TLS.
@@ -118,7 +118,8 @@ impl Link {
         let mut nonce = auth::Nonce::default();
         getrandom::fill(&mut nonce).map_err(|error| Error::System(io::Error::other(error)))?;
         let proof = auth::client_proof(secret, theirs, nonce, &name);
-        native::encode(&FromClient::Join(Box::new(Join { name, nonce, proof, role })), &mut out);
+        let extras = Extras { iterates: options.iterates, declares_ports: options.ports.is_any() };
+        native::encode(&FromClient::Join(Box::new(Join { name, nonce, proof, role, extras })), &mut out);
         let as_welcome =
             |frame: ToClient<'_>| if let ToClient::Welcome(welcome) = frame { Some(*welcome) } else { None };
         let welcome = link.ask(&mut out, as_welcome).await?;
@@ -126,7 +127,8 @@ impl Link {
             return Err(Error::Impostor);
         }
         link.input.lift_frame_limit();
-        link.dead_peer = link.stream.dead_peer_timer(DEAD_HOST_TIMEOUT).map_err(Error::System)?;
+        let timeout = welcome.dead_host_timeout_ns.map_or(DEAD_HOST_TIMEOUT, Duration::from_nanos);
+        link.dead_peer = link.stream.dead_peer_timer(timeout).map_err(Error::System)?;
         Ok((link, welcome))
     }
 

@@ -12,6 +12,8 @@ pub struct Message {
     pub name: Arc<str>,
     /// The sending federate, for a message that came over a connection.
     pub from: Option<Arc<str>>,
+    /// The sender's output, for such a message.
+    pub from_port: Option<Arc<str>>,
     pub bytes: Vec<u8>,
 }
 
@@ -22,7 +24,7 @@ impl Message {
     }
 
     pub(crate) fn local(name: &str, bytes: Vec<u8>) -> Self {
-        Self { name: name.into(), from: None, bytes }
+        Self { name: name.into(), from: None, from_port: None, bytes }
     }
 }
 

@@ -32,6 +32,7 @@ pub struct Options {
     pub parameters: Map<String, Value>,
     pub(crate) dependencies: Dependencies,
     pub(crate) ports: DeclaredPorts,
+    pub(crate) iterates: bool,
 }
 
 impl Options {
@@ -48,6 +49,7 @@ impl Options {
             parameters: Map::new(),
             dependencies: Dependencies::new(),
             ports: DeclaredPorts::default(),
+            iterates: false,
         }
     }
 
@@ -90,6 +92,13 @@ impl Options {
     /// of these can be written even if it is not connected.
     pub fn outputs(mut self, ports: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.ports.outputs = Some(ports.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Asks for an [`Event::Settled`](crate::Event::Settled) at the end of each instant in which the federate
+    /// has had an event. The whole run then stops only once its last instant has settled.
+    pub fn iterates(mut self) -> Self {
+        self.iterates = true;
         self
     }
 

@@ -25,7 +25,12 @@ fn load(file: impl AsRef<[u8]>, variables: &[(&str, &str)], flags: &[(&str, &str
     let mut settings = Settings::load(&sources)
         .map_err(|error| error.to_string().replace(&format!("{}/", folder.path().display()), ""))?;
     let tls_paths = settings.tls.iter_mut().flat_map(|tls| [&mut tls.certificate, &mut tls.key]);
-    for path in tls_paths.chain(&mut settings.trace).chain(&mut settings.record).chain(&mut settings.hla.fom_dir) {
+    for path in tls_paths
+        .chain(&mut settings.trace)
+        .chain(&mut settings.record)
+        .chain(&mut settings.results)
+        .chain(&mut settings.hla.fom_dir)
+    {
         if let Ok(relative) = path.strip_prefix(folder.path()) {
             *path = Path::new("/plant").join(relative);
         }
@@ -61,6 +66,8 @@ fn every_field_can_be_set_from_a_file() {
         tls: Some(Tls { certificate: "/plant/tls/rti.crt".into(), key: "/plant/tls/rti.key".into() }),
         trace: Some("/plant/plant.lft".into()),
         record: Some("/plant/plant.tagline".into()),
+        results: Some("/plant/plant.csv".into()),
+        results_ports: vec!["sensor.reading".into(), "command".into()],
         status: Some(([127, 0, 0, 1], 8080).into()),
         stall_warning: Duration::from_secs(30),
         clock: ClockSettings { sync: ClockSyncMode::On, period: Duration::from_millis(5), exchanges: 4 },

@@ -6,17 +6,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
-use tagline_session::{Session};
-use tagline_core::dnet::{Dnet};
-use tagline_core::federation::{Directory, Federation};
-use tagline_core::messages::{ToFederation, TagInput, Mail};
-use tagline_core::graph::{Graph};
-use tagline_core::ndt::{Ndt};
-use tagline_core::{SessionId, Machine, Now, Effects};
 use tagline_config::{Limits, Settings};
-use tagline_protocol::lf::{DEFAULT_FEDERATION_ID};
+use tagline_core::dnet::Dnet;
+use tagline_core::federation::{Directory, Federation};
+use tagline_core::graph::Graph;
+use tagline_core::messages::{Mail, TagInput, ToFederation};
+use tagline_core::ndt::Ndt;
+use tagline_core::{Effects, Machine, Now, SessionId};
+use tagline_protocol::lf::DEFAULT_FEDERATION_ID;
 use tagline_protocol::native::{self, DEFAULT_FEDERATION_NAME, FromClient, Join, Role, auth};
 use tagline_protocol::{FederateId, SignalCounts};
+use tagline_session::Session;
 
 pub const FEDERATES: usize = 3;
 pub const EPOCH_NS: i64 = 1_800_000_000_000_000_001;
@@ -39,7 +39,10 @@ pub fn native_join(federate: FederateId, role: Role) -> Vec<u8> {
     let (name, mut bytes) = (federate.to_string(), vec![native::MAGIC]);
     native::encode(&FromClient::Hello { version: native::VERSION, federation: DEFAULT_FEDERATION_NAME }, &mut bytes);
     let proof = auth::client_proof(DEFAULT_FEDERATION_ID.as_bytes(), NONCE, NONCE, &name);
-    native::encode(&FromClient::Join(Box::new(Join { name, nonce: NONCE, proof, role })), &mut bytes);
+    native::encode(
+        &FromClient::Join(Box::new(Join { name, nonce: NONCE, proof, role, extras: Default::default() })),
+        &mut bytes,
+    );
     bytes
 }
 

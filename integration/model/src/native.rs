@@ -161,7 +161,7 @@ impl Script {
         match event {
             Event::Shutdown if !is_open && self.stop == tag => {}
             _ if !is_open => return Err(ScriptError::BadEvent(tag)),
-            Event::Start => {}
+            Event::Start | Event::Settled => {}
             Event::External(_) => {
                 self.externals.push(tag);
                 self.acted = true;

@@ -34,7 +34,13 @@ impl Wire {
         let ToClient::Challenge(theirs) = wire.try_hear()? else { panic!("no challenge came") };
         let nonce = [7; 16];
         let proof = auth::client_proof(ID.as_bytes(), theirs, nonce, name);
-        wire.say(&FromClient::Join(Box::new(Join { name: name.into(), nonce, proof, role })));
+        wire.say(&FromClient::Join(Box::new(Join {
+            name: name.into(),
+            nonce,
+            proof,
+            role,
+            extras: Default::default(),
+        })));
         let ToClient::Welcome(welcome) = wire.try_hear()? else { panic!("no welcome came") };
         Ok((wire, *welcome))
     }

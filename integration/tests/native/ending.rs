@@ -16,7 +16,7 @@ use crate::harness::ms;
 /// has heard `frames`.
 #[track_caller]
 fn assert_last_words(start: Start, frames: &[ToClient<'_>], handled: usize, expected: &[FromClient<'_>]) {
-    let input = |port: &str| Input { port: port.into(), from: "source".into() };
+    let input = |port: &str| Input { port: port.into(), from: "source".into(), from_port: port.into() };
     let welcome = Welcome { inputs: vec![input("x"), input("y")], ..Welcome::default() };
     let mut core = Core::new(welcome, &start, &Dependencies::new()).unwrap();
     for frame in frames {

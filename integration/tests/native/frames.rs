@@ -1,6 +1,6 @@
 //! The bytes of every frame, as clients in other languages must write and read them.
 
-use tagline_protocol::native::{self, FromClient, Input, Join, Role, Start, ToClient, Welcome, auth};
+use tagline_protocol::native::{self, FromClient, Input, Join, Outgoing, Role, Start, ToClient, Welcome, auth};
 use tagline_protocol::{Delay, Tag};
 
 use crate::harness::framed;
@@ -32,7 +32,15 @@ macro_rules! check {
 #[test]
 fn a_clients_frames_have_the_documented_bytes() {
     let role = || Role::Tags([("o".into(), vec!["i".into()])].into());
-    let join = || Box::new(Join { name: "a".into(), nonce: [0xee; 16], proof: [0xff; 32], role: role() });
+    let join = || {
+        Box::new(Join {
+            name: "a".into(),
+            nonce: [0xee; 16],
+            proof: [0xff; 32],
+            role: role(),
+            extras: Default::default(),
+        })
+    };
     check! {
         FromClient::Hello { version: 1, federation: "f" } => b"\x81\xa5hello\x82\xa7version\x01\xaafederation\xa1f",
         FromClient::Join(join()) => b"\x81\xa4join\x84\xa4name\xa1a\xa5nonce#\xa5proof%\xa4role\x81\xa4tags\x81\xa1o\x91\xa1i",
@@ -40,6 +48,8 @@ fn a_clients_frames_have_the_documented_bytes() {
         FromClient::Net(Tag::FOREVER) => b"\x81\xa3net\x92\xcf\x7f\xff\xff\xff\xff\xff\xff\xff\xce\xff\xff\xff\xff",
         FromClient::Ltc(TAG) => b"\x81\xa3ltc@",
         FromClient::Send("o", TAG, b"hi") => b"\x81\xa4send\x93\xa1o@\xc4\x02hi",
+        FromClient::SendTo("o", 1, TAG, b"hi") => b"\x81\xa7send_to\x94\xa1o\x01@\xc4\x02hi",
+        FromClient::Lag(9) => b"\x81\xa3lag\x09",
         FromClient::Absent("o", TAG) => b"\x81\xa6absent\x92\xa1o@",
         FromClient::StopRequest(TAG) => b"\x81\xacstop_request@",
         FromClient::StopReply(TAG) => b"\x81\xaastop_reply@",
@@ -50,13 +60,25 @@ fn a_clients_frames_have_the_documented_bytes() {
 
 #[test]
 fn the_rtis_frames_have_the_documented_bytes() {
-    let inputs = || vec![Input { port: "i".into(), from: "a".into() }];
-    let welcome = || Welcome { proof: [0xff; 32], inputs: inputs(), outputs: vec!["o".into()], max_payload: 9 };
+    let inputs = || vec![Input { port: "i".into(), from: "a".into(), from_port: "p".into() }];
+    let outgoing = || Outgoing { port: "o".into(), to: "b".into(), to_port: "q".into(), delay: Delay::MICROSTEP };
+    let welcome = || Welcome {
+        proof: [0xff; 32],
+        inputs: inputs(),
+        outputs: vec!["o".into()],
+        max_payload: 9,
+        connections: vec![outgoing()],
+        dead_host_timeout_ns: Some(7),
+        wants_results: false,
+        wants_lag: true,
+    };
     let start = || Start { starts_in_ns: -1, real_time: true, cycle_inputs: vec![0], ..Start::default() };
     check! {
         ToClient::Challenge([0xee; 16]) => b"\x81\xa9challenge#",
-        ToClient::Welcome(Box::new(welcome())) => b"\x81\xa7welcome\x84\xa5proof%\xa6inputs\x91\x82\xa4port\xa1i\
-            \xa4from\xa1a\xa7outputs\x91\xa1o\xabmax_payload\x09",
+        ToClient::Welcome(Box::new(welcome())) => b"\x81\xa7welcome\x88\xa5proof%\xa6inputs\x91\x83\xa4port\xa1i\
+            \xa4from\xa1a\xa9from_port\xa1p\xa7outputs\x91\xa1o\xabmax_payload\x09\
+            \xabconnections\x91\x84\xa4port\xa1o\xa2to\xa1b\xa7to_port\xa1q\xa5delay\x92\x00\x01\
+            \xb4dead_host_timeout_ns\x07\xadwants_results\xc2\xa9wants_lag\xc3",
         ToClient::Start(Box::new(start())) => b"\x81\xa5start\x85\xacstarts_in_ns\xff\xa9real_time\xc3\xa4stop\xc0\
             \xaccycle_inputs\x91\x00\xadcycle_outputs\x90",
         ToClient::Message(1, TAG, b"hi") => b"\x81\xa7message\x93\x01@\xc4\x02hi",

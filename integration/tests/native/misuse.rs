@@ -73,7 +73,9 @@ fn external_events_count_against_their_limit_until_they_are_handed_out() {
 
 #[test]
 fn raw_bytes_are_not_taken_for_the_value_that_they_begin_with() {
-    let read = |bytes: &[u8]| Message { name: "count".into(), from: None, bytes: bytes.into() }.value::<i32>();
+    let read = |bytes: &[u8]| {
+        Message { name: "count".into(), from: None, from_port: None, bytes: bytes.into() }.value::<i32>()
+    };
     assert_eq!(read(b"\xcd\x01\x2c").unwrap(), 300);
     for raw in [300, 7, 0xc007, 0xc107, 0x9107] {
         assert_fails(read(&i32::to_le_bytes(raw)), "not one MessagePack value");

@@ -93,6 +93,7 @@ fn listen(federate: Federate) -> Vec<String> {
 fn describe(tag: Tag, event: &Event) -> String {
     let what = match event {
         Event::Start => "start".into(),
+        Event::Settled => "settled".into(),
         Event::Shutdown => "shutdown".into(),
         Event::Timer(name) | Event::Deferred(name) => name.to_string(),
         Event::Scheduled(message) | Event::External(message) | Event::Input(message) => {

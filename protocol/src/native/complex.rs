@@ -26,12 +26,17 @@ impl Complex {
         Self::from_parts(Deserialize::deserialize(reader)?)
     }
 
-    fn from_parts<E: Error>((kind, bytes): (i8, ByteArray<16>)) -> Result<Self, E> {
+    /// Reads an extension of type `kind`, if that is a complex number.
+    pub fn from_bytes(kind: i8, bytes: &[u8]) -> Option<Self> {
         if kind != Self::EXTENSION_TYPE {
-            return Err(E::custom(format!("extension type {kind} is no complex number")));
+            return None;
         }
-        let bits = u128::from_be_bytes(bytes.into_array());
-        Ok(Self { re: f64::from_bits((bits >> 64) as u64), im: f64::from_bits(bits as u64) })
+        let bits = u128::from_be_bytes(bytes.try_into().ok()?);
+        Some(Self { re: f64::from_bits((bits >> 64) as u64), im: f64::from_bits(bits as u64) })
+    }
+
+    fn from_parts<E: Error>((kind, bytes): (i8, ByteArray<16>)) -> Result<Self, E> {
+        Self::from_bytes(kind, &*bytes).ok_or_else(|| E::custom(format!("extension type {kind} is no complex number")))
     }
 }
 

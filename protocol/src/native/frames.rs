@@ -17,10 +17,14 @@ pub enum FromClient<'a> {
     Ltc(Tag),
     /// An output port, the sender's current tag, and the payload. The RTI adds the delays.
     Send(&'a str, Tag, #[serde(with = "serde_bytes")] &'a [u8]),
-    /// An output port of a zero-delay cycle stays silent at this tag.
+    /// As `Send`, on one connection only: that with this place among the port's [`Welcome::connections`].
+    SendTo(&'a str, u32, Tag, #[serde(with = "serde_bytes")] &'a [u8]),
+    /// An output port of a zero-delay cycle stays silent at this tag, on each connection that has had no write.
     Absent(&'a str, Tag),
     StopRequest(Tag),
     StopReply(Tag),
+    /// The most nanoseconds by which it has handled an event after that event's time.
+    Lag(u64),
     Hla(hla::Request),
     Resign,
     Fail(&'a str),
@@ -61,6 +65,24 @@ pub struct Join {
     #[serde(with = "serde_bytes")]
     pub proof: Mac,
     pub role: Role,
+    #[serde(default, skip_serializing_if = "Extras::is_default")]
+    pub extras: Extras,
+}
+
+/// What a tag federate may say of itself when it joins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Extras {
+    /// The run must stop only at the last microstep of an instant.
+    pub iterates: bool,
+    /// It checks the names of its ports itself, and may name ports that have no connection.
+    pub declares_ports: bool,
+}
+
+impl Extras {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,6 +100,18 @@ pub struct Welcome {
     pub inputs: Vec<Input>,
     pub outputs: Vec<String>,
     pub max_payload: u32,
+    /// One for each outgoing connection.
+    #[serde(default)]
+    pub connections: Vec<Outgoing>,
+    /// How long the RTI's host may leave TCP unanswered before the client gives up.
+    #[serde(default)]
+    pub dead_host_timeout_ns: Option<u64>,
+    /// Whether the RTI wants the writes to outputs that have no connection, for its results.
+    #[serde(default)]
+    pub wants_results: bool,
+    /// Whether the RTI wants [`FromClient::Lag`].
+    #[serde(default)]
+    pub wants_lag: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,6 +119,20 @@ pub struct Input {
     pub port: String,
     /// The sending federate's name.
     pub from: String,
+    /// The sender's output.
+    #[serde(default)]
+    pub from_port: String,
+}
+
+/// A connection from one of the client's outputs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outgoing {
+    pub port: String,
+    /// The receiving federate's name.
+    pub to: String,
+    /// The receiver's input.
+    pub to_port: String,
+    pub delay: Delay,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ mod large;
 
 pub use crate::Dependencies;
 pub use complex::Complex;
-pub use frames::{FromClient, Input, Join, Role, Start, ToClient, Welcome};
+pub use frames::{Extras, FromClient, Input, Join, Outgoing, Role, Start, ToClient, Welcome};
 pub use large::{frame_size, peek_port, take_hla_send};
 use rmp_serde::decode::{Error, ReadSlice};
 use serde::{Deserialize, Serialize};

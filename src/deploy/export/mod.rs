@@ -97,8 +97,10 @@ impl<'a> Plan<'a> {
 
     /// The files that the RTI writes, by key.
     fn outputs(&self) -> impl Iterator<Item = (&'static str, &Path)> {
-        let Settings { trace, record, .. } = &self.deployment.settings;
-        [("trace", trace), ("record", record)].into_iter().filter_map(|(key, path)| Some((key, path.as_deref()?)))
+        let Settings { trace, record, results, .. } = &self.deployment.settings;
+        [("trace", trace), ("record", record), ("results", results)]
+            .into_iter()
+            .filter_map(|(key, path)| Some((key, path.as_deref()?)))
     }
 
     /// The TLS files, each with its name under [`SECRETS`].

@@ -64,6 +64,8 @@ pub struct Federation {
     known_transients: usize,
     next_reminder: Duration,
     speaks_lf09: bool,
+    /// Whether any federate iterates within instants.
+    iterates: bool,
     start_ns: i64,
     /// Transients in line to start. They start one at a time, so that each sees the last one's edges.
     admissions: VecDeque<Admission>,
@@ -89,6 +91,7 @@ impl Federation {
             persistent: 0,
             known_transients: 0,
             next_reminder: start::REMINDER_PERIOD,
+            iterates: false,
             speaks_lf09: settings.lf_version == Some(LfVersion::V0_9),
             start_ns: 0,
             admissions: VecDeque::new(),
@@ -115,6 +118,7 @@ impl Federation {
             }
             (SessionEvent::ClaimName(name), _) => self.claim_name(session_id, &name, effects),
             (SessionEvent::Ended { ending, got_dnet }, _) => self.depart(session_id, ending, got_dnet, effects),
+            (SessionEvent::Iterates, _) => self.iterates = true,
             (SessionEvent::SpeaksLf09, _) => self.speaks_lf09 = true,
             (SessionEvent::Advertise(port), _) => guest.port = port,
             (SessionEvent::Query(target), _) => self.answer_query(session_id, target, effects),

@@ -136,7 +136,12 @@ impl Federation {
         self.record_connections(federate, effects);
         let seat = &mut self.seats[federate.index()];
         seat.state = State::Running(session_id);
-        let start = Start { start_ns: self.start_ns, first: seat.transient.then_some(first), plan };
+        let start = Start {
+            start_ns: self.start_ns,
+            first: seat.transient.then_some(first),
+            plan,
+            stops_when_settled: self.iterates,
+        };
         effects.send(Mail::Session(session_id, ToSession::Start(Box::new(start))));
         let guest = &self.guests[&session_id];
         if let Some(ClockSync::Runtime { udp_port }) = guest.declaration.as_ref().map(|declared| declared.clock)

@@ -53,6 +53,11 @@ impl HlaMembership {
         }
     }
 
+    /// Whether IEEE 1516 federates can join.
+    pub fn is_execution(&self) -> bool {
+        self.admission.has_execution()
+    }
+
     /// For an IEEE 1516 execution. If the settings expect no federate, it lasts until it is destroyed.
     pub fn for_execution(settings: Arc<Settings>, execution: &Execution) -> Self {
         Self { admission: Admission::new(Some(execution.clone())), ..Self::new(settings) }

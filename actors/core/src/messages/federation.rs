@@ -79,6 +79,8 @@ pub enum SessionEvent {
     },
     /// A native federate starts by the RTI's clock.
     ProposeNative(Dependencies),
+    /// It iterates within instants, so the run must stop only at the end of one. Comes before its proposal.
+    Iterates,
     StopRequest(Tag),
     StopReply(Tag),
     /// It will report nothing more.

@@ -84,6 +84,21 @@ pub enum ToMonitor {
     Records(Vec<Record>),
     /// A federate has joined under a name of its own.
     Name(FederateId, Arc<str>),
+    /// The values that a federate sent in one turn, encoded for the results.
+    Rows(Vec<u8>),
+    /// What the session of the federate with this name has seen in one turn.
+    Observed(Arc<str>, Vec<Observation>),
     /// The run is over: hand on what is left, and hang up.
     Finish,
+}
+
+/// Something that a run's summary may remark on.
+#[derive(Clone, Debug)]
+pub enum Observation {
+    /// The federate has handled an event this long after its time.
+    Lag(std::time::Duration),
+    /// It will send on this HLA topic.
+    Published(String),
+    /// It has asked for this HLA topic.
+    Subscribed(String),
 }

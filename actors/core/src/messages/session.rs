@@ -46,6 +46,8 @@ pub struct Start {
     pub first: Option<Tag>,
     /// A native federate's part in its zero-delay cycle.
     pub plan: CyclePlan,
+    /// Whether some federate iterates, so that native federates stop only at the last microstep of an instant.
+    pub stops_when_settled: bool,
 }
 
 /// A signal to a tag federate that is neither a message nor a TAG or PTAG.

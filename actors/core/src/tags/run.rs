@@ -66,7 +66,7 @@ impl<B: BoundsSolver> Run<B> {
 impl<B> Run<B> {
     /// Notes the port numbers that the settings give, which would otherwise be learnt from traffic.
     pub fn learn_ports(&mut self, connections: &[PortConnection]) {
-        for &PortConnection { from, to, delay, number } in connections {
+        for &PortConnection { from, to, delay, number, .. } in connections {
             if self.may_block_on(from, to, Some(delay)) {
                 self[to].ports.note(number, from, Tag::NEVER);
             }

@@ -13,6 +13,10 @@ pub struct PortConnection {
     pub delay: Delay,
     /// Tells it from the receiver's other connections.
     pub number: u16,
+    /// Its place among the connections of the settings.
+    pub index: u32,
+    /// Whether one end is a stock LF federate.
+    pub has_stock_end: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,12 +53,19 @@ impl Ports {
             }
         }
         let mut unused = vec![0..u16::MAX; all.len()];
-        for Connection { from, to, after, lf_port } in connections {
+        for (index, Connection { from, to, after, lf_port }) in (0..).zip(connections) {
             let receiver = &mut all[usize::from(to.federate)];
             let free = || unused[usize::from(to.federate)].find(|&number| !fixed.contains(&(to.federate, number)));
             let number = lf_port.or_else(free).ok_or(WiringError::TooManyInputs(to.federate))?;
             let (from_id, to_id) = (FederateId(from.federate), FederateId(to.federate));
-            let wire = PortConnection { from: from_id, to: to_id, delay: Delay::from_after(*after), number };
+            let wire = PortConnection {
+                from: from_id,
+                to: to_id,
+                delay: Delay::from_after(*after),
+                number,
+                index,
+                has_stock_end: lf_port.is_some(),
+            };
             receiver.input_index.insert(number, receiver.inputs.len() as u16);
             receiver.inputs.push((to.name.clone(), wire.clone()));
             all[from_id.index()].outputs.entry(from.name.clone()).or_default().push(wire);

@@ -45,6 +45,7 @@ impl Peer {
         peer.read(&[native::MAGIC]);
         peer.read(&native_bytes(&FromClient::Hello { version: native::VERSION, federation: &settings.federation }));
         peer.read(&native_bytes(&FromClient::Join(Box::new(Join {
+            extras: Default::default(),
             name: String::new(),
             nonce: [0; 16],
             proof,

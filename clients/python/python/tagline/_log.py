@@ -5,7 +5,7 @@ import threading
 
 from tagline import _native
 
-_logger = logging.getLogger("tagline")
+logger = logging.getLogger("tagline")
 _in_order = threading.RLock()
 _started = threading.Lock()
 
@@ -14,7 +14,7 @@ def flush() -> None:
     """Returns once all that the RTIs have logged so far has been handled."""
     with _in_order:
         for level, text in _native.take_log():
-            _logger.log(level, text)
+            logger.log(level, text)
 
 
 def keep_flushing() -> None:

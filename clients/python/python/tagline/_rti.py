@@ -27,6 +27,8 @@ Connection: TypeAlias = tuple[str, str] | tuple[str, str, Time] | Table
 _GRACE_SECONDS = 0.5
 _LEAVING_SECONDS = 2
 _POLL_SECONDS = 0.01
+# The RTI's own line on its pacing is not shown by default, and a longer run could be taken for a hang.
+_LONG_RUN_NS = 10 * 10**9
 # How the keys of durations end, within their table or as in `clock_period`.
 _DURATIONS = ("after", "delay", "multiple", "period", "timeout", "warning")
 
@@ -52,12 +54,16 @@ class Rti:
         if isinstance(federates, str):
             raise TypeError(f"federates must be a list, such as [{federates!r}]")
         _warn_of_log_level(settings)
+        federation = _as_in_file({"name": "default", **settings})
         deployment = {
-            "federation": _as_in_file({"name": "default", **settings}),
+            "federation": federation,
             "federate": [_federate_table(each) for each in federates],
             "connection": [_as_in_file(_connection_table(each)) for each in connections],
         }
         self._watch(_native.Server.from_table(deployment))
+        stop_after = federation.get("stop_after")
+        if stop_after and "pacing" not in federation and _native.nanoseconds(stop_after) > _LONG_RUN_NS:
+            _log.logger.warning('the run keeps to the clock; to run it as fast as it can go, pass pacing="flat-out"')
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], **settings: object) -> Self:
@@ -238,7 +244,12 @@ def _warn_of_log_level(settings: Table) -> None:
 def _flags(table: Table, prefix: str = "") -> Iterator[tuple[str, str]]:
     """The values of nested tables, under their dotted keys."""
     for key, value in table.items():
-        yield from _flags(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, str(value))]
+        if isinstance(value, Mapping):
+            yield from _flags(value, f"{prefix}{key}.")
+        elif isinstance(value, list | tuple):
+            yield prefix + key, ", ".join(value)
+        else:
+            yield prefix + key, str(value)
 
 
 def _as_in_file(table: Table, durations: tuple[str, ...] = _DURATIONS) -> dict[str, object]:

@@ -21,17 +21,19 @@ pub fn to_python(py: Python<'_>, event: client::Event, tag: Tag) -> PyResult<Bou
         client::Event::Timer(name) => object(py, base().add_subclass(Timer(name))),
         client::Event::Scheduled(own) => object(py, message(own.name, own.bytes).add_subclass(Scheduled)),
         client::Event::External(own) => object(py, message(own.name, own.bytes).add_subclass(External)),
-        client::Event::Input(client::Message { name, from, bytes }) => {
-            object(py, message(name, bytes).add_subclass(Input(from.unwrap_or_default())))
+        client::Event::Input(client::Message { name, from, from_port, bytes }) => {
+            let input = Input { sender: from.unwrap_or_default(), sender_port: from_port.unwrap_or_default() };
+            object(py, message(name, bytes).add_subclass(input))
         }
         client::Event::Deferred(name) => object(py, base().add_subclass(Deferred(name))),
+        client::Event::Settled => object(py, base().add_subclass(Settled)),
         client::Event::Shutdown => object(py, base().add_subclass(Shutdown)),
     }
 }
 
 /// Something that happens at a tag.
 ///
-/// Within one tag the order is `Start`, `Timer`, `Scheduled`, `External`, `Input`, `Deferred`, `Shutdown`.
+/// Within one tag the order is `Start`, `Timer`, `Scheduled`, `External`, `Input`, `Deferred`, `Settled`, `Shutdown`.
 #[pyclass(frozen, subclass, module = "tagline")]
 pub struct Event(Tag);
 
@@ -64,6 +66,10 @@ impl Event {
 /// The first event, at time 0.
 #[pyclass(frozen, extends = Event, module = "tagline")]
 pub struct Start;
+
+/// No further microstep of this instant can come. A federate asks for it with `iterates=True`.
+#[pyclass(frozen, extends = Event, module = "tagline")]
+pub struct Settled;
 
 /// The last event: at the stop tag, or when no other can come.
 #[pyclass(frozen, extends = Event, module = "tagline")]
@@ -145,13 +151,22 @@ pub struct External;
 
 /// A message on an input port.
 #[pyclass(frozen, extends = Message, module = "tagline")]
-pub struct Input(Arc<str>);
+pub struct Input {
+    sender: Arc<str>,
+    sender_port: Arc<str>,
+}
 
 #[pymethods]
 impl Input {
     /// The sending federate, as `name` or `bank[index]`.
     #[getter]
     fn sender(&self) -> &str {
-        &self.0
+        &self.sender
+    }
+
+    /// The sender's output.
+    #[getter]
+    fn sender_port(&self) -> &str {
+        &self.sender_port
     }
 }

@@ -46,6 +46,9 @@ impl Client for AsyncFederate {
 ///
 /// `depends_on` lists, for an output, the only inputs that can cause a write to it at the same
 /// tag. A zero-delay cycle needs one output that does not depend on the cycle's input.
+///
+/// With `iterates`, each instant in which it has had an event ends with `Settled`, and the whole run
+/// stops only once its last instant has settled.
 #[pyclass(frozen, module = "tagline")]
 pub struct Federate {
     session: Session<AsyncFederate>,
@@ -56,16 +59,26 @@ pub struct Federate {
     in_block: AtomicBool,
 }
 
+impl Federate {
+    fn write(&self, port: &str, to: Option<&str>, payload: &[u8]) -> PyResult<()> {
+        self.session.call(|client| match to {
+            Some(to) => client.send_bytes_to(port, to, payload),
+            None => client.send_bytes(port, payload),
+        })
+    }
+}
+
 #[pymethods]
 impl Federate {
     #[new]
-    #[pyo3(signature = (options=None, *, inputs=None, outputs=None, depends_on=None))]
+    #[pyo3(signature = (options=None, *, inputs=None, outputs=None, depends_on=None, iterates=false))]
     fn new(
         py: Python<'_>,
         options: Option<Py<Options>>,
         inputs: Option<Vec<String>>,
         outputs: Option<Vec<String>>,
         depends_on: Option<BTreeMap<String, Vec<String>>>,
+        iterates: bool,
     ) -> PyResult<Self> {
         let options = Options::or_from_env(py, options)?;
         let mut declared = options.get().0.clone();
@@ -74,6 +87,9 @@ impl Federate {
         }
         if let Some(outputs) = outputs {
             declared = declared.outputs(outputs);
+        }
+        if iterates {
+            declared = declared.iterates();
         }
         for (output, inputs) in depends_on.iter().flatten() {
             declared = declared.output_depends_on(output, &Vec::from_iter(inputs.iter().map(String::as_str)));
@@ -146,16 +162,20 @@ impl Federate {
     }
 
     /// Writes a plain value, as MessagePack, to an output port. A port takes one write per tag.
-    fn send(&self, port: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        let payload = encode(value)?;
-        self.session.call(|client| client.send_bytes(port, &payload))
+    ///
+    /// With `to`, only the connection that leads to that federate takes it, as in `to=event.sender`. If
+    /// several do, name the input too, as `federate.input`. Each connection takes one write per tag.
+    #[pyo3(signature = (port, value, *, to=None))]
+    fn send(&self, port: &str, value: &Bound<'_, PyAny>, to: Option<&str>) -> PyResult<()> {
+        self.write(port, to, &encode(value)?)
     }
 
     /// Writes the bytes of any buffer, such as a NumPy array, with nothing added.
     ///
     /// Stock LF federates expect this. Python receivers find the bytes in `event.data`.
-    fn send_bytes(&self, port: &str, data: &Bound<'_, PyAny>) -> PyResult<()> {
-        with_bytes(data, |bytes| self.session.call(|client| client.send_bytes(port, bytes)))?
+    #[pyo3(signature = (port, data, *, to=None))]
+    fn send_bytes(&self, port: &str, data: &Bound<'_, PyAny>, to: Option<&str>) -> PyResult<()> {
+        with_bytes(data, |bytes| self.write(port, to, bytes))?
     }
 
     /// Starts a timer that brings a `Timer` event once per `period`, the first after `offset`.
@@ -179,10 +199,7 @@ impl Federate {
         value: Option<Bound<'_, PyAny>>,
     ) -> PyResult<()> {
         let payload = encode_or_nil(py, value)?;
-        self.session.call(|client| {
-            let tag = client.after(delay.into());
-            client.schedule_at(tag, name, payload)
-        })
+        self.session.call(|client| client.schedule_bytes(delay.into(), name, payload))
     }
 
     /// Plans a `Scheduled` event at a logical time since the start.

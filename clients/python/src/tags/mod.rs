@@ -16,5 +16,6 @@ pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<events::External>()?;
     module.add_class::<events::Input>()?;
     module.add_class::<events::Deferred>()?;
+    module.add_class::<events::Settled>()?;
     module.add_class::<events::Shutdown>()
 }

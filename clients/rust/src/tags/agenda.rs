@@ -15,6 +15,13 @@ pub enum Rank {
     Input(u16),
     /// By its place in the cycle's order.
     CycleInput(u16),
+    Settled,
+}
+
+impl Rank {
+    pub fn is_input(self) -> bool {
+        matches!(self, Self::Input(_) | Self::CycleInput(_))
+    }
 }
 
 /// The events that have yet to be handed out.
@@ -42,7 +49,7 @@ impl Agenda {
 
     /// Whether an input at `tag` has yet to be handed out.
     pub fn has_input_at(&self, tag: Tag) -> bool {
-        self.events.range((tag, Rank::Input(0), 0)..).next().is_some_and(|(&(next, ..), _)| next == tag)
+        self.events.range((tag, Rank::Input(0), 0)..(tag, Rank::Settled, 0)).next().is_some()
     }
 
     pub fn take(&mut self) -> Option<Event> {

@@ -7,6 +7,7 @@ use tagline_protocol::native::{self, FromClient, Role, ToClient};
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::clock::Clock;
+use super::lag::LagReporter;
 use super::{Core, Event, External, Step};
 use crate::link::Link;
 use crate::{Options, Result};
@@ -25,6 +26,7 @@ pub struct AsyncFederate {
     core: Core,
     link: Link,
     clock: Clock,
+    lag: LagReporter,
     listened_ns: i64,
     /// When the last event was handed out.
     handed_ns: i64,
@@ -37,7 +39,7 @@ impl AsyncFederate {
     /// Joins, and waits until everyone else has.
     pub async fn join(options: Options) -> Result<Self> {
         let (mut link, welcome) = Link::open(&options, Role::Tags(options.dependencies.clone())).await?;
-        if let Err(error) = options.ports.check(&options.full_name(), &welcome) {
+        if let Err(error) = options.ports.check(&options.full_name(), &welcome, &options.dependencies) {
             let mut last_words = Vec::new();
             native::encode(&FromClient::Fail(&error.to_string()), &mut last_words);
             // The refusal is the cause of whatever else goes wrong here.
@@ -47,12 +49,17 @@ impl AsyncFederate {
         let as_start = |frame: ToClient<'_>| if let ToClient::Start(start) = frame { Some(start) } else { None };
         let start = link.ask(&mut Vec::new(), as_start).await?;
         let clock = Clock::new(start.starts_in_ns);
+        let lag = LagReporter::new(welcome.wants_lag);
         let mut core = Core::new(welcome, &start, &options.dependencies)?;
         core.declare(options.ports);
+        if options.iterates {
+            core.iterate();
+        }
         Ok(Self {
             core,
             link,
             clock,
+            lag,
             listened_ns: clock.now_ns(),
             handed_ns: i64::MIN,
             timer: Box::pin(sleep_until(Instant::now())),
@@ -155,7 +162,13 @@ impl AsyncFederate {
             if self.ready.is_none() {
                 self.core.poll_externals(task.waker());
                 match self.core.poll(now_ns) {
-                    Step::Event(event) => self.ready = Some(event),
+                    Step::Event(event) => {
+                        // A shutdown for want of events has the tag of the last one, however long ago that was.
+                        if event != Event::Shutdown {
+                            self.lag.note(now_ns.saturating_sub(self.core.tag().time_ns()), self.core.output());
+                        }
+                        self.ready = Some(event);
+                    }
                     Step::Wait(until_ns) => wake_ns = until_ns,
                     Step::Done => return Poll::Ready(Ok(None)),
                 }

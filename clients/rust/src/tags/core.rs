@@ -56,6 +56,10 @@ pub struct Core {
     /// Whether the whole run keeps to real time.
     real_time: bool,
     externals: Option<Externals>,
+    /// For a federate that iterates, the latest tag for which [`Event::Settled`] has been scheduled.
+    settles_at: Option<Tag>,
+    /// Whether writes to outputs with no connection go to the RTI.
+    sends_results: bool,
     stop: Option<Tag>,
     voted: bool,
     /// Its vote, which it may not reach until the stop tag is agreed.
@@ -67,6 +71,7 @@ pub struct Core {
 #[doc(hidden)]
 impl Core {
     pub fn new(welcome: Welcome, start: &Start, dependencies: &Dependencies) -> Result<Self> {
+        let sends_results = welcome.wants_results;
         let ports = Ports::new(welcome, start, dependencies)?;
         let mut agenda = Agenda::default();
         agenda.add(FIRST_TAG, Rank::Start, Event::Start);
@@ -80,6 +85,8 @@ impl Core {
             ports,
             real_time: start.real_time,
             externals: None,
+            settles_at: None,
+            sends_results,
             stop: start.stop,
             voted: false,
             barrier: None,
@@ -89,6 +96,11 @@ impl Core {
 
     pub(super) fn declare(&mut self, ports: DeclaredPorts) {
         self.ports.declare(ports);
+    }
+
+    /// From now on each instant in which it has an event ends with [`Event::Settled`].
+    pub fn iterate(&mut self) {
+        self.settles_at = Some(Tag::NEVER);
     }
 
     pub fn output(&mut self) -> &mut Vec<u8> {
@@ -228,6 +240,9 @@ impl Core {
             self.ports.pass_input();
             return None;
         }
+        if head == Some(Rank::Settled) {
+            return self.hand_out();
+        }
         if self.is_stop_tag() {
             return self.shut_down(true);
         }
@@ -240,6 +255,11 @@ impl Core {
 
     fn hand_out(&mut self) -> Option<Step> {
         let event = self.agenda.take()?;
+        let end = self.current.end_of_instant();
+        if self.settles_at.is_some_and(|scheduled| scheduled < end) {
+            self.agenda.add(end, Rank::Settled, Event::Settled);
+            self.settles_at = Some(end);
+        }
         match (&event, self.external_queue()) {
             (Event::Input(message), _) => {
                 self.took_input = true;
@@ -275,7 +295,7 @@ impl Core {
             return self.shut_down(false);
         }
         let (own, next) = (self.own_next_tag(), self.next_tag());
-        let renewal = self.report(own, own == event && rank >= Rank::Input(0), now_ns);
+        let renewal = self.report(own, own == event && rank.is_input(), now_ns);
         if !self.grants.may_enter(next) || self.barrier.is_some_and(|barrier| next >= barrier) {
             return Some(Step::Wait(renewal));
         } else if next.is_forever() {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tagline_protocol::native::{ORDERING_PORT, Welcome};
+use tagline_protocol::native::{Dependencies, ORDERING_PORT, Welcome};
 
 use crate::{Error, Result};
 
@@ -14,12 +14,37 @@ pub struct DeclaredPorts {
 }
 
 impl DeclaredPorts {
-    /// Refuses a connection to or from a port that is not declared.
-    pub fn check(&self, federate: &str, welcome: &Welcome) -> Result<()> {
+    pub fn is_any(&self) -> bool {
+        self.inputs.is_some() || self.outputs.is_some()
+    }
+
+    /// Refuses a connection to or from a port that is not declared, and a dependency on no port.
+    pub fn check(&self, federate: &str, welcome: &Welcome, dependencies: &Dependencies) -> Result<()> {
+        if !self.is_any() {
+            return Ok(());
+        }
         let inputs = welcome.inputs.iter().map(|input| input.port.as_str());
         let outputs = welcome.outputs.iter().map(String::as_str);
-        check_side(federate, "input", self.inputs.as_deref(), inputs)?;
-        check_side(federate, "output", self.outputs.as_deref(), outputs)
+        check_side(federate, "input", self.inputs.as_deref(), inputs.clone())?;
+        check_side(federate, "output", self.outputs.as_deref(), outputs.clone())?;
+
+        let inputs: HashSet<_> = names(self.inputs.as_deref(), inputs).into_iter().collect();
+        let outputs: HashSet<_> = names(self.outputs.as_deref(), outputs).into_iter().collect();
+        let unknown_output = dependencies.keys().find(|port| !outputs.contains(port.as_str()));
+        let unknown_input = dependencies.values().flatten().find(|port| !inputs.contains(port.as_str()));
+        match unknown_output.or(unknown_input) {
+            Some(port) => Err(Error::UnknownDependency(port.clone())),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The declared ports, or else the connected ones, each once.
+pub fn names<'a>(declared: Option<&'a [String]>, connected: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut seen = HashSet::from([ORDERING_PORT]);
+    match declared {
+        Some(declared) => declared.iter().map(String::as_str).collect(),
+        None => connected.filter(|&port| seen.insert(port)).collect(),
     }
 }
 

@@ -8,6 +8,8 @@ mod core;
 mod declared;
 mod external;
 mod grants;
+mod lag;
+mod output;
 mod ports;
 mod reporter;
 
@@ -35,6 +37,8 @@ pub enum Event {
     Input(Message),
     /// Asked for with [`Core::defer`]. One that names an output of a zero-delay cycle may precede other inputs.
     Deferred(Arc<str>),
+    /// No further microstep of this instant can come. Asked for with [`Options::iterates`](crate::Options::iterates).
+    Settled,
     /// The last event, at the stop tag or when no other can come.
     Shutdown,
 }

@@ -1,40 +1,30 @@
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tagline_protocol::Tag;
 use tagline_protocol::native::{self, Dependencies, FromClient, Start, Welcome};
 
-use super::DeclaredPorts;
 use super::agenda::Rank;
+use super::declared::{DeclaredPorts, names};
+use super::output::Output;
 use crate::{Error, Message, Result};
 
 #[derive(Clone, Debug)]
 struct Input {
     port: Arc<str>,
     from: Arc<str>,
+    from_port: Arc<str>,
     rank: Rank,
     /// The latest tag with a message or an ABS.
     known: Tag,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Output {
-    written: Tag,
-    absent: Tag,
-    is_connected: bool,
-}
-
-impl Output {
-    fn new(is_connected: bool) -> Self {
-        Self { written: Tag::NEVER, absent: Tag::NEVER, is_connected }
-    }
 }
 
 /// The federate's connections, and where each stands at the current tag.
 #[derive(Clone, Debug)]
 pub struct Ports {
     inputs: Vec<Input>,
-    outputs: BTreeMap<String, Output>,
+    outputs: Vec<Output>,
+    output_places: BTreeMap<String, usize>,
     has_outputs: bool,
     declared: DeclaredPorts,
     /// For each declared input, the payload that was last handed out.
@@ -52,9 +42,10 @@ pub struct Ports {
 
 impl Ports {
     pub fn new(welcome: Welcome, start: &Start, dependencies: &Dependencies) -> Result<Self> {
-        let input = |(index, native::Input { port, from })| Input {
+        let input = |(index, native::Input { port, from, from_port })| Input {
             port: Arc::from(port),
             from: Arc::from(from),
+            from_port: Arc::from(from_port),
             rank: Rank::Input(index),
             known: Tag::NEVER,
         };
@@ -70,10 +61,19 @@ impl Ports {
         };
         let mut cycle_outputs: Vec<_> = start.cycle_outputs.iter().map(needs).collect();
         cycle_outputs.sort();
+        let mut outputs = vec![Output::new(true); welcome.outputs.len()];
+        let output_places: BTreeMap<_, _> = welcome.outputs.into_iter().zip(0..).collect();
+        for connection in welcome.connections {
+            if let Some(output) = output_places.get(&connection.port).and_then(|&place: &usize| outputs.get_mut(place))
+            {
+                output.add_connection(connection);
+            }
+        }
         Ok(Self {
             inputs,
-            has_outputs: !welcome.outputs.is_empty(),
-            outputs: welcome.outputs.into_iter().map(|name| (name, Output::new(true))).collect(),
+            has_outputs: !outputs.is_empty(),
+            outputs,
+            output_places,
             declared: DeclaredPorts::default(),
             latest: BTreeMap::new(),
             max_payload: welcome.max_payload,
@@ -88,7 +88,10 @@ impl Ports {
     pub fn declare(&mut self, declared: DeclaredPorts) {
         self.latest = declared.inputs.iter().flatten().map(|port| (port.clone(), None)).collect();
         for port in declared.outputs.iter().flatten() {
-            self.outputs.entry(port.clone()).or_insert(Output::new(false));
+            if !self.output_places.contains_key(port) {
+                self.output_places.insert(port.clone(), self.outputs.len());
+                self.outputs.push(Output::new(false));
+            }
         }
         self.declared = declared;
     }
@@ -98,7 +101,7 @@ impl Ports {
     }
 
     pub fn output_names(&self) -> Vec<&str> {
-        names(self.declared.outputs.as_deref(), self.outputs.keys().map(String::as_str))
+        names(self.declared.outputs.as_deref(), self.output_places.keys().map(String::as_str))
     }
 
     /// Makes the message the latest of its input, if that is declared.
@@ -127,8 +130,8 @@ impl Ports {
 
     pub fn receive(&mut self, index: u16, tag: Tag, bytes: Vec<u8>) -> Result<(Rank, Message)> {
         self.note_known(index, tag)?;
-        let Input { port, from, rank, .. } = &self.inputs[usize::from(index)];
-        Ok((*rank, Message { name: port.clone(), from: Some(from.clone()), bytes }))
+        let Input { port, from, from_port, rank, .. } = &self.inputs[usize::from(index)];
+        Ok((*rank, Message { name: port.clone(), from: Some(from.clone()), from_port: Some(from_port.clone()), bytes }))
     }
 
     pub fn note_known(&mut self, index: u16, tag: Tag) -> Result<()> {
@@ -137,23 +140,18 @@ impl Ports {
         Ok(())
     }
 
-    /// Takes the one write that `port` allows at `tag`. Returns whether the port is connected.
-    pub fn claim(&mut self, port: &str, tag: Tag, length: usize) -> Result<bool> {
-        let Some(output) = self.outputs.get_mut(port) else {
-            return Err(Error::UnknownPort {
-                port: port.into(),
-                known: self.output_names().into_iter().map(Into::into).collect(),
-            });
-        };
+    /// The output for a payload of `length` bytes.
+    pub fn output(&mut self, port: &str, length: usize) -> Result<&mut Output> {
         if length > self.max_payload as usize {
             return Err(Error::TooLarge { length, limit: self.max_payload });
-        } else if output.written == tag {
-            return Err(Error::AlreadyWritten { port: port.into(), tag });
-        } else if output.absent == tag {
-            return Err(Error::AlreadyAbsent { port: port.into(), tag });
         }
-        output.written = tag;
-        Ok(output.is_connected)
+        match self.output_places.get(port) {
+            Some(&place) => Ok(&mut self.outputs[place]),
+            None => {
+                let known = self.output_names().into_iter().map(Into::into).collect();
+                Err(Error::UnknownPort { port: port.into(), known })
+            }
+        }
     }
 
     pub fn begin_tag(&mut self) {
@@ -194,20 +192,12 @@ impl Ports {
             self.cycle_outputs.get(self.closed_outputs).filter(|(n, _)| *n <= self.passed_inputs)
         {
             self.closed_outputs += 1;
-            if let Some(output) = self.outputs.get_mut(name).filter(|output| output.written != tag) {
-                output.absent = tag;
+            if let Some(&place) = self.output_places.get(name)
+                && self.outputs[place].close(tag)
+            {
                 native::encode(&FromClient::Absent(name, tag), out);
             }
         }
-    }
-}
-
-/// The declared ports, or else the connected ones, each once.
-fn names<'a>(declared: Option<&'a [String]>, connected: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    let mut seen = HashSet::from([native::ORDERING_PORT]);
-    match declared {
-        Some(declared) => declared.iter().map(String::as_str).collect(),
-        None => connected.filter(|&port| seen.insert(port)).collect(),
     }
 }
 

@@ -109,7 +109,10 @@ impl Client {
     pub fn step(&mut self, now_ns: i64, out: &mut Vec<u8>) {
         let core = self.core.as_mut().expect("it is blocked until it starts");
         for _ in 0..std::mem::take(&mut self.externals) {
-            core.add_external(Message { name: "outside".into(), from: None, bytes: Vec::new() }, now_ns);
+            core.add_external(
+                Message { name: "outside".into(), from: None, from_port: None, bytes: Vec::new() },
+                now_ns,
+            );
         }
         if self.leaving {
             core.write_resignation();
@@ -177,7 +180,10 @@ impl Client {
             (None, ToClient::Challenge(theirs)) => {
                 let (name, role) = (self.role().id.to_string(), native::Role::Tags(self.script.dependencies()));
                 let proof = auth::client_proof(DEFAULT_FEDERATION_ID.as_bytes(), theirs, theirs, &name);
-                native::encode(&FromClient::Join(Box::new(Join { name, nonce: theirs, proof, role })), out);
+                native::encode(
+                    &FromClient::Join(Box::new(Join { name, nonce: theirs, proof, role, extras: Default::default() })),
+                    out,
+                );
             }
             (None, ToClient::Welcome(welcome)) => self.welcome = *welcome,
             (None, ToClient::Start(start)) => {

@@ -8,9 +8,10 @@ use tagline_core::Effects;
 use tagline_core::messages::{Declaration, SessionEvent};
 use tagline_core::topology::Ports;
 use tagline_protocol::native::auth::{self, Nonce};
-use tagline_protocol::native::{self, FromClient, Join, Role, ToClient, Welcome, quotable};
-use tagline_protocol::{ClockSync, Dependencies, FederateId};
+use tagline_protocol::native::{self, Extras, FromClient, Join, Role, ToClient, quotable};
+use tagline_protocol::{ClockSync, Dependencies};
 
+use super::welcome::welcome;
 use super::{max_payload, write};
 use crate::codec::Context;
 
@@ -29,7 +30,9 @@ pub enum Handshake {
 /// What a client has said that has shown the secret.
 #[derive(Clone, Debug)]
 pub struct Admission {
+    pub name: String,
     pub role: Role,
+    pub extras: Extras,
     /// Its challenge to us.
     nonce: Nonce,
     rtt: Duration,
@@ -50,14 +53,14 @@ impl Handshake {
                 *self = Self::Join { asked: effects.now().uptime };
             }
             (&Self::Join { asked }, FromClient::Join(join)) => {
-                let Join { name, nonce, proof, role } = *join;
+                let Join { name, nonce, proof, role, extras } = *join;
                 let expected = auth::client_proof(context.settings.secret(), context.nonce, nonce, &name);
                 if !bool::from(proof.ct_eq(&expected)) {
                     return Err("its proof is wrong, so it has another secret".into());
                 }
                 context.check_time_model(role == Role::Hla)?;
-                context.notify(SessionEvent::ClaimName(name), effects);
-                *self = Self::Admission(Admission { role, nonce, rtt: effects.now().uptime - asked });
+                context.notify(SessionEvent::ClaimName(name.clone()), effects);
+                *self = Self::Admission(Admission { name, role, extras, nonce, rtt: effects.now().uptime - asked });
             }
             (Self::Hello, _) => return Err("its first frame was not `hello`".into()),
             _ => return Err("its second frame was not `join`".into()),
@@ -70,22 +73,19 @@ impl Admission {
     /// Its name is its own. That is all that a native client needs to be ready for the start.
     pub fn welcome(&self, ports: &Ports, context: &mut Context, effects: &mut impl Effects) -> Result<(), String> {
         if let Role::Tags(dependencies) = &self.role {
-            check_port_names(dependencies, ports)?;
+            if !self.extras.declares_ports {
+                check_port_names(dependencies, ports)?;
+            }
+            if self.extras.iterates {
+                context.notify(SessionEvent::Iterates, effects);
+            }
             let neighbours = Arc::new(ports.neighbours());
             let declaration = Declaration { neighbours, clock: ClockSync::Off, round_trip: self.rtt };
             context.notify(SessionEvent::Declared(declaration), effects);
             context.notify(SessionEvent::ProposeNative(dependencies.clone()), effects);
         }
-        let settings = &context.settings;
-        let name = |id: FederateId| settings.names.get(id.index()).cloned().unwrap_or_else(|| id.to_string());
-        let inputs =
-            ports.inputs.iter().map(|(port, wire)| native::Input { port: port.clone(), from: name(wire.from) });
-        let welcome = Welcome {
-            proof: auth::server_proof(settings.secret(), context.nonce, self.nonce),
-            inputs: inputs.collect(),
-            outputs: ports.outputs.keys().cloned().collect(),
-            max_payload: max_payload(context),
-        };
+        let proof = auth::server_proof(context.settings.secret(), context.nonce, self.nonce);
+        let welcome = welcome(&context.settings, ports, proof, max_payload(context));
         write(&ToClient::Welcome(Box::new(welcome)), context);
         Ok(())
     }

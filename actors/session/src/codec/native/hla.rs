@@ -13,25 +13,33 @@ use tagline_protocol::native::{self, FromClient, ToClient};
 
 use super::write;
 use crate::codec::Context;
+use crate::observations::Observations;
 
 /// Gathers the requests of one read.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct HlaCodec {
     requests: Vec<Request>,
+    observations: Observations,
 }
 
 impl HlaCodec {
+    pub fn new(observations: Observations) -> Self {
+        Self { requests: Vec::new(), observations }
+    }
+
     pub fn take_frame(&mut self, frame: FromClient<'_>, context: &mut Context) -> Result<(), String> {
         let FromClient::Hla(request) = frame else {
             return Err("it joined as an HLA federate, and may send only `hla`, `resign` and `fail`".into());
         };
         context.check_payload_len(request.payload_len())?;
         context.traffic.note(Record::requested(&request, context.federate));
+        self.observations.note_request(&request);
         self.requests.push(request);
         Ok(())
     }
 
     pub fn send_requests(&mut self, context: &Context, effects: &mut impl Effects) {
+        self.observations.flush(effects);
         if !self.requests.is_empty()
             && let Some(from) = context.federate
         {

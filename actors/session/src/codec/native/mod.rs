@@ -4,6 +4,7 @@ mod handshake;
 mod hla;
 mod output_ports;
 mod tags;
+mod welcome;
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ use tags::TagCodec;
 
 use super::partial_bytes::PartialBytes;
 use super::{ANNOUNCED_LEN, Context, Progress};
+use crate::observations::Observations;
 
 /// The state of a native client's protocol.
 #[derive(Clone, Debug, Default)]
@@ -55,8 +57,10 @@ impl NativeCodec {
         let decoded = self.take_frames(bytes, &mut batch, context, effects);
         // The scheduler must have a federate's last words before anyone hears that it has gone.
         context.send_batch(batch, effects);
-        if let NativeState::Hla(codec) = &mut self.state {
-            codec.send_requests(context, effects);
+        match &mut self.state {
+            NativeState::Handshake(_) => {}
+            NativeState::Tags(codec) => codec.send_observations(effects),
+            NativeState::Hla(codec) => codec.send_requests(context, effects),
         }
         decoded.unwrap_or_else(|reason| Progress::Ended(self.refuse(reason, context)))
     }
@@ -121,9 +125,10 @@ impl NativeCodec {
         let NativeState::Handshake(Handshake::Admission(admission)) = &self.state else { return Ok(()) };
         context.federate = Some(federate);
         admission.welcome(&ports, context, effects)?;
+        let observations = Observations::new(&context.settings, &admission.name);
         self.state = match admission.role {
-            Role::Tags(_) => NativeState::Tags(TagCodec::new(ports)),
-            Role::Hla => NativeState::Hla(HlaCodec::default()),
+            Role::Tags(_) => NativeState::Tags(TagCodec::new(ports, admission.extras, observations)),
+            Role::Hla => NativeState::Hla(HlaCodec::new(observations)),
         };
         Ok(())
     }

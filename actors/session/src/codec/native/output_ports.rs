@@ -1,6 +1,6 @@
-//! A native client's output ports. Each is written or declared absent once per tag, in tag order.
+//! A native client's output ports. Each connection is written or declared absent once per tag, in tag order.
 //!
-//! A receiver goes on as soon as it knows a port, so a second word for the same tag would make that receiver fail.
+//! A receiver goes on as soon as it knows its input, so a second word would make that receiver fail.
 
 use std::collections::BTreeMap;
 
@@ -10,37 +10,91 @@ use tagline_protocol::native::quotable;
 
 /// The ports by name.
 #[derive(Clone, Debug, Default)]
-pub struct OutputPorts(BTreeMap<String, OutputPort>);
+pub struct OutputPorts {
+    ports: BTreeMap<String, OutputPort>,
+    /// Whether the client may write to ports that have no connection.
+    allows_unconnected: bool,
+}
 
 #[derive(Clone, Debug)]
 struct OutputPort {
-    written_through: Tag,
     connections: Vec<PortConnection>,
+    /// The latest tag with a word for all connections.
+    written: Tag,
+    /// The latest tag with a message for single connections, and for each connection its own latest.
+    partly_written: Tag,
+    singly_written: Vec<Tag>,
 }
 
 impl OutputPorts {
-    pub fn new(ports: &Ports) -> Self {
-        let port = |connections: &[_]| OutputPort { written_through: Tag::NEVER, connections: connections.to_vec() };
-        Self(ports.outputs.iter().map(|(name, connections)| (name.clone(), port(connections))).collect())
+    pub fn new(ports: &Ports, allows_unconnected: bool) -> Self {
+        let port = |connections: &Vec<_>| OutputPort {
+            connections: connections.clone(),
+            written: Tag::NEVER,
+            partly_written: Tag::NEVER,
+            singly_written: Vec::new(),
+        };
+        let ports = ports.outputs.iter().map(|(name, connections)| (name.clone(), port(connections))).collect();
+        Self { ports, allows_unconnected }
     }
 
-    /// Takes the port's one word for `tag`, and says where that goes.
-    pub fn mark_written(&mut self, name: &str, tag: Tag) -> Result<&[PortConnection], String> {
-        let refuse = |why: &str| Err(format!("it wrote to {:?} at {tag}, {why}", quotable(name)));
-        let Some(port) = self.0.get_mut(name) else { return refuse("but has no output of that name") };
-        if tag < Tag::at(0) || tag.is_forever() {
-            return refuse("which is outside the run");
+    /// Takes a message for all of the port's connections, or for the one at `place`, and says where it goes.
+    pub fn send(&mut self, name: &str, place: Option<u32>, tag: Tag) -> Result<&[PortConnection], String> {
+        if self.allows_unconnected && place.is_none() && !self.ports.contains_key(name) {
+            check_tag(name, tag, Tag::NEVER)?;
+            return Ok(&[]);
         }
-        if tag <= port.written_through {
-            return refuse(&format!("but had settled that port through {}", port.written_through));
-        }
-        port.written_through = tag;
-        Ok(&port.connections)
+        let port = self.find(name, tag)?;
+        let Some(place) = place.map(|place| place as usize) else {
+            check_tag(name, tag, port.partly_written)?;
+            port.written = tag;
+            return Ok(&port.connections);
+        };
+        port.singly_written.resize(port.connections.len(), Tag::NEVER);
+        let written = port.singly_written.get_mut(place).ok_or_else(|| refusal(name, tag, "on no connection of it"))?;
+        check_tag(name, tag, (*written).max(port.partly_written.predecessor()))?;
+        *written = tag;
+        port.partly_written = tag;
+        Ok(&port.connections[place..=place])
     }
 
-    /// The first connection of the port of that name, or else of any port.
+    /// Takes an ABS, and gives the port's connections that have had no message at `tag`.
+    pub fn absent(&mut self, name: &str, tag: Tag) -> Result<impl Iterator<Item = &PortConnection>, String> {
+        let port = self.find(name, tag)?;
+        check_tag(name, tag, port.partly_written.predecessor())?;
+        port.written = tag;
+        let OutputPort { connections, singly_written, .. } = &*port;
+        let silent = connections.iter().enumerate().filter(move |&(place, _)| singly_written.get(place) != Some(&tag));
+        Ok(silent.map(|(_, connection)| connection))
+    }
+
+    /// The first connection of the port of that name, or else of any port. A write that goes nowhere has none.
     pub fn first_connection(&self, name: Option<&str>) -> Option<&PortConnection> {
-        let port = name.and_then(|name| self.0.get(name)).or_else(|| self.0.values().next())?;
+        let port = match name.and_then(|name| self.ports.get(name)) {
+            Some(port) => port,
+            None if self.allows_unconnected && name.is_some() => return None,
+            None => self.ports.values().next()?,
+        };
         port.connections.first()
     }
+
+    fn find(&mut self, name: &str, tag: Tag) -> Result<&mut OutputPort, String> {
+        let port = self.ports.get_mut(name).ok_or_else(|| refusal(name, tag, "but has no output of that name"))?;
+        check_tag(name, tag, port.written)?;
+        Ok(port)
+    }
+}
+
+fn check_tag(name: &str, tag: Tag, written: Tag) -> Result<(), String> {
+    if tag < Tag::at(0) || tag.is_forever() {
+        Err(refusal(name, tag, "which is outside the run"))
+    } else if tag <= written {
+        Err(refusal(name, tag, &format!("but had settled that port through {written}")))
+    } else {
+        Ok(())
+    }
+}
+
+fn refusal(name: &str, tag: Tag, why: &str) -> String {
+    format!("it wrote to {:?} at {tag}, {why}", quotable(name))
 }

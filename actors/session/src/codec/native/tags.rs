@@ -8,13 +8,14 @@ use tagline_core::Effects;
 use tagline_core::messages::{Batch, Control, Lease, Report, Start, ToSession};
 use tagline_core::payload::{COPY_LIMIT, Delivery, Grant, Item};
 use tagline_core::topology::Ports;
-use tagline_protocol::native::{self, FromClient, MAX_ENVELOPE, ToClient, quotable};
+use tagline_protocol::native::{self, Extras, FromClient, MAX_ENVELOPE, ToClient, quotable};
 use tagline_protocol::{Absent, Delay, Kind, MessageHeader, Tag, nanoseconds};
 
 use super::output_ports::OutputPorts;
 use super::write;
 use crate::codec::Context;
 use crate::codec::partial_bytes::PartialBytes;
+use crate::observations::Observations;
 
 /// The most that a `message` frame has besides its payload. An `absent` is shorter.
 const HEAD_ROOM: usize = 40;
@@ -24,18 +25,42 @@ const HEAD_ROOM: usize = 40;
 pub struct TagCodec {
     ports: Arc<Ports>,
     outputs: OutputPorts,
+    observations: Observations,
     has_started: bool,
     start_ns: i64,
     /// Nobody runs a tag beyond this, and a stock receiver would die of a message for one.
     stop: Tag,
+    /// Whether the run stops only at the last microstep of an instant.
+    stops_when_settled: bool,
     /// It waits while the client's input is unread, since a later one may replace it by then.
     deferred_dnet: Option<Tag>,
 }
 
+/// A message for all of a port's connections, or for the one at `place`.
+struct Write<'a> {
+    port: &'a str,
+    place: Option<u32>,
+    tag: Tag,
+    payload: &'a [u8],
+}
+
 impl TagCodec {
-    pub fn new(ports: Arc<Ports>) -> Self {
-        let outputs = OutputPorts::new(&ports);
-        Self { ports, outputs, has_started: false, start_ns: 0, stop: Tag::FOREVER, deferred_dnet: None }
+    pub fn new(ports: Arc<Ports>, extras: Extras, observations: Observations) -> Self {
+        Self {
+            outputs: OutputPorts::new(&ports, extras.declares_ports),
+            ports,
+            observations,
+            has_started: false,
+            start_ns: 0,
+            stop: Tag::FOREVER,
+            stops_when_settled: false,
+            deferred_dnet: None,
+        }
+    }
+
+    #[inline]
+    pub fn send_observations(&mut self, effects: &mut impl Effects) {
+        self.observations.flush(effects);
     }
 
     pub fn has_started(&self) -> bool {
@@ -55,7 +80,13 @@ impl TagCodec {
         match frame {
             FromClient::Net(tag) => context.report_net(self.absolute(tag), batch),
             FromClient::Ltc(tag) => context.report_ltc(self.absolute(tag), batch),
-            FromClient::Send(port, tag, payload) => self.send(port, tag, payload, buffer, batch, context)?,
+            FromClient::Send(port, tag, payload) => {
+                self.send(Write { port, place: None, tag, payload }, buffer, batch, context)?;
+            }
+            FromClient::SendTo(port, place, tag, payload) => {
+                self.send(Write { port, place: Some(place), tag, payload }, buffer, batch, context)?;
+            }
+            FromClient::Lag(lag_ns) => self.observations.note_lag(lag_ns),
             FromClient::Absent(port, tag) => self.declare_absent(port, tag, batch, context)?,
             FromClient::StopRequest(tag) => context.report_stop_request(self.stop_tag(tag)?, batch, effects),
             FromClient::StopReply(tag) => context.report_stop_reply(self.stop_tag(tag)?, effects),
@@ -106,32 +137,37 @@ impl TagCodec {
         tag.shifted(-self.start_ns)
     }
 
+    /// The first tag from `tag` on at which the run can stop.
+    fn next_stop(&self, tag: Tag) -> Tag {
+        if self.stops_when_settled { tag.end_of_instant() } else { tag }
+    }
+
     /// A stop at the end of time would never come, and nobody could ask for another.
     fn stop_tag(&self, tag: Tag) -> Result<Tag, String> {
-        let absolute = self.absolute(tag);
+        let absolute = self.absolute(self.next_stop(tag));
         if absolute.is_forever() {
             return Err(format!("it named {tag} as the stop tag, which no run can reach"));
         }
         Ok(absolute)
     }
 
-    /// Reports one message for each of the port's connections.
+    /// Reports one message for each connection that the write is for.
     fn send(
         &mut self,
-        port: &str,
-        tag: Tag,
-        payload: &[u8],
+        Write { port, place, tag, payload }: Write<'_>,
         buffer: Option<&Bytes>,
         batch: &mut Batch,
         context: &mut Context,
     ) -> Result<(), String> {
         let sent = self.absolute(tag);
-        let connections = self.outputs.mark_written(port, tag)?;
+        let connections = self.outputs.send(port, place, tag)?;
         if self.stop.is_forever() && connections.iter().any(|connection| sent.after(connection.delay).is_forever()) {
             let why = "would arrive after the year 2262, where logical time ends";
             return Err(format!("its message on {:?} {why}", quotable(port)));
         }
         context.check_payload_len(payload.len())?;
+        let receiver = place.and_then(|_| context.settings.names.get(connections[0].to.index()));
+        self.observations.note_write(port, receiver.map_or("", String::as_str), tag, payload);
         // All receivers share one copy of a large payload.
         let shared = match buffer {
             _ if payload.len() <= COPY_LIMIT => None,
@@ -145,8 +181,10 @@ impl TagCodec {
                 length: payload.len() as u32,
                 tag: sent.after(connection.delay),
             };
+            // A stock receiver has its own timeout, which allows no further microstep.
+            let stop = if connection.has_stock_end { Tag::at(self.stop.time_ns()) } else { self.stop };
             match &shared {
-                _ if header.tag > self.stop => batch.reports.push(Report::BeyondStop),
+                _ if header.tag > stop => batch.reports.push(Report::BeyondStop),
                 Some(shared) => context.report_large_message(header, shared.clone(), batch),
                 None => context.report_message(header, payload, batch),
             }
@@ -156,7 +194,7 @@ impl TagCodec {
 
     fn declare_absent(&mut self, port: &str, tag: Tag, batch: &mut Batch, context: &mut Context) -> Result<(), String> {
         let absolute = self.absolute(tag);
-        for connection in self.outputs.mark_written(port, tag)? {
+        for connection in self.outputs.absent(port, tag)? {
             if connection.delay == Delay::NONE {
                 context.report_absent(
                     Absent { port: connection.number, destination: connection.to, tag: absolute },
@@ -167,8 +205,10 @@ impl TagCodec {
         Ok(())
     }
 
-    fn start(&mut self, Start { start_ns, plan, .. }: Start, context: &mut Context, effects: &impl Effects) {
-        let stop = context.settings.stop_after.map(|after| Tag::at(nanoseconds(after)));
+    fn start(&mut self, start: Start, context: &mut Context, effects: &impl Effects) {
+        let Start { start_ns, plan, stops_when_settled, .. } = start;
+        self.stops_when_settled = stops_when_settled;
+        let stop = context.settings.stop_after.map(|after| self.next_stop(Tag::at(nanoseconds(after))));
         self.has_started = true;
         self.start_ns = start_ns;
         self.stop = stop.map_or(Tag::FOREVER, |stop| self.absolute(stop));

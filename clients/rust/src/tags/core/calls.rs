@@ -66,17 +66,32 @@ impl Core {
 
     /// Writes raw bytes, as a stock LF federate expects them. A port takes one write per tag.
     pub fn send_bytes(&mut self, port: &str, payload: &[u8]) -> Result<()> {
-        if self.phase == (Phase::Ending { may_write: false }) {
-            let reason = "the shutdown is over, or the run has no stop tag, so its receivers may have ended already";
-            return Err(Error::Misuse(reason));
-        }
-        self.require_event()?;
-        if !self.ports.claim(port, self.current, payload.len())? {
+        self.require_writing()?;
+        let has_settled = self.has_settled();
+        let output = self.ports.output(port, payload.len())?;
+        output.claim_all(port, self.current, has_settled)?;
+        if output.is_connected() {
+            self.note_output();
+        } else if !self.sends_results {
             return Ok(());
         }
-        self.grants.note_output(self.current);
-        self.reporter.note_output(self.current);
         self.write(&FromClient::Send(port, self.current, payload));
+        Ok(())
+    }
+
+    /// As [`send`](Self::send), on the one connection of the port that leads `to` a federate, such as a
+    /// message's sender. If several do, name the input too, as `federate.input`. Each takes one write per tag.
+    pub fn send_to(&mut self, port: &str, to: &str, value: &(impl Serialize + ?Sized)) -> Result<()> {
+        self.send_bytes_to(port, to, &message::encode(value)?)
+    }
+
+    /// As [`send_to`](Self::send_to), with raw bytes.
+    pub fn send_bytes_to(&mut self, port: &str, to: &str, payload: &[u8]) -> Result<()> {
+        self.require_writing()?;
+        let has_settled = self.has_settled();
+        let place = self.ports.output(port, payload.len())?.claim_one(port, to, self.current, has_settled)?;
+        self.note_output();
+        self.write(&FromClient::SendTo(port, place, self.current, payload));
         Ok(())
     }
 
@@ -90,14 +105,19 @@ impl Core {
         if period.is_zero() {
             return Err(Error::Misuse("a timer's period must be positive"));
         }
-        let first = self.check_future(self.after(offset))?;
+        let first = self.check_future(self.check_delay(offset, name)?)?;
         self.agenda.add_timer(first, Delay::from_after_ns(nanoseconds(period)), name.into());
         Ok(())
     }
 
     /// Schedules an event for this federate. No delay means the next microstep.
     pub fn schedule(&mut self, delay: Duration, name: &str, value: &(impl Serialize + ?Sized)) -> Result<()> {
-        self.schedule_at(self.after(delay), name, message::encode(value)?)
+        self.schedule_bytes(delay, name, message::encode(value)?)
+    }
+
+    /// As [`schedule`](Self::schedule), with a raw payload.
+    pub fn schedule_bytes(&mut self, delay: Duration, name: &str, payload: Vec<u8>) -> Result<()> {
+        self.schedule_at(self.check_delay(delay, name)?, name, payload)
     }
 
     /// Schedules an event with a raw payload, at a tag after the current one.
@@ -123,6 +143,31 @@ impl Core {
             self.write(&FromClient::StopRequest(tag));
         }
         Ok(())
+    }
+
+    /// Whether a further microstep would fall into the next nanosecond. Beyond the stop tag it is never reached.
+    fn has_settled(&self) -> bool {
+        self.tag() == self.tag().end_of_instant() && !self.is_stop_tag()
+    }
+
+    fn check_delay(&self, delay: Duration, name: &str) -> Result<Tag> {
+        if delay.is_zero() && self.has_settled() {
+            return Err(Error::Settled { name: name.into(), tag: self.current });
+        }
+        Ok(self.after(delay))
+    }
+
+    fn require_writing(&self) -> Result<()> {
+        if self.phase == (Phase::Ending { may_write: false }) {
+            let reason = "the shutdown is over, or the run has no stop tag, so its receivers may have ended already";
+            return Err(Error::Misuse(reason));
+        }
+        self.require_event()
+    }
+
+    fn note_output(&mut self) {
+        self.grants.note_output(self.current);
+        self.reporter.note_output(self.current);
     }
 
     /// Between events its promise has been sent, and nothing new may come before that.
