@@ -1,5 +1,6 @@
 //! HLA federations: scripted federates and the client library over sockets.
 
+mod edges;
 mod frames;
 mod library;
 mod membership;

@@ -61,6 +61,12 @@ impl Scripted {
         self
     }
 
+    /// Says that it waits for a message, and then says nothing more.
+    pub fn listen(&mut self) {
+        self.write(&FromClient::Hla(Request::Listen));
+        self.next_serial += 1;
+    }
+
     pub fn advance(&mut self, kind: Advance, time: Time) -> &mut Self {
         self.ask(Request::Advance { kind, time })
     }
