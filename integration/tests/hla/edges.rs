@@ -141,7 +141,7 @@ fn a_listener_that_nobody_is_left_to_answer_is_named_and_a_newcomer_may_still_se
     let mut logger = Scripted::join(&rti, "logger");
     Scripted::join(&rti, "plant").resign();
     logger.listen();
-    assert!(rti.await_log("\"logger\" waits for a message").contains("WARN"));
+    rti.await_log("WARN no federate that is present can go on, and no other is expected: \"logger\" waits for a message");
     Scripted::join(&rti, "visitor").send_text(None, "hello");
     logger.expect("~hello");
     assert!(Wire::try_join(rti.address, "plant", Role::Hla).is_ok());

@@ -17,7 +17,7 @@ use player::{Player, TOPICS};
 use tagline_client::hla::{Callback, Order, Request};
 use tagline_config::{Limits, Settings};
 use tagline_core::hla::HlaScheduler;
-use tagline_core::messages::{HlaInput, HlaJoin, HlaProtocol, ToSession};
+use tagline_core::messages::{HlaInput, HlaJoin, HlaProtocol, ToFederation, ToSession};
 use tagline_core::{Machine, SessionId};
 use tagline_protocol::FederateId;
 use tagline_protocol::hla::FederateHandle;
@@ -82,6 +82,9 @@ impl World {
     fn leave(&mut self, link: usize) {
         if let Some(player) = self.players[link].take() {
             self.checker.leave(&player.name);
+            self.tell(HlaInput::Leave { federate: player.id, resigned: true });
+            assert!(matches!(self.effects.federation.pop_back(), Some(ToFederation::Left { .. })));
+            self.effects.connections[link].mail.clear();
             self.tell(HlaInput::Remove(player.id));
         }
     }
