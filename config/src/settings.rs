@@ -37,6 +37,8 @@ pub struct Settings {
     pub port: u16,
     /// The time model, and how its bounds are worked out.
     pub scheduler: SchedulerKind,
+    /// Whether the run is an IEEE 1516 execution in float time. It is no key: the execution's creator decides.
+    pub float_time: bool,
     /// How federates with nothing to say are kept quiet.
     pub suppression: Suppression,
     /// What the others do when a federate is lost.
@@ -101,6 +103,7 @@ impl Default for Settings {
             results_ports: Vec::new(),
             status: None,
             stall_warning: Duration::from_secs(10),
+            float_time: false,
             clock: ClockSettings::default(),
             start_delay: Duration::from_secs(1),
             start_multiple: None,

@@ -33,7 +33,7 @@ pub struct Header {
 impl Header {
     /// What the times of tags are stored relative to.
     pub fn tag_origin(&self) -> i64 {
-        if self.unit == TimeUnit::Ticks { 0 } else { self.origin_ns }
+        if self.unit.is_hla() { 0 } else { self.origin_ns }
     }
 }
 
@@ -189,7 +189,9 @@ impl<R: Read> Reader<R> {
         let (federates, origin_ns) = (source.header_item(number)?, source.header_item(number)?);
         let unit = source.header_item(|bytes| {
             let word = name(bytes)?;
-            valid([TimeUnit::Nanoseconds, TimeUnit::Ticks].into_iter().find(|unit| unit.name() == word))
+            valid(
+                [TimeUnit::Nanoseconds, TimeUnit::Ticks, TimeUnit::Float].into_iter().find(|unit| unit.name() == word),
+            )
         })?;
         let count = source.header_item(|bytes| valid(Some(array_length(bytes)?).filter(|&n| n <= u16::MAX.into())))?;
         let names = (0..count).map(|_| source.header_item(name)).collect::<Result<_, _>>()?;

@@ -120,6 +120,10 @@ fn parse_time(flag: &str, text: &str, unit: TimeUnit) -> Result<i64, UsageError>
             parse_duration(text).map(tagline_protocol::nanoseconds).map_err(|error| error.to_string())
         }
         TimeUnit::Ticks => text.trim().parse().map_err(|_| format!("an HLA run counts whole ticks, not {text:?}")),
+        TimeUnit::Float => match text.trim().parse::<f64>() {
+            Ok(time) if time >= 0.0 => Ok(time.abs().to_bits().cast_signed()),
+            _ => Err(format!("this run's times are numbers from 0, not {text:?}")),
+        },
     };
     time.map_err(|problem| UsageError::Wrong(format!("{flag}: {problem}")))
 }

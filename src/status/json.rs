@@ -1,11 +1,9 @@
 //! The JSON bodies. Tags count from the start, as `[nanoseconds, microstep]` or `"forever"`.
 
-use std::time::Duration;
-
 use hyper::body::Bytes;
 use serde::{Serialize, Serializer};
 use tagline_core::status::{Blocker, FederateStatus, Reason, Snapshot, Wait};
-use tagline_protocol::{Delay, FederateId, Signal, SignalCounts, Tag};
+use tagline_protocol::{Delay, FederateId, Signal, SignalCounts, Tag, TimeUnit, nanoseconds};
 
 use super::snapshot_cache::View;
 
@@ -14,7 +12,7 @@ struct Why<'a> {
     stage: &'static str,
     stalled: bool,
     time_unit: &'static str,
-    logical_time: Option<u128>,
+    logical_time: Option<JsonTime>,
     explanation: Vec<String>,
     blockers: Vec<JsonBlocker<'a>>,
 }
@@ -94,20 +92,31 @@ struct Graph {
     zero_delay_cycles: Vec<Vec<u16>>,
 }
 
-struct JsonTag(Tag);
+struct JsonTag(Tag, TimeUnit);
 
 impl Serialize for JsonTag {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
             tag if tag.is_forever() => "forever".serialize(serializer),
-            tag => (tag.time_ns(), tag.microstep()).serialize(serializer),
+            tag => (JsonTime(tag.time_ns(), self.1), tag.microstep()).serialize(serializer),
         }
     }
 }
 
-impl From<Delay> for JsonTag {
-    fn from(delay: Delay) -> Self {
-        Self(Tag::at(0).after(delay))
+impl JsonTag {
+    fn of_delay(delay: Delay, unit: TimeUnit) -> Self {
+        Self(Tag::at(0).after(delay), unit)
+    }
+}
+
+struct JsonTime(i64, TimeUnit);
+
+impl Serialize for JsonTime {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self(bits, TimeUnit::Float) => f64::from_bits(bits.unsigned_abs()).serialize(serializer),
+            Self(time, _) => time.serialize(serializer),
+        }
     }
 }
 
@@ -130,7 +139,12 @@ pub fn status(view: &View) -> Bytes {
 
 pub fn graph(view: &View) -> Bytes {
     let topology = &view.snapshot.topology;
-    let inputs = |to: FederateId| topology.upstream(to).iter().map(move |edge| (edge.peer.0, to.0, edge.delay.into()));
+    let inputs = |to: FederateId| {
+        topology
+            .upstream(to)
+            .iter()
+            .map(move |edge| (edge.peer.0, to.0, JsonTag::of_delay(edge.delay, TimeUnit::Nanoseconds)))
+    };
     let cycles = topology.zero_delay_cycles().iter();
     encode(&Graph {
         version: view.graph_version,
@@ -144,7 +158,7 @@ fn explain(View { snapshot, explanation, .. }: &View) -> Why<'_> {
         stage: snapshot.stage.name(),
         stalled: explanation.is_stalled(),
         time_unit: snapshot.unit().name(),
-        logical_time: snapshot.logical_time().as_ref().map(Duration::as_nanos),
+        logical_time: snapshot.logical_time().map(|time| JsonTime(nanoseconds(time), snapshot.unit())),
         explanation: explanation.sentences(snapshot),
         blockers: explanation.blockers.iter().map(|root| blocker(snapshot, root)).collect(),
     }
@@ -192,7 +206,7 @@ fn last_sent(snapshot: &Snapshot, standing: &FederateStatus) -> Option<LastSent>
 
 fn wait(snapshot: &Snapshot, wait: &Wait) -> JsonWait {
     let (wanted, delay) = match wait.reason {
-        Reason::Grant { wanted, delay } => (wanted, Some(delay.into())),
+        Reason::Grant { wanted, delay } => (wanted, Some(JsonTag::of_delay(delay, snapshot.unit()))),
         Reason::Absent(tag) => (tag, None),
         Reason::Backlog | Reason::Start | Reason::Vote | Reason::Point(_) => (Tag::NEVER, None),
     };
@@ -200,7 +214,7 @@ fn wait(snapshot: &Snapshot, wait: &Wait) -> JsonWait {
 }
 
 fn tag(snapshot: &Snapshot, tag: Tag) -> Option<JsonTag> {
-    snapshot.start_ns.filter(|_| tag != Tag::NEVER).map(|start_ns| JsonTag(tag.since(start_ns)))
+    snapshot.start_ns.filter(|_| tag != Tag::NEVER).map(|start_ns| JsonTag(tag.since(start_ns), snapshot.unit()))
 }
 
 fn by_name<S: Serializer>(counts: &SignalCounts, serializer: S) -> Result<S::Ok, S::Error> {

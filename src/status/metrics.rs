@@ -36,11 +36,12 @@ pub fn render(View { snapshot, explanation, .. }: &View) -> Bytes {
     let overdue = explanation.blockers.iter().map(|blocker| blocker.overdue).max().unwrap_or_default();
     let lag_ns = snapshot.federates.iter().filter_map(|standing| snapshot.lag_ns(standing)).max();
     let backlog: usize = snapshot.federates.iter().map(FederateStatus::backlog_bytes).sum();
-    let (time_name, per_unit) = match snapshot.unit() {
-        TimeUnit::Nanoseconds => ("logical_time_seconds", 1e9),
-        TimeUnit::Ticks => ("logical_time_ticks", 1.0),
+    let time = snapshot.logical_time();
+    let (time_name, logical_time) = match snapshot.unit() {
+        TimeUnit::Nanoseconds => ("logical_time_seconds", time.map(|time| time.as_secs_f64())),
+        TimeUnit::Ticks => ("logical_time_ticks", time.map(|time| time.as_nanos() as f64)),
+        TimeUnit::Float => ("logical_time_ticks", time.map(|time| f64::from_bits(time.as_nanos() as u64))),
     };
-    let logical_time = snapshot.logical_time().map(|time| time.as_nanos() as f64 / per_unit);
     for (name, help, value) in [
         ("stalled", "1 once a blocker is overdue by stall_warning", Some(explanation.is_stalled().into())),
         ("overdue_seconds", "The longest that a blocker has been overdue", Some(overdue.as_secs_f64())),

@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
 
 use tagline_core::status::CLOCK_SLACK_NS;
-use tagline_protocol::{FederateId, Kind, Record, Tag, TimeUnit};
+use tagline_protocol::{FederateId, Kind, Record, Tag};
 
 use super::{Recording, Selection};
 
@@ -61,7 +61,7 @@ impl Holdups {
             wanted: Tag::FOREVER,
             last_net: Tag::NEVER,
             covered: Tag::NEVER,
-            outruns_clock: recording.unit() == TimeUnit::Ticks,
+            outruns_clock: recording.unit().is_hla(),
             last_holdup: None,
         };
         Self { accounts: vec![account; federates], window, connections: BTreeSet::new(), reporters: VecDeque::new() }

@@ -14,12 +14,13 @@ pub fn write_csv(recording: &mut Recording, mut selection: Selection, out: &mut 
         FederateId::all(recording.federates()).map(|id| inert(&recording.label(id)).into_owned()).collect();
     let mut table = csv::WriterBuilder::new().has_headers(false).from_writer(out);
     table.write_record(TITLES).map_err(std::io::Error::from)?;
+    let unit = recording.unit();
     selection.for_each(recording, |federate, record| {
         let direction = if record.kind.is_received() { "to_rti" } else { "from_rti" };
         let (time, microstep) = match record.tag {
             Tag::NEVER => (String::new(), None),
             tag if tag.is_forever() => ("forever".into(), None),
-            tag => (tag.time_ns().to_string(), Some(tag.microstep())),
+            tag => (unit.number(tag.time_ns()), Some(tag.microstep())),
         };
         let (destination, port) = record.peer.map(|peer| (peer.0, record.port)).unzip();
         let bytes = matches!(record.kind, Kind::MessageIn | Kind::MessageOut).then_some(record.bytes);

@@ -102,7 +102,8 @@ fn under_serve_a_federate_that_comes_again_is_kept_for_the_next_run() {
     let (a, b) = (join("A").unwrap(), join("B").unwrap());
     a.resign().unwrap();
     // The RTI closes A's connection before it has heard from the scheduler.
-    let refusal = (0..).map(|_| join("A").err().expect("it joined the old run").to_string()).find(|it| !it.contains("present"));
+    let refusal =
+        (0..).map(|_| join("A").err().expect("it joined the old run").to_string()).find(|it| !it.contains("present"));
     assert!(refusal.unwrap().contains("has already left this run"));
     b.resign().unwrap();
     server.await_log("run 1 completed");
@@ -116,7 +117,8 @@ fn barriers_with_different_labels_fail_the_run_and_are_named() {
     let _busy = Scripted::join(&rti, "C");
     a.ask(Request::Achieve("ready".into()));
     b.ask(Request::Achieve("Ready".into()));
-    let waits = ["\"A\" waits at the synchronisation point \"ready\"", "\"B\" waits at the synchronisation point \"Ready\""];
+    let waits =
+        ["\"A\" waits at the synchronisation point \"ready\"", "\"B\" waits at the synchronisation point \"Ready\""];
     assert!(a.await_dismissal().0.contains(waits[1]));
     rti.exit().assert_reports(1, &waits);
 }
@@ -141,7 +143,9 @@ fn a_listener_that_nobody_is_left_to_answer_is_named_and_a_newcomer_may_still_se
     let mut logger = Scripted::join(&rti, "logger");
     Scripted::join(&rti, "plant").resign();
     logger.listen();
-    rti.await_log("WARN no federate that is present can go on, and no other is expected: \"logger\" waits for a message");
+    rti.await_log(
+        "WARN no federate that is present can go on, and no other is expected: \"logger\" waits for a message",
+    );
     Scripted::join(&rti, "visitor").send_text(None, "hello");
     logger.expect("~hello");
     assert!(Wire::try_join(rti.address, "plant", Role::Hla).is_ok());
@@ -192,7 +196,8 @@ fn a_message_for_a_lost_federate_is_named_with_its_sender() {
 #[test]
 fn a_relay_that_is_slowed_slows_its_own_sender() -> Result<()> {
     let rti = hla_rti("camera; relay; viewer", "--set limits.backlog=1MiB");
-    let [mut camera, mut relay, mut viewer] = ["camera", "relay", "viewer"].map(|name| Federate::join(options(rti.address, name)).unwrap());
+    let [mut camera, mut relay, mut viewer] =
+        ["camera", "relay", "viewer"].map(|name| Federate::join(options(rti.address, name)).unwrap());
     camera.publish_in("raw", Order::Receive)?;
     relay.subscribe("raw")?;
     relay.publish("clean")?;

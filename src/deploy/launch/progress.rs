@@ -48,7 +48,7 @@ fn describe(snapshot: &Snapshot) -> String {
         return format!("{present} of {all} federates have joined");
     }
     let time = match snapshot.unit() {
-        TimeUnit::Ticks => snapshot.logical_time_text(),
+        TimeUnit::Ticks | TimeUnit::Float => snapshot.logical_time_text(),
         TimeUnit::Nanoseconds => snapshot.logical_time().map(|time| match snapshot.settings.stop_after {
             Some(stop) => format!("{:.3} s of {} s", time.min(stop).as_secs_f64(), stop.as_secs_f64()),
             None => format!("{:.3} s", time.as_secs_f64()),

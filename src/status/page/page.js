@@ -198,7 +198,7 @@ async function refresh() {
     graph.rewire(status.federates.length, wiring);
   }
   // An HLA federation declares no connections, so its arrows are the present waits.
-  if (status.time_unit === "ticks") graph.connections = arrowsOfWaits();
+  if (status.time_unit !== "ns") graph.connections = arrowsOfWaits();
   graph.draw();
 }
 

@@ -111,7 +111,11 @@ pub enum Reason {
 }
 
 pub fn time_unit(settings: &Settings) -> TimeUnit {
-    if settings.scheduler == SchedulerKind::Lbts { TimeUnit::Ticks } else { TimeUnit::Nanoseconds }
+    match settings.scheduler {
+        SchedulerKind::Lbts if settings.float_time => TimeUnit::Float,
+        SchedulerKind::Lbts => TimeUnit::Ticks,
+        _ => TimeUnit::Nanoseconds,
+    }
 }
 
 impl Snapshot {
@@ -147,7 +151,11 @@ impl Snapshot {
     /// The same, as in "10ms" or, for ticks, "10".
     pub fn logical_time_text(&self) -> Option<String> {
         let time = self.logical_time()?;
-        Some(if self.unit() == TimeUnit::Ticks { time.as_nanos().to_string() } else { format!("{time:?}") })
+        Some(if self.unit().is_hla() {
+            self.unit().number(tagline_protocol::nanoseconds(time))
+        } else {
+            format!("{time:?}")
+        })
     }
 
     pub fn unit(&self) -> TimeUnit {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tagline_protocol::{Delay, FederateId, Tag, TimeUnit};
+use tagline_protocol::{Delay, FederateId, Tag};
 
 use super::{Blocker, Cause, Explanation, FederateState, Reason, Snapshot, Stage, Wait};
 use crate::names;
@@ -109,7 +109,9 @@ impl Words<'_> {
         match wait.reason {
             Reason::Grant { wanted, delay } => {
                 let delay = match delay {
-                    _ if self.0.unit() == TimeUnit::Ticks => format!("lookahead {}", delay.after_ns().max(0)),
+                    _ if self.0.unit().is_hla() => {
+                        format!("lookahead {}", self.0.unit().number(delay.after_ns().max(0)))
+                    }
                     Delay::NONE => "no delay".into(),
                     Delay::MICROSTEP => "after one microstep".into(),
                     _ => format!("after {:?}", Duration::from_nanos(delay.after_ns().unsigned_abs())),

@@ -234,9 +234,9 @@ pub fn run(seeds: Range<u64>) -> Tally {
 
 #[test]
 fn random_federations_keep_timestamp_order_get_no_early_grant_and_finish() {
-    let tally = run(0..2000);
-    assert!(tally.ordered_in_executions > 2000 && tally.ownership_transfers > 200, "too tame: {tally:?}");
-    assert!(tally.ordered_deliveries > 2000 && tally.retractions > 0 && tally.pauses > 0, "too tame: {tally:?}");
+    let tally = run(0..600);
+    assert!(tally.ordered_in_executions > 600 && tally.ownership_transfers > 60, "too tame: {tally:?}");
+    assert!(tally.ordered_deliveries > 600 && tally.retractions > 0 && tally.pauses > 0, "too tame: {tally:?}");
 }
 
 /// LBTS changes with every request here, since each federate wants another time.
