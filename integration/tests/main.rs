@@ -29,5 +29,7 @@ mod status;
 mod stopping;
 mod trace;
 mod transients;
+mod verdicts;
 mod versions;
 mod violations;
+mod warnings;

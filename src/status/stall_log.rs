@@ -17,9 +17,9 @@ pub async fn keep(snapshots: Arc<SnapshotCache>, stall_warning: Duration) {
         tokio::time::sleep(period).await;
         let Some(view) = snapshots.view(period / 2).await else { return };
         let stalled = view.explanation.blockers.iter().filter(|blocker| blocker.stalled);
-        let heard = |federate: tagline_protocol::FederateId| view.snapshot.federates[federate.index()].line.heard;
-        let stalls: HashSet<_> =
-            stalled.map(|blocker| (blocker.federate, blocker.cause.name(), heard(blocker.federate))).collect();
+        let stalls: HashSet<_> = stalled
+            .map(|blocker| (blocker.federate, blocker.cause.name(), blocker.stall_began(&view.snapshot)))
+            .collect();
         if stalls.is_empty() {
             continue;
         }

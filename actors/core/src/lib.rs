@@ -22,9 +22,12 @@ pub mod suppression;
 pub mod topology;
 
 mod dirty_set;
+mod lifecycle;
+mod log_limiter;
 mod machine;
 mod sessions;
 
 pub use dirty_set::DirtySet;
+pub use log_limiter::LogLimiter;
 pub use machine::{AT_ONCE, Effects, Machine, Now};
 pub use messages::SessionId;

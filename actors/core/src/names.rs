@@ -11,6 +11,7 @@ pub fn name(settings: &Settings, federate: FederateId) -> String {
     with_name(federate, settings.names.get(federate.index()).map(String::as_str))
 }
 
+/// The same, for a name that does not come from the settings.
 pub fn with_name(federate: FederateId, name: Option<&str>) -> String {
     match name {
         Some(name) => format!("federate {federate} ({})", name.escape_debug()),
@@ -18,6 +19,7 @@ pub fn with_name(federate: FederateId, name: Option<&str>) -> String {
     }
 }
 
+/// Names the first few federates, and counts the rest.
 pub fn list(settings: &Settings, federates: &[FederateId]) -> String {
     list_by(federates, |federate| name(settings, federate))
 }
@@ -34,4 +36,13 @@ pub fn list_by<T: Clone>(federates: &[T], name: impl Fn(T) -> String) -> String 
 /// "1 federate" or "2 federates".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// What follows the name of a federate that has said nothing since its last round of clock synchronisation.
+pub fn clock_rounds_hint(settings: &Settings) -> String {
+    format!(
+        "proposed no start after {} of clock synchronisation, and may be waiting for more \
+         (exchanges-per-interval must equal the number compiled into it)",
+        count(settings.clock.exchanges as usize, "round")
+    )
 }

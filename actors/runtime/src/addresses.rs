@@ -186,16 +186,22 @@ impl Clocked for SharedAddresses {
     }
 }
 
-/// The effects of the Graph, which has an arbiter of its own and only ever answers the Federation.
+/// The effects of the Graph, which has an arbiter of its own and only answers those who ask it.
 pub struct GraphEffects {
     pub federation: Local<Membership>,
+    pub dnet: Local<Dnet>,
+    pub ndt: Local<Ndt>,
     pub clocks: Clocks,
 }
 
 impl Effects for GraphEffects {
     fn send(&mut self, mail: Mail) {
-        let Mail::Federation(input) = mail else { unreachable!("the Graph wrote to another actor") };
-        self.federation.do_send(ActorMessage(input));
+        match mail {
+            Mail::Federation(input) => self.federation.do_send(ActorMessage(input)),
+            Mail::Dnet(input) => self.dnet.do_send(ActorMessage(input)),
+            Mail::Ndt(input) => self.ndt.do_send(ActorMessage(input)),
+            _ => unreachable!("no other actor asks the Graph"),
+        }
     }
 
     fn now(&self) -> Now {

@@ -15,6 +15,7 @@ mod read_budget;
 mod read_gate;
 mod router;
 mod scheduler_factory;
+mod stranger_log;
 pub mod transport;
 
 use std::rc::Rc;
@@ -79,7 +80,7 @@ pub fn start(
 ) -> (Interrupter, Observer, Acceptor, impl Future<Output = (Conclusion, SignalCounts)>) {
     let clocks = Clocks::start();
     let (federation, dnet, ndt, monitor) = (Context::new(), Context::new(), Context::new(), Context::new());
-    let remote = GraphEffects { federation: federation.address(), clocks };
+    let remote = GraphEffects { federation: federation.address(), dnet: dnet.address(), ndt: ndt.address(), clocks };
     let (running, _) = watch::channel(());
     let graph = start_on_arbiter(&resources.graph, &running, || MachineActor::new(Graph, remote));
     let clock = resources.clock.map(|(socket, arbiter)| {

@@ -6,7 +6,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::addresses::SharedAddresses;
 use tagline_core::Effects;
-use tagline_core::status::Snapshot;
+use tagline_core::status::{IterationWatch, Snapshot};
 
 /// Asks a machine to add its part.
 pub struct Describe(pub Snapshot);
@@ -23,8 +23,10 @@ impl Observer {
     pub(super) fn start(settings: Arc<Settings>, effects: SharedAddresses) -> Self {
         let (observer, mut askers) = mpsc::channel::<oneshot::Sender<_>>(1);
         actix_rt::spawn(async move {
+            let mut iterations = IterationWatch::default();
             while let Some(asker) = askers.recv().await {
-                if let Some(snapshot) = gather(&settings, &effects).await {
+                if let Some(mut snapshot) = gather(&settings, &effects).await {
+                    iterations.observe(&mut snapshot);
                     // The asker may have given up.
                     drop(asker.send(snapshot));
                 }

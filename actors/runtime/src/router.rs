@@ -12,9 +12,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
-use tracing::warn;
+use tracing::debug;
 
 use crate::acceptor;
+use crate::stranger_log::StrangerLog;
 use crate::transport::Socket;
 
 /// The most that is read before the routes are asked again. Any usual first frame fits.
@@ -85,12 +86,13 @@ impl<R: Routes> Router<R> {
     pub async fn run(self, listener: TcpListener) {
         let router = Rc::new(self);
         let pending = Rc::new(RefCell::new(BTreeMap::new()));
+        let log = StrangerLog::new();
         for number in 0u64.. {
             let (stream, peer) = acceptor::next(&listener).await;
             let task = actix_rt::spawn({
-                let (router, pending) = (router.clone(), pending.clone());
+                let (router, pending, log) = (router.clone(), pending.clone(), log.clone());
                 async move {
-                    router.route_in_time(stream, peer).await;
+                    router.route_in_time(stream, peer, &log).await;
                     pending.borrow_mut().remove(&number);
                 }
             });
@@ -100,25 +102,38 @@ impl<R: Routes> Router<R> {
             if pending.len() > router.most_pending
                 && let Some((_, (oldest, peer))) = pending.pop_first()
             {
-                warn!("dropped the connection from {peer}: it was silent when limits.pending_handshakes was reached");
+                let reason = "it was silent when limits.pending_handshakes was reached";
+                log.warn(format_args!("dropped the connection from {peer}: {reason}"));
                 oldest.abort();
             }
         }
     }
 
-    async fn route_in_time(&self, stream: TcpStream, peer: SocketAddr) {
-        match timeout(self.patience, self.route(stream, peer)).await {
+    async fn route_in_time(&self, stream: TcpStream, peer: SocketAddr, log: &StrangerLog) {
+        match timeout(self.patience, self.route(stream, peer, log)).await {
             Ok(Ok(())) => {}
-            Ok(Err(error)) => warn!("dropped the connection from {peer} before it named a federation: {error}"),
-            Err(_) => warn!("dropped the connection from {peer}: it named no federation in {:?}", self.patience),
+            Ok(Err(error)) => {
+                log.warn(format_args!("dropped the connection from {peer} before it named a federation: {error}"))
+            }
+            Err(_) => log.warn(format_args!(
+                "dropped the connection from {peer}: it named no federation in {:?}",
+                self.patience
+            )),
         }
     }
 
-    async fn route(&self, stream: TcpStream, peer: SocketAddr) -> io::Result<()> {
+    async fn route(&self, stream: TcpStream, peer: SocketAddr, log: &StrangerLog) -> io::Result<()> {
         let mut socket = Socket::accept(stream, self.tls.as_ref(), self.dead_host_timeout)?;
         let mut greeting = Vec::new();
         loop {
-            socket.read_more(&mut greeting, GREETING_READ).await?;
+            match socket.read_more(&mut greeting, GREETING_READ).await {
+                // A health check does this.
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && greeting.is_empty() => {
+                    debug!("{peer} connected and closed without a word");
+                    return Ok(());
+                }
+                result => result?,
+            };
             match self.routes.route(&greeting) {
                 Ok(None) => {}
                 Ok(Some(target)) => {
@@ -126,7 +141,7 @@ impl<R: Routes> Router<R> {
                     return Ok(());
                 }
                 Err(Refusal { frame, reason }) => {
-                    warn!("refused the connection from {peer}: {reason}");
+                    log.warn(format_args!("refused the connection from {peer}: {reason}"));
                     socket.refuse(frame).await;
                     return Ok(());
                 }

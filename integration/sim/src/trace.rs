@@ -60,7 +60,7 @@ fn describe_input(world: &World, scenario: &Scenario, next: Move) -> Option<Stri
             letter => format!("  Scheduler reads {letter:?}"),
         },
         Move::Handle(Name::Federation) => match world.office.federation.front()? {
-            ToFederation::Built { purpose, .. } => format!("  Federation reads the topology for {purpose:?}"),
+            ToFederation::Graph(_) => "  Federation reads an answer from the Graph".into(),
             letter => format!("  Federation reads {letter:?}"),
         },
         Move::Settle(name @ (Name::Scheduler | Name::Dnet | Name::Ndt)) => format!("  {name:?} settles"),

@@ -119,6 +119,20 @@ fn lf_federates_are_routed_by_their_id_and_each_run_keeps_its_trace() {
 }
 
 #[test]
+fn strangers_cannot_fill_the_log_of_a_server() {
+    let project = Project::new(&lf("mine", &format!("secret = '{ID}'")));
+    let mut server = project.start("serve plant.toml --port 0");
+    let address = address_of(&mut server).parse().unwrap();
+    for _ in 0..300 {
+        crate::warnings::knock(address);
+    }
+    server.signal(Signal::TERM);
+    let exit = server.exit();
+    exit.assert_reports(0, &["left out", "refused the connection"]);
+    assert!(exit.log.lines().count() < 150, "{}", exit.log);
+}
+
+#[test]
 fn a_run_that_cannot_start_leaves_no_file() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let keys = format!("secret = '{ID}'\ntrace = 't'\nrecord = 'r'\nstatus = '{}'", taken.local_addr().unwrap());

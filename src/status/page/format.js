@@ -16,6 +16,7 @@ const CAUSES = {
   not_joined: "not joined",
   sync_point: "not at the point",
   stop_vote: "owes a vote",
+  endless_iteration: "iterates without end",
 };
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 

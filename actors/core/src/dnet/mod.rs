@@ -10,11 +10,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::messages::{Activity, Control, Mail, Sender, SuppressionInput, ToSession};
 use source::Source;
 use tagline_protocol::{FederateId, Tag};
 
-use crate::suppression::DownstreamNeeds;
+use crate::messages::{Activity, Control, Mail, Sender, SuppressionInput, Suppressor, ToSession};
+use crate::suppression::{DownstreamNeeds, TagToPass, Watch};
 use crate::topology::{Edge, Topology};
 use crate::{DirtySet, Effects, Machine, SessionId};
 
@@ -22,122 +22,191 @@ use crate::{DirtySet, Effects, Machine, SessionId};
 const SINK_THRESHOLD: Tag = Tag::at(i64::MAX - 1);
 
 #[derive(Clone, Debug, Default)]
-struct Entry {
-    /// A need of its own at or beyond this is withheld by nobody.
+struct DnetFederate {
+    /// No quiet sender stands in the way of a need of its own at or beyond this tag.
     safe_from: Option<Tag>,
+    /// Present once it has reported as a sender.
     source: Option<Box<Source>>,
+    /// The instance that has been sent [`SINK_THRESHOLD`].
     quieted_sink: Option<SessionId>,
     /// Chatty senders that may be quieted once its need has moved on.
-    in_line: Vec<FederateId>,
+    waiting_senders: Vec<FederateId>,
 }
 
-#[derive(Clone, Debug, Default)]
+/// Decides which DNETs to send.
+#[derive(Clone, Debug)]
 pub struct Dnet {
-    audience: DownstreamNeeds,
-    entries: Vec<Entry>,
-    touched: DirtySet,
+    needs: DownstreamNeeds,
+    federates: Vec<DnetFederate>,
+    dirty: DirtySet,
+    /// When each lowered threshold that is still unanswered is to be sent again.
     repeats: BTreeSet<(Duration, FederateId)>,
 }
 
-impl Dnet {
-    fn rewire(&mut self, topology: Arc<Topology>) {
-        if self.entries.is_empty() {
-            self.entries = vec![Entry::default(); topology.federate_count()];
-            self.touched = DirtySet::new(topology.federate_count());
+impl Default for Dnet {
+    fn default() -> Self {
+        Self {
+            needs: DownstreamNeeds::new(Suppressor::Dnet),
+            federates: Vec::new(),
+            dirty: DirtySet::default(),
+            repeats: BTreeSet::new(),
         }
-        for (federate, entry) in topology.federates().zip(&mut self.entries) {
-            entry.safe_from = None;
+    }
+}
+
+impl Dnet {
+    fn set_topology(&mut self, topology: Arc<Topology>, effects: &mut impl Effects) {
+        self.federates.resize_with(topology.federate_count(), DnetFederate::default);
+        for federate in topology.federates() {
+            self.federates[federate.index()].safe_from = None;
             // Its threshold was worked out for other paths.
-            if let Some(source) = entry.source.as_mut().filter(|source| source.ceiling > Tag::NEVER) {
-                source.doubt();
-                self.touched.mark(federate);
+            if self.federates[federate.index()].source.as_ref().is_some_and(|source| source.last_dnet() > Tag::NEVER) {
+                self.recheck(federate);
             }
         }
-        self.audience.rewire(topology);
+        self.needs.set_topology(topology, effects);
     }
 
-    fn hear(&mut self, Sender { federate, session_id, native, net, stats }: Sender) {
-        let slot = &mut self.entries[federate.index()].source;
-        slot.take_if(|source| source.session_id != session_id);
-        let source = slot.get_or_insert_with(|| Box::new(Source::new(session_id, native)));
-        if let Some((due, _)) = source.repeat {
+    /// Has a sender's threshold held against all the needs downstream again.
+    fn recheck(&mut self, sender: FederateId) {
+        if let Some(source) = &mut self.federates[sender.index()].source {
+            source.request_recheck();
+            self.dirty.mark(sender);
+        }
+    }
+
+    fn handle_report(&mut self, Sender { federate, session_id, native, net, stats }: Sender) {
+        let slot = &mut self.federates[federate.index()].source;
+        if let Some(due) = slot.as_ref().and_then(|source| source.repeat_due()) {
             self.repeats.remove(&(due, federate));
         }
-        source.hear(net, stats);
-        self.touched.mark(federate);
+        let source = match slot {
+            Some(source) if source.session_id == session_id => source,
+            _ => slot.insert(Box::new(Source::new(session_id, native))),
+        };
+        source.handle_report(net, stats);
+        self.dirty.mark(federate);
     }
 
-    fn note_need(&mut self, federate: FederateId, need: Option<Tag>) {
-        self.audience.set_need(federate, need);
-        while let Some(sender) = self.entries[federate.index()].in_line.pop() {
-            self.entries[sender.index()].source.iter_mut().for_each(|source| source.in_line = false);
-            self.touched.mark(sender);
+    fn handle_need(&mut self, federate: FederateId, need: Option<Tag>) {
+        self.needs.set_need(federate, need);
+        while let Some(sender) = self.federates[federate.index()].waiting_senders.pop() {
+            if let Some(source) = &mut self.federates[sender.index()].source {
+                source.is_waiting = false;
+            }
+            self.dirty.mark(sender);
         }
-        let known_safe = self.entries[federate.index()].safe_from;
+        let known_safe = self.federates[federate.index()].safe_from;
         let Some(need) = need.filter(|&need| known_safe.is_some_and(|safe| need < safe)) else { return };
         let mut safe_from = None;
-        for &Edge { peer, delay } in self.audience.watchers(federate) {
-            let Some(source) = self.entries[peer.index()].source.as_mut().filter(|s| s.may_be_quiet()) else {
+        for &Edge { peer, delay } in self.needs.watchers(federate) {
+            let Some(source) = self.federates[peer.index()].source.as_mut().filter(|it| it.may_be_quiet()) else {
                 continue;
             };
-            safe_from = safe_from.max(Some(source.ceiling.after(delay)));
+            safe_from = safe_from.max(Some(source.last_dnet().after(delay)));
             if source.await_beyond(need.before(delay)) {
-                self.touched.mark(peer);
+                self.dirty.mark(peer);
             }
         }
-        self.entries[federate.index()].safe_from = safe_from;
+        self.federates[federate.index()].safe_from = safe_from;
     }
 
-    fn try_to_quiet(&mut self, federate: FederateId, source: &mut Source) -> Option<Tag> {
-        // A downstream that has yet to say what it needs next would only undo the threshold.
-        let beyond_net = |least: Tag, (downstream, hurdle): (FederateId, Option<Tag>)| {
-            hurdle.filter(|&tag| tag > source.net).map(|tag| tag.min(least)).ok_or(downstream)
-        };
-        // The direct ones mostly settle it, which saves finding and storing the paths to all the others.
-        // They can err on the chatty side, where another path is shorter.
-        let direct = || self.audience.direct_hurdles(federate).try_fold(Tag::FOREVER, beyond_net);
-        let unneeded = match (!self.audience.is_cheap(federate)).then(direct) {
-            Some(refusal) if !refusal.is_ok_and(|unneeded| source.is_worth_raising(unneeded)) => refusal,
-            _ => {
-                self.audience.enrol(federate).then_some(())?;
-                self.audience.hurdles(federate).try_fold(Tag::FOREVER, beyond_net)
+    fn quiet_sink(&mut self, federate: FederateId, session_id: SessionId, effects: &mut impl Effects) {
+        let quieted = &mut self.federates[federate.index()].quieted_sink;
+        if *quieted != Some(session_id) {
+            *quieted = Some(session_id);
+            send(session_id, SINK_THRESHOLD, effects);
+        }
+    }
+
+    /// A higher threshold for a chatty sender, if one is worth sending.
+    fn raise_threshold(&mut self, federate: FederateId, source: &mut Source) -> Option<Tag> {
+        // Where many senders are watched already, the direct downstreams get the first word. They mostly rule a
+        // threshold out, which saves storing the paths to all the others.
+        if !self.needs.is_cheap_to_watch(federate) {
+            match unneeded_through(source.net(), self.needs.direct_tags_to_pass(federate)) {
+                Ok(unneeded) if source.is_worth_raising(unneeded) => {}
+                Ok(_) => return None,
+                Err(downstream) => {
+                    self.wait_for(downstream, federate, source);
+                    return None;
+                }
             }
-        };
-        match unneeded {
+        }
+        if self.needs.watch(federate) != Watch::Active {
+            return None;
+        }
+        match unneeded_through(source.net(), self.needs.tags_to_pass(federate)) {
             Ok(unneeded) => source.raise(unneeded),
             Err(downstream) => {
-                if !std::mem::replace(&mut source.in_line, true) {
-                    self.entries[downstream.index()].in_line.push(federate);
-                }
+                self.wait_for(downstream, federate, source);
                 None
             }
         }
     }
 
-    fn attend(&mut self, federate: FederateId, effects: &mut impl Effects) {
-        let Some(mut source) = self.entries[federate.index()].source.take() else { return };
-        let raised = if source.is_chatty() { self.try_to_quiet(federate, &mut source) } else { None };
-        let in_doubt = source.take_doubt();
-        if in_doubt && !self.audience.enrol(federate) {
-            source.withdraw();
-        } else if in_doubt {
-            self.audience
-                .hurdles(federate)
-                .filter_map(|(_, hurdle)| hurdle)
-                .for_each(|hurdle| _ = source.await_beyond(hurdle));
+    /// Has `sender` looked at again when the need of `downstream` changes.
+    fn wait_for(&mut self, downstream: FederateId, sender: FederateId, source: &mut Source) {
+        if !source.is_waiting {
+            source.is_waiting = true;
+            self.federates[downstream.index()].waiting_senders.push(sender);
         }
-        if raised.is_some() || in_doubt {
-            for edge in self.audience.reach(federate) {
-                let safe_from = &mut self.entries[edge.peer.index()].safe_from;
-                *safe_from = (*safe_from).max(Some(source.ceiling.after(edge.delay)));
+    }
+
+    /// Finds the needs that a sender's threshold stands in the way of.
+    fn check_threshold(&mut self, federate: FederateId, source: &mut Source) {
+        match self.needs.watch(federate) {
+            Watch::Active => {
+                for tag in self.needs.tags_to_pass(federate).filter_map(|(_, tag)| tag) {
+                    source.await_beyond(tag);
+                }
+                self.guard_downstreams(federate, source.last_dnet());
             }
+            // The Graph's answer brings another check.
+            Watch::Pending => {}
+            Watch::NoRoom => source.withdraw(),
+        }
+    }
+
+    /// Makes sure that any need which a sender's threshold would hold up is noticed.
+    fn guard_downstreams(&mut self, sender: FederateId, threshold: Tag) {
+        for edge in self.needs.reach(sender) {
+            let safe_from = &mut self.federates[edge.peer.index()].safe_from;
+            *safe_from = (*safe_from).max(Some(threshold.after(edge.delay)));
+        }
+    }
+
+    /// Raises or lowers a sender's threshold, if either is due.
+    fn update(&mut self, federate: FederateId, effects: &mut impl Effects) {
+        let Some(mut source) = self.federates[federate.index()].source.take() else { return };
+        let raised = if source.is_chatty() { self.raise_threshold(federate, &mut source) } else { None };
+        if let Some(threshold) = raised {
+            self.guard_downstreams(federate, threshold);
+        }
+        if source.take_recheck() {
+            self.check_threshold(federate, &mut source);
         }
         if let Some(threshold) = raised.or_else(|| source.lower(|| effects.now())) {
             send(source.session_id, threshold, effects);
         }
-        self.repeats.extend(source.repeat.map(|(due, _)| (due, federate)));
-        self.entries[federate.index()].source = Some(source);
+        if let Some(due) = source.repeat_due() {
+            self.repeats.insert((due, federate));
+        }
+        self.federates[federate.index()].source = Some(source);
     }
+}
+
+/// The tag up to which nobody needs the NETs of a sender whose last was for `net`. Fails with a downstream that needs
+/// the very next one, or that has yet to say what it needs and so might undo a threshold at once.
+fn unneeded_through(net: Tag, tags_to_pass: impl Iterator<Item = TagToPass>) -> Result<Tag, FederateId> {
+    let mut least = Tag::FOREVER;
+    for (downstream, tag) in tags_to_pass {
+        match tag {
+            Some(tag) if tag > net => least = least.min(tag),
+            _ => return Err(downstream),
+        }
+    }
+    Ok(least)
 }
 
 fn send(session_id: SessionId, threshold: Tag, effects: &mut impl Effects) {
@@ -147,18 +216,20 @@ fn send(session_id: SessionId, threshold: Tag, effects: &mut impl Effects) {
 impl Machine for Dnet {
     type Input = SuppressionInput;
 
-    fn handle(&mut self, news: SuppressionInput, effects: &mut impl Effects) {
-        let changes = match news {
-            SuppressionInput::TopologyChanged(topology) => return self.rewire(topology),
-            SuppressionInput::Activity(changes) => changes,
-        };
-        for change in changes {
-            match change {
-                Activity::Sender(sender) => self.hear(sender),
-                Activity::Need { federate, need } => self.note_need(federate, need),
-                Activity::ChattySink { federate, session_id } => {
-                    if self.entries[federate.index()].quieted_sink.replace(session_id) != Some(session_id) {
-                        send(session_id, SINK_THRESHOLD, effects);
+    fn handle(&mut self, input: SuppressionInput, effects: &mut impl Effects) {
+        match input {
+            SuppressionInput::TopologyChanged(topology) => self.set_topology(topology, effects),
+            SuppressionInput::Reach(answer) => {
+                for sender in self.needs.store_reach(answer) {
+                    self.recheck(sender);
+                }
+            }
+            SuppressionInput::Activity(changes) => {
+                for change in changes {
+                    match change {
+                        Activity::Sender(sender) => self.handle_report(sender),
+                        Activity::Need { federate, need } => self.handle_need(federate, need),
+                        Activity::ChattySink { federate, session_id } => self.quiet_sink(federate, session_id, effects),
                     }
                 }
             }
@@ -168,12 +239,13 @@ impl Machine for Dnet {
     fn settle(&mut self, effects: &mut impl Effects) {
         while let Some(&(_, federate)) = self.repeats.first().filter(|&&(due, _)| due <= effects.now().uptime) {
             self.repeats.pop_first();
-            self.touched.mark(federate);
+            self.dirty.mark(federate);
         }
-        for index in 0..self.touched.listed().len() {
-            self.attend(self.touched.listed()[index], effects);
+        for index in 0..self.dirty.listed().len() {
+            self.update(self.dirty.listed()[index], effects);
         }
-        self.touched.clear();
+        self.dirty.clear();
+        self.needs.settle(effects);
     }
 
     fn deadline(&self) -> Option<Duration> {

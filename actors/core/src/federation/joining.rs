@@ -1,139 +1,181 @@
-//! Who may take which seat, and where its peers find it.
+//! From a federate's claim of an id to its proposal of a start.
 
-use crate::messages::{CloseReason, Control, Declaration, Ending, Mail, PeerAddress, ToSession};
-use std::net::Ipv4Addr;
+use std::sync::Arc;
 
 use tagline_config::ClockSyncMode;
-use tagline_protocol::{ClockSync, FederateId};
+use tagline_protocol::{ClockSync, FederateId, Tag};
 use tracing::{debug, warn};
 
-use super::guest::{Guest, State};
-use super::stop::Vote;
-use super::{Federation, Stage};
+use super::instance::{Instance, Proposal};
+use super::slots::{Role, SlotState};
+use super::{Federation, peers};
+use crate::messages::{CloseReason, Control, Declaration, Mail, NativeNode, Newcomer, SessionEvent, ToSession};
+use crate::sessions::Endpoints;
 use crate::{Effects, SessionId};
 
-impl Federation {
-    pub(super) fn open(&mut self, session_id: SessionId, guest: Guest, effects: &mut impl Effects) {
-        let limits = self.settings.limits;
-        self.guests.insert(session_id, Box::new(guest));
-        self.strangers.insert(session_id);
-        self.set_deadline(session_id, Some(effects.now().uptime.saturating_add(limits.handshake_timeout)));
-        if matches!(self.stage, Stage::Closing(_) | Stage::Over) {
-            effects.send(Mail::Session(session_id, ToSession::Close));
-        }
-        // The oldest makes way, so that silent connections cannot keep a federate out.
-        let seated = self.guests.len() - self.strangers.len();
-        let room = self.seats.len().saturating_sub(seated) + limits.pending_handshakes as usize;
-        if self.strangers.len() > room.max(1)
-            && let Some(oldest) = self.strangers.pop_first()
-        {
-            if !self.guests[&oldest].dismissed {
-                let reason = "it had not identified itself when limits.pending_handshakes was reached";
-                self.depart(oldest, Ending::Error(reason.into()), false, effects);
-            }
-            effects.send(Mail::Session(oldest, ToSession::Close));
-        }
-    }
+/// How many characters of an unknown name the log shows.
+const SHOWN_NAME_CHARS: usize = 400;
 
-    pub(super) fn claim(
+impl Federation {
+    /// A stock federate asks for an id.
+    pub(super) fn claim_id(
         &mut self,
         session_id: SessionId,
+        endpoints: Endpoints,
         federate: FederateId,
         transient: bool,
-        admit: ToSession,
         effects: &mut impl Effects,
     ) {
-        let gathering = self.stage == Stage::Gathering;
-        let has_transients = self.settings.transients > 0 || self.known_transients > 0;
-        let stopping = self.vote != Vote::None || matches!(self.stage, Stage::Closing(_) | Stage::Over);
-        let seat = &mut self.seats[federate.index()];
-        let taken = (CloseReason::IdTaken, "that id is taken");
-        let refusal = match seat.state {
-            _ if !gathering && !has_transients => Some((CloseReason::FederationComplete, "the federation is complete")),
-            _ if stopping => Some((CloseReason::TooLate, "the federation is stopping")),
-            State::Vacant | State::Deserted { .. } if gathering => None,
-            State::Vacant if transient && seat.transient => None,
-            State::Running(_) | State::Leaving { .. } if transient && seat.transient => seat.successor.map(|_| taken),
-            State::Vacant | State::Deserted { .. } | State::Gone => {
+        let role = if transient { Role::Transient } else { Role::Persistent };
+        if self.claim(federate, role, Instance::new(session_id, endpoints), effects) {
+            effects.send(Mail::Session(session_id, ToSession::Admit(federate, Arc::default())));
+        }
+    }
+
+    /// A native federate asks for a name.
+    pub(super) fn claim_name(
+        &mut self,
+        session_id: SessionId,
+        endpoints: Endpoints,
+        name: &str,
+        effects: &mut impl Effects,
+    ) {
+        let Some(federate) = self.directory.id(name) else {
+            let who = format!("{:?}", format!("{name:.SHOWN_NAME_CHARS$}"));
+            let reason = "the federation has no federate of that name";
+            return self.sessions.refuse(session_id, &who, CloseReason::UnknownFederate, reason, effects);
+        };
+        if self.claim(federate, Role::Persistent, Instance::new(session_id, endpoints), effects) {
+            effects.send(Mail::Session(session_id, ToSession::Admit(federate, self.directory.ports(federate))));
+        }
+    }
+
+    /// Returns whether the instance got the id.
+    fn claim(&mut self, federate: FederateId, role: Role, instance: Instance, effects: &mut impl Effects) -> bool {
+        let Some((cause, reason)) = self.refusal(federate, role) else {
+            self.sessions.identify(instance.session_id, federate);
+            self.slots.claim(federate, role, instance);
+            return true;
+        };
+        self.sessions.refuse(instance.session_id, &self.name(federate), cause, reason, effects);
+        if role == Role::Persistent && self.slots[federate].role == Role::AssumedTransient {
+            // The scheduler goes on treating the id as that of an absent transient.
+            self.slots.set_role(federate, Role::Transient);
+            let reason = "it is persistent, but the run had started without it, taking its id for a transient's; \
+                          `transients` (-nt) is too high";
+            self.lose(federate, reason.into(), effects);
+        }
+        false
+    }
+
+    fn refusal(&self, federate: FederateId, role: Role) -> Option<(CloseReason, &'static str)> {
+        const TAKEN: (CloseReason, &str) = (CloseReason::IdTaken, "that id is taken");
+        let slot = &self.slots[federate];
+        let is_gathering = self.start.is_gathering();
+        if !is_gathering && self.settings.transients == 0 && self.slots.transients() == 0 {
+            return Some((CloseReason::FederationComplete, "the federation is complete"));
+        }
+        if self.vote.has_begun() {
+            return Some((CloseReason::TooLate, "the federation is stopping"));
+        }
+        let may_return = role == Role::Transient && slot.is_transient();
+        match slot.state {
+            SlotState::Vacant | SlotState::ResignedBeforeStart if is_gathering => None,
+            SlotState::Vacant if may_return => None,
+            SlotState::Running(_) | SlotState::Leaving(_) if may_return && slot.successor.is_none() => None,
+            SlotState::Vacant | SlotState::ResignedBeforeStart | SlotState::Gone => {
                 Some((CloseReason::TooLate, "only a transient federate can join after the start"))
             }
-            _ => Some(taken),
-        };
-        if let Some((rejection, reason)) = refusal {
-            return self.refuse(session_id, &self.name(federate), rejection, reason, effects);
+            _ => Some(TAKEN),
         }
-        match seat.state {
-            State::Running(_) | State::Leaving { .. } => seat.successor = Some(session_id),
-            State::Deserted { .. } => (self.persistent, seat.state) = (self.persistent - 1, State::Joining(session_id)),
-            _ => seat.state = State::Joining(session_id),
-        }
-        self.known_transients = self.known_transients + usize::from(transient) - usize::from(seat.transient);
-        seat.transient = transient;
-        self.strangers.remove(&session_id);
-        self.guests.entry(session_id).and_modify(|guest| guest.federate = Some(federate));
-        effects.send(Mail::Session(session_id, admit));
     }
 
-    pub(super) fn refuse(
+    /// Takes what an admitted federate says about itself and asks about its peers.
+    pub(super) fn handle_join_event(
         &mut self,
-        session_id: SessionId,
-        who: &str,
-        rejection: CloseReason,
-        reason: &str,
-        effects: &mut impl Effects,
-    ) {
-        warn!("refused {who} from {}: {reason}", self.guests[&session_id].peer);
-        self.dismiss(session_id, Some((rejection, &format!("{who} cannot join: {reason}"))), effects);
-    }
-
-    pub(super) fn declare(
-        &mut self,
-        session_id: SessionId,
         federate: FederateId,
-        declared: Declaration,
+        session_id: SessionId,
+        event: SessionEvent,
         effects: &mut impl Effects,
     ) {
-        debug!("{} joined from {}", self.name(federate), self.guests[&session_id].peer);
-        if declared.clock != ClockSync::Off && self.settings.clock.sync == ClockSyncMode::Off {
-            warn!("{} expects clock synchronisation, and will hang under -c off; try -c init", self.name(federate));
-        }
-        self.set_deadline(session_id, None);
-        self.guests.entry(session_id).and_modify(|guest| guest.declaration = Some(declared));
-        if self.seats[federate.index()].successor == Some(session_id) {
-            self.signal(federate, Control::MakeWay, effects);
-        }
-    }
-
-    pub(super) fn answer_query(&mut self, session_id: SessionId, target: FederateId, effects: &mut impl Effects) {
-        let seat = &self.seats[target.index()];
-        // A transient is dialled only once it runs. Its senders are told when that is.
-        let reachable = !seat.transient || matches!(seat.state, State::Running(_));
-        let listener = seat.state.session_id().filter(|_| reachable).map(|session_id| &self.guests[&session_id]);
-        let port = listener.and_then(|listener| listener.port);
-        let ip = listener.map_or(Ipv4Addr::UNSPECIFIED, |listener| listener.ip_for(&self.guests[&session_id]));
-        self.guests.entry(session_id).and_modify(|guest| guest.unanswered = port.is_none().then_some(target));
-        effects.send(Mail::Session(session_id, ToSession::Control(Control::Address(PeerAddress { ip, port }))));
-    }
-
-    pub(super) fn propose(&mut self, session_id: SessionId, federate: FederateId, effects: &mut impl Effects) {
-        let seat = &mut self.seats[federate.index()];
-        if seat.state != State::Joining(session_id) {
-            // A successor's proposal counts once its predecessor has left.
-            return;
-        }
-        if self.stage != Stage::Gathering && (!seat.transient || self.vote != Vote::None) {
-            return self.turn_away(session_id, "it proposed a start too late", effects);
-        }
-        seat.state = State::Proposed(session_id);
-        seat.neighbours = self.guests[&session_id].declaration.as_ref().map(|declared| declared.neighbours.clone());
-        self.persistent += usize::from(!seat.transient);
-        if self.stage != Stage::Gathering {
-            self.queue_transient(session_id, federate, effects);
+        let Some(instance) = self.slots.instance_mut(federate, session_id) else { return };
+        match event {
+            SessionEvent::Declared(declaration) => self.declare(federate, session_id, declaration, effects),
+            SessionEvent::Advertise(port) => instance.port = port,
+            SessionEvent::Query(target) => self.answer_query(federate, session_id, target, effects),
+            SessionEvent::SendsToTransient(target) => {
+                // The transient may have started since the sender's query was answered.
+                if instance.unanswered_query == Some(target) {
+                    peers::give_address(&self.slots, federate, target, Tag::at(self.start.time_ns()), effects);
+                }
+                self.slots.add_sender(target, federate);
+            }
+            SessionEvent::Propose { proposal: tag, typescript } => {
+                let clock_offset_ns = tag.time_ns().saturating_sub(effects.now().wall_ns);
+                instance.proposal =
+                    Some(Proposal { tag, clock_offset_ns, may_be_typescript: typescript, native: None });
+                self.accept_proposal(federate, effects);
+            }
+            SessionEvent::ProposeNative(dependencies) => {
+                let native = Some(Arc::new(NativeNode { ports: self.directory.ports(federate), dependencies }));
+                let tag = Tag::at(effects.now().wall_ns);
+                instance.proposal = Some(Proposal { tag, clock_offset_ns: 0, may_be_typescript: false, native });
+                self.accept_proposal(federate, effects);
+            }
+            _ => {}
         }
     }
 
-    pub(super) fn turn_away(&mut self, session_id: SessionId, reason: &str, effects: &mut impl Effects) {
-        self.dismiss(session_id, Some((CloseReason::TooLate, reason)), effects);
-        self.depart(session_id, Ending::Error(reason.into()), false, effects);
+    fn declare(
+        &mut self,
+        federate: FederateId,
+        session_id: SessionId,
+        declaration: Declaration,
+        effects: &mut impl Effects,
+    ) {
+        let name = self.name(federate);
+        if declaration.clock != ClockSync::Off && self.settings.clock.sync == ClockSyncMode::Off {
+            warn!("{name} expects clock synchronisation, and will hang under -c off; try -c init");
+        }
+        self.sessions.finish_handshake(session_id);
+        if let Some(instance) = self.slots.instance_mut(federate, session_id) {
+            debug!("{name} joined from {}", instance.endpoints.peer);
+            instance.declaration = Some(declaration);
+        }
+        if self.slots[federate].is_successor(session_id) {
+            self.slots.signal(federate, Control::MakeWay, effects);
+        }
+    }
+
+    fn answer_query(
+        &mut self,
+        federate: FederateId,
+        session_id: SessionId,
+        target: FederateId,
+        effects: &mut impl Effects,
+    ) {
+        let Some(asker) = self.slots.instance(federate, session_id) else { return };
+        let address = peers::address(&self.slots, asker, target);
+        effects.send(Mail::Session(session_id, ToSession::Control(Control::Address(address))));
+        if let Some(asker) = self.slots.instance_mut(federate, session_id) {
+            asker.unanswered_query = address.port.is_none().then_some(target);
+        }
+    }
+
+    /// Lets the instance that holds an id wait for its start, if it has proposed one. A successor's proposal counts
+    /// only once its predecessor has left.
+    pub(super) fn accept_proposal(&mut self, federate: FederateId, effects: &mut impl Effects) {
+        let session_id = match &self.slots[federate].state {
+            SlotState::Joining(instance) if instance.proposal.is_some() => instance.session_id,
+            _ => return,
+        };
+        if self.vote.has_begun() {
+            let reason = "it proposed a start too late".into();
+            return self.remove(federate, session_id, CloseReason::TooLate, reason, effects);
+        }
+        self.slots.propose(federate);
+        if !self.start.is_gathering() {
+            self.admissions.push(Newcomer { federate, session_id });
+        }
     }
 }

@@ -1,241 +1,159 @@
-//! The Federation actor: membership, the start time, addresses, the stop vote and the verdict.
+//! The membership of a tag federation: who joins, the start time, addresses, the stop vote and the verdict.
+//!
+//! Each field of [`Federation`] owns one of these concerns. The files `joining`, `starting` and `leaving` hold only the
+//! steps that involve several of them.
 
-mod departure;
-mod guest;
+mod admissions;
+mod directory;
+mod exit;
+mod instance;
 mod joining;
-mod natives;
+mod leaving;
+mod peers;
+mod rebuilds;
+mod slots;
 mod start;
-mod status;
-mod stop;
-mod transients;
+mod starting;
+mod stop_vote;
 
-use crate::messages::{
-    CloseReason, Conclusion, Control, Ending, Failure, Mail, Purpose, SessionEvent, TagInput, ToFederation, ToGraph,
-    ToSession, Undelivered, Verdict,
-};
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use guest::{Guest, Seat, State};
-pub use natives::Directory;
-use stop::Vote;
-use tagline_config::{LfVersion, Settings};
+use admissions::AdmissionQueue;
+pub use directory::Directory;
+use exit::Exit;
+use rebuilds::Rebuilds;
+use slots::Slots;
+use start::StartGate;
+use stop_vote::StopVote;
+use tagline_config::{LfVersion, Pacing, Settings};
 use tagline_protocol::{FederateId, Tag};
-use tracing::{error, warn};
-use transients::Admission;
+use tracing::info;
 
-use crate::status::Snapshot;
-use crate::topology::{Mismatch, Topology};
+use crate::lifecycle::{Lifecycle, RunState};
+use crate::messages::{CloseReason, Failure, GraphAnswer, SessionEvent, ToFederation};
+use crate::sessions::{Endpoints, Expired, SessionTable};
+use crate::status::{FederateStatus, Snapshot, Stage};
 use crate::{Effects, Machine, SessionId, names};
 
-/// How long a connection whose part is over may take to close its own end.
-const LINGER: Duration = Duration::from_millis(500);
-
-/// A new topology costs the scheduler time for every federate, and at the end of a run they all
-/// leave. So rebuilds are this far apart for each `REBUILD_SCALE` federates. A stale one is safe.
-const REBUILD_SPACING: Duration = Duration::from_millis(10);
-const REBUILD_SCALE: u16 = 256;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Stage {
-    Gathering,
-    /// Everyone has proposed, and the Graph is checking what they declared.
-    Checking,
-    Running,
-    /// Waiting for the sockets to close.
-    Closing(Verdict),
-    Over,
-}
-
+/// Admits the federates of a tag federation, starts them, judges how each leaves, and ends the run.
 #[derive(Clone, Debug)]
 pub struct Federation {
     settings: Arc<Settings>,
     directory: Directory,
-    stage: Stage,
-    /// Boxed, since keys that only rise leave the map's nodes half empty.
-    guests: BTreeMap<SessionId, Box<Guest>>,
-    /// Guests that hold no seat, oldest first.
-    strangers: BTreeSet<SessionId>,
-    deadlines: BTreeSet<(Duration, SessionId)>,
-    seats: Vec<Seat>,
-    /// Persistent federates that have proposed; after the start, those that have not left.
-    persistent: usize,
-    known_transients: usize,
-    next_reminder: Duration,
-    speaks_lf09: bool,
+    lifecycle: Lifecycle,
+    sessions: SessionTable,
+    slots: Slots,
+    start: StartGate,
+    admissions: AdmissionQueue,
+    rebuilds: Rebuilds,
+    vote: StopVote,
+    /// One program is compiled by one LF version, so what one federate shows holds for all.
+    is_lf09: bool,
     /// Whether any federate iterates within instants.
     iterates: bool,
-    start_ns: i64,
-    /// Transients in line to start. They start one at a time, so that each sees the last one's edges.
-    admissions: VecDeque<Admission>,
-    /// Whether a departure has outdated the topology, and whether a new one is on its way.
-    outdated: bool,
-    rebuilding: bool,
-    next_rebuild: Duration,
-    vote: Vote,
-    failure: Option<Failure>,
-    undelivered: Undelivered,
 }
 
 impl Federation {
-    /// Deadlines count from an uptime of zero.
+    /// A federation that nobody has joined. Deadlines count from an uptime of zero.
     pub fn new(settings: Arc<Settings>, directory: Directory) -> Self {
         Self {
             directory,
-            stage: Stage::Gathering,
-            guests: BTreeMap::new(),
-            strangers: BTreeSet::new(),
-            deadlines: BTreeSet::new(),
-            seats: vec![Seat::default(); settings.federates.into()],
-            persistent: 0,
-            known_transients: 0,
-            next_reminder: start::REMINDER_PERIOD,
+            lifecycle: Lifecycle::default(),
+            sessions: SessionTable::new(settings.limits),
+            slots: Slots::new(settings.federates),
+            start: StartGate::new(settings.clone()),
+            admissions: AdmissionQueue::default(),
+            rebuilds: Rebuilds::new(settings.federates),
+            vote: StopVote::default(),
             iterates: false,
-            speaks_lf09: settings.lf_version == Some(LfVersion::V0_9),
-            start_ns: 0,
-            admissions: VecDeque::new(),
-            outdated: false,
-            rebuilding: false,
-            next_rebuild: Duration::ZERO,
-            vote: Vote::None,
-            failure: None,
-            undelivered: Undelivered::default(),
+            is_lf09: settings.lf_version == Some(LfVersion::V0_9),
             settings,
         }
     }
 
-    fn hear(&mut self, session_id: SessionId, news: SessionEvent, effects: &mut impl Effects) {
-        if let SessionEvent::Closed = news {
-            self.set_deadline(session_id, None);
-            self.strangers.remove(&session_id);
-            self.guests.remove(&session_id);
+    fn handle_session_event(&mut self, session_id: SessionId, event: SessionEvent, effects: &mut impl Effects) {
+        if let SessionEvent::Closed = event {
+            return self.sessions.remove(session_id);
         }
-        let Some(guest) = self.guests.get_mut(&session_id).filter(|guest| !guest.dismissed) else { return };
-        match (news, guest.federate) {
-            (SessionEvent::Claim { federate, transient }, _) => {
-                self.claim(session_id, federate, transient, ToSession::Admit(federate, Arc::default()), effects)
+        // A session that has been dismissed is no longer listened to.
+        let Some(endpoints) = self.sessions.endpoints(session_id) else { return };
+        match (event, self.sessions.federate(session_id)) {
+            (SessionEvent::Claim { federate, transient }, None) => {
+                self.claim_id(session_id, endpoints, federate, transient, effects);
             }
-            (SessionEvent::ClaimName(name), _) => self.claim_name(session_id, &name, effects),
-            (SessionEvent::Ended { ending, got_dnet }, _) => self.depart(session_id, ending, got_dnet, effects),
+            (SessionEvent::ClaimName(name), None) => self.claim_name(session_id, endpoints, &name, effects),
+            (SessionEvent::Ended { ending, got_dnet }, _) => {
+                if let Some((federate, ending)) = self.sessions.end(session_id, ending, effects) {
+                    self.depart(federate, session_id, Exit { got_dnet, ..Exit::new(ending) }, effects);
+                }
+            }
+            (SessionEvent::SpeaksLf09, _) => self.is_lf09 = true,
             (SessionEvent::Iterates, _) => self.iterates = true,
-            (SessionEvent::SpeaksLf09, _) => self.speaks_lf09 = true,
-            (SessionEvent::Advertise(port), _) => guest.port = port,
-            (SessionEvent::Query(target), _) => self.answer_query(session_id, target, effects),
-            (SessionEvent::Declared(declaration), Some(id)) => self.declare(session_id, id, declaration, effects),
-            (SessionEvent::SendsToTransient(target), Some(id)) => self.register_sender(session_id, id, target, effects),
-            (SessionEvent::Propose { proposal, typescript }, Some(id)) => {
-                (guest.proposal, guest.typescript) = (Some(proposal), typescript);
-                guest.clock_offset_ns = proposal.time_ns().saturating_sub(effects.now().wall_ns);
-                self.propose(session_id, id, effects);
+            (SessionEvent::StopRequest(tag), Some(federate)) => {
+                self.open_vote(Some(federate), tag, effects);
+                // This is its vote, even if its request crossed the RTI's: it sends no reply.
+                self.vote.cast(federate, tag, effects);
             }
-            (SessionEvent::ProposeNative(dependencies), Some(id)) => {
-                (guest.proposal, guest.native) = (Some(Tag::at(effects.now().wall_ns)), Some(dependencies));
-                self.propose(session_id, id, effects);
-            }
-            (SessionEvent::StopRequest(tag), Some(id)) => self.request_stop(Some(id), tag, effects),
-            (SessionEvent::StopReply(tag), Some(id)) => self.cast_vote(id, Some(tag), effects),
-            (SessionEvent::Closed, _) | (_, None) => {}
+            (SessionEvent::StopReply(tag), Some(federate)) => self.vote.cast(federate, tag, effects),
+            (event, Some(federate)) => self.handle_join_event(federate, session_id, event, effects),
+            (_, None) => {}
         }
     }
 
-    fn adopt(&mut self, purpose: Purpose, topology: Result<Arc<Topology>, Mismatch>, effects: &mut impl Effects) {
-        match (self.stage, purpose) {
-            (Stage::Checking, Purpose::Start) => self.start(topology, effects),
-            (Stage::Running, Purpose::Departure) => {
-                self.rebuilding = false;
-                let topology = topology.expect("a departure removes declarations, and cannot make them disagree");
-                effects.send(Mail::TagScheduler(TagInput::TopologyChanged { topology, admitted: None }));
+    fn handle_graph_answer(&mut self, answer: GraphAnswer, effects: &mut impl Effects) {
+        match answer {
+            GraphAnswer::StartPlanned(Ok(plan)) => self.start_run(plan, effects),
+            GraphAnswer::StartPlanned(Err(error)) => {
+                let reason = error.describe(|id| self.name(id));
+                self.abort(Failure::CouldNotStart(format!("refusing to start: {reason}")), effects);
             }
-            (Stage::Running, Purpose::Vet(session_id)) => self.reserve_transient(session_id, topology, effects),
-            (Stage::Running, Purpose::Admit(session_id)) => self.start_transient(session_id, topology, effects),
-            _ => {}
+            GraphAnswer::Rebuilt(Ok(topology)) => self.adopt_rebuilt(topology, effects),
+            // Taking federates away cannot make the others disagree.
+            GraphAnswer::Rebuilt(Err(error)) => {
+                self.abort(Failure::Internal(error.describe(|id| self.name(id))), effects)
+            }
+            GraphAnswer::Validated(newcomer, _) | GraphAnswer::Admitted(newcomer, _)
+                if !self.admissions.is_first(newcomer) => {}
+            GraphAnswer::Validated(_, Ok(impact)) => {
+                self.admissions.reserve(impact, &self.slots, self.start.time_ns(), effects);
+            }
+            GraphAnswer::Admitted(newcomer, Ok(topology)) => self.start_transient(newcomer, topology, effects),
+            GraphAnswer::Validated(newcomer, Err(error)) | GraphAnswer::Admitted(newcomer, Err(error)) => {
+                let reason = error.describe(|id| self.name(id));
+                self.remove(newcomer.federate, newcomer.session_id, CloseReason::Mismatch, reason, effects);
+            }
         }
     }
 
-    /// Asks for the topology of those who run or are about to, and of the `newcomer`.
-    fn build(&self, purpose: Purpose, newcomer: Option<FederateId>, effects: &mut impl Effects) {
-        let starting = self.admissions.front().filter(|admission| admission.first.is_some()).map(|a| a.federate);
-        let declarations = self.ids().zip(&self.seats).map(|(id, seat)| {
-            let counted = match seat.state {
-                State::Running(_) | State::Leaving { .. } => true,
-                State::Proposed(_) => purpose == Purpose::Start || [newcomer, starting].contains(&Some(id)),
-                _ => false,
-            };
-            seat.neighbours.clone().filter(|_| counted)
-        });
-        effects.send(Mail::Graph(ToGraph { purpose, declarations: declarations.collect() }));
+    /// Opens the stop vote for a federate, or for the RTI itself. No transient starts after that.
+    fn open_vote(&mut self, requester: Option<FederateId>, tag: Tag, effects: &mut impl Effects) {
+        self.vote.open(requester, tag, &self.slots, effects);
+        while let Some(newcomer) = self.admissions.last() {
+            let reason = "the federation is stopping".into();
+            self.remove(newcomer.federate, newcomer.session_id, CloseReason::TooLate, reason, effects);
+        }
     }
 
-    fn rebuild_due(&self) -> Option<Duration> {
-        (self.stage == Stage::Running && self.outdated && !self.rebuilding).then_some(self.next_rebuild)
+    /// Ends the run with a failure.
+    fn abort(&mut self, failure: Failure, effects: &mut impl Effects) {
+        let reason = failure.to_string();
+        self.lifecycle.fail(failure);
+        self.close(&reason, effects);
     }
 
-    fn ids(&self) -> impl Iterator<Item = FederateId> + Clone + use<> {
-        FederateId::all(self.seats.len())
+    /// Ends the run. Whoever is still connected is told the reason.
+    fn close(&mut self, reason: &str, effects: &mut impl Effects) {
+        self.lifecycle.close(effects);
+        self.sessions.dismiss_all(reason, effects);
+    }
+
+    fn is_running(&self) -> bool {
+        self.lifecycle.state() == RunState::Running
     }
 
     fn name(&self, federate: FederateId) -> String {
         names::name(&self.settings, federate)
-    }
-
-    /// Does nothing unless the federate is running.
-    fn signal(&self, federate: FederateId, frame: Control, effects: &mut impl Effects) {
-        if let State::Running(session_id) = self.seats[federate.index()].state {
-            effects.send(Mail::Session(session_id, ToSession::Control(frame)));
-        }
-    }
-
-    fn set_deadline(&mut self, session_id: SessionId, deadline: Option<Duration>) {
-        let Some(guest) = self.guests.get_mut(&session_id) else { return };
-        if let Some(old) = std::mem::replace(&mut guest.deadline, deadline) {
-            self.deadlines.remove(&(old, session_id));
-        }
-        self.deadlines.extend(deadline.map(|deadline| (deadline, session_id)));
-    }
-
-    /// Stops listening to a guest, and gives it a moment to close.
-    fn dismiss(&mut self, session_id: SessionId, last_word: Option<(CloseReason, &str)>, effects: &mut impl Effects) {
-        let Some(guest) = self.guests.get_mut(&session_id).filter(|guest| !guest.dismissed) else { return };
-        guest.dismissed = true;
-        self.set_deadline(session_id, Some(effects.now().uptime + LINGER));
-        if let Some((frame, reason)) = last_word {
-            effects.send(Mail::Session(session_id, ToSession::CloseWith(frame, reason.into())));
-        }
-    }
-
-    fn give_up(&mut self, reason: &str, effects: &mut impl Effects) {
-        error!("{reason}");
-        self.failure.get_or_insert_with(|| Failure::CouldNotStart(reason.into()));
-        self.conclude(Verdict::Failed, reason, effects);
-    }
-
-    /// Ends the run. Whoever is still connected is told that the RTI has given up.
-    fn conclude(&mut self, verdict: Verdict, reason: &str, effects: &mut impl Effects) {
-        if matches!(self.stage, Stage::Closing(_) | Stage::Over) {
-            return;
-        }
-        self.stage = Stage::Closing(verdict);
-        effects.send(Mail::Closing);
-        for session_id in self.guests.keys().copied().collect::<Vec<_>>() {
-            self.dismiss(session_id, Some((CloseReason::Failed, reason)), effects);
-        }
-    }
-
-    fn enforce_deadlines(&mut self, uptime: Duration, effects: &mut impl Effects) {
-        while let Some(&(_, session_id)) = self.deadlines.first().filter(|&&(due, _)| due <= uptime) {
-            if !self.guests[&session_id].dismissed {
-                let limit = self.settings.limits.handshake_timeout;
-                self.depart(
-                    session_id,
-                    Ending::Error(format!("it did not finish its handshake in {limit:?}")),
-                    false,
-                    effects,
-                );
-            }
-            self.set_deadline(session_id, None);
-            effects.send(Mail::Session(session_id, ToSession::Close));
-        }
     }
 }
 
@@ -244,60 +162,76 @@ impl Machine for Federation {
 
     fn handle(&mut self, input: ToFederation, effects: &mut impl Effects) {
         match input {
-            ToFederation::Opened { session_id, peer, local } => self.open(session_id, Guest::new(peer, local), effects),
-            ToFederation::Session(session_id, news) => self.hear(session_id, news, effects),
-            ToFederation::Built { purpose, topology } => self.adopt(purpose, topology, effects),
-            ToFederation::Abort(failure) => {
-                let reason = failure.to_string();
-                self.failure.get_or_insert(failure);
-                self.give_up(&reason, effects);
+            ToFederation::Opened { session_id, peer, local } => {
+                self.sessions.open(session_id, Endpoints { peer, local }, self.slots.len(), effects);
+                if !self.lifecycle.is_open() {
+                    self.sessions.close_now(session_id, effects);
+                }
             }
-            ToFederation::StopFixed(tag) => tracing::info!("stopping at {}", tag.since(self.start_ns)),
-            ToFederation::Unhandled { .. } | ToFederation::ProcessFailed { .. } => {}
-            ToFederation::AbandonStart => self.abandon_start(effects),
-            ToFederation::Interrupt => {
-                warn!("interrupted; telling the federates");
-                self.conclude(Verdict::Interrupted, "the RTI was interrupted", effects);
-            }
-            ToFederation::Hla(_) => {}
-            _ if self.stage != Stage::Running => {}
-            ToFederation::Reserved { federate, first } => self.confirm_transient(federate, first, effects),
-            ToFederation::Left { federate, report } => self.account_for(federate, report, effects),
+            ToFederation::Session(session_id, event) => self.handle_session_event(session_id, event, effects),
+            _ if self.lifecycle.state() == RunState::Over => {}
+            // These three can still change the conclusion of a run that is closing.
+            ToFederation::Left { federate, report } => self.judge_departure(federate, report, effects),
+            ToFederation::Abort(failure) => self.abort(failure, effects),
+            ToFederation::ProcessFailed { federate, reason } => self.handle_failed_process(federate, reason, effects),
+            _ if !self.lifecycle.is_open() => {}
+            ToFederation::Graph(answer) => self.handle_graph_answer(answer, effects),
+            ToFederation::Reserved { federate, first } => self.admissions.build(federate, first, &self.slots, effects),
             ToFederation::Expel { federate, reason } => self.expel(federate, reason, effects),
+            ToFederation::Unhandled { from, to } => self.handle_unhandled_message(from, to, effects),
+            ToFederation::StopFixed(tag) => info!("stopping at {}", tag.since(self.start.time_ns())),
+            ToFederation::AbandonStart => self.abandon_start("since a federate's process has ended", effects),
+            ToFederation::Hla(_) => {}
+            ToFederation::Interrupt => {
+                self.lifecycle.interrupt();
+                self.close("the RTI was interrupted", effects);
+            }
         }
     }
 
     fn settle(&mut self, effects: &mut impl Effects) {
-        let uptime = effects.now().uptime;
-        self.enforce_deadlines(uptime, effects);
-        match self.stage {
-            Stage::Gathering => self.gather(uptime, effects),
-            Stage::Running if self.rebuild_due().is_some_and(|due| due <= uptime) => {
-                (self.outdated, self.rebuilding) = (false, true);
-                self.next_rebuild = uptime + REBUILD_SPACING * u32::from(self.settings.federates / REBUILD_SCALE);
-                self.build(Purpose::Departure, None, effects);
-            }
-            _ => {}
+        for Expired { session_id, federate, ending } in self.sessions.expire(effects) {
+            self.depart(federate, session_id, Exit::new(ending), effects);
         }
-        if let Stage::Closing(verdict) = self.stage
-            && self.guests.is_empty()
-        {
-            self.stage = Stage::Over;
-            effects.send(Mail::End(Conclusion {
-                verdict,
-                failure: self.failure.take(),
-                undelivered: self.undelivered,
-            }));
+        if self.lifecycle.is_open() && self.start.is_gathering() {
+            self.gather(effects);
+        }
+        if self.is_running() && self.slots.have_all_left() {
+            self.close("the run is over", effects);
+        }
+        if self.is_running() {
+            let starting = self.admissions.starting().map(|(federate, _)| federate);
+            self.rebuilds.request_if_due(|| self.slots.nodes(|id| Some(id) == starting), effects);
+            self.admissions.validate_next(&self.slots, effects);
+        }
+        if self.sessions.is_empty() {
+            self.lifecycle.finish(effects);
         }
     }
 
     fn deadline(&self) -> Option<Duration> {
-        let gathering = [Some(self.next_reminder), self.settings.start_timeout].into_iter().flatten();
-        let guests = self.deadlines.first().map(|&(due, _)| due);
-        gathering.filter(|_| self.stage == Stage::Gathering).chain(guests).chain(self.rebuild_due()).min()
+        let own = match self.lifecycle.state() {
+            RunState::Gathering => self.start.deadline(),
+            RunState::Running => self.rebuilds.deadline(),
+            RunState::Closing | RunState::Over => None,
+        };
+        own.into_iter().chain(self.sessions.deadline()).min()
     }
 
     fn describe(&self, snapshot: &mut Snapshot) {
-        self.describe_seats(snapshot);
+        snapshot.stage = match self.lifecycle.state() {
+            RunState::Gathering => Stage::Gathering,
+            RunState::Running => self.vote.stage(),
+            RunState::Closing | RunState::Over => Stage::Closing,
+        };
+        snapshot.start_ns = self.is_running().then(|| self.start.time_ns());
+        snapshot.federates.resize(self.slots.len(), FederateStatus::default());
+        for (status, (federate, slot)) in snapshot.federates.iter_mut().zip(self.slots.iter()) {
+            let is_native = slot.instance().is_some_and(|instance| instance.native().is_some());
+            status.state = slot.status();
+            status.owes_vote = self.vote.awaits(federate);
+            status.may_follow_clock = self.settings.pacing == Pacing::RealTime || !is_native;
+            status.may_await_clock_round = slot.instance().is_some_and(|it| it.may_await_clock_round(&self.settings));
+        }
     }
 }

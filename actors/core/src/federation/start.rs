@@ -1,120 +1,114 @@
-//! Waiting for everyone, and starting them together.
+//! Whom the start waits for, and which time it gets.
 
-use crate::messages::{Mail, Participant, Purpose, RosterEntry, Start, TagInput, ToClock, ToSession};
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tagline_config::ClockSyncMode;
-use tagline_protocol::{ClockSync, FederateId, Tag};
-use tracing::{debug, info};
+use tagline_config::Settings;
+use tagline_protocol::FederateId;
+use tracing::warn;
 
-use super::guest::State;
-use super::{Federation, Stage};
-use crate::habits::Habits;
-use crate::topology::{CyclePlan, Mismatch, Topology};
-use crate::{Effects, SessionId, names};
+use super::instance::Proposal;
+use super::slots::{FederateSlot, SlotState, Slots};
+use crate::lifecycle::StartTimer;
+use crate::messages::Failure;
+use crate::names;
 
-pub const REMINDER_PERIOD: Duration = Duration::from_secs(10);
+/// A clock that is this far ahead of the RTI's is named in the log.
+const NOTABLY_AHEAD_NS: i64 = 1_000_000_000;
+/// The same for one that is behind. A proposal that was slow to arrive also looks behind, so this is longer.
+const NOTABLY_BEHIND_NS: i64 = 5_000_000_000;
 
-impl Federation {
-    pub(super) fn gather(&mut self, uptime: Duration, effects: &mut impl Effects) {
-        let transients = self.known_transients.max(self.settings.transients.into());
-        if self.persistent > 0
-            && self.persistent + transients >= self.seats.len()
-            && self.missing_natives().next().is_none()
-        {
-            self.close_doors(effects);
-        } else if let Some(timeout) = self.settings.start_timeout.filter(|&timeout| timeout <= uptime) {
-            self.give_up(
-                &format!("giving up after start_timeout ({timeout:?}); still missing: {}", self.missing()),
-                effects,
-            );
-        } else if self.next_reminder <= uptime {
-            info!("still waiting for {}", self.missing());
-            self.next_reminder = uptime + REMINDER_PERIOD;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum StartState {
+    Gathering,
+    /// Everyone has proposed, and the Graph is checking what they declared.
+    Checking,
+    Fixed {
+        time_ns: i64,
+    },
+}
+
+/// The start of a run, from the first join until its time is fixed.
+#[derive(Clone, Debug)]
+pub struct StartGate {
+    settings: Arc<Settings>,
+    state: StartState,
+    timer: StartTimer,
+}
+
+impl StartGate {
+    pub fn new(settings: Arc<Settings>) -> Self {
+        Self { state: StartState::Gathering, timer: StartTimer::new(&settings), settings }
+    }
+
+    /// Whether a federate that proposes now takes part in the start.
+    pub fn is_gathering(&self) -> bool {
+        self.state == StartState::Gathering
+    }
+
+    /// The start time, or zero until it is fixed.
+    pub fn time_ns(&self) -> i64 {
+        match self.state {
+            StartState::Fixed { time_ns } => time_ns,
+            _ => 0,
         }
     }
 
-    pub(super) fn abandon_start(&mut self, effects: &mut impl Effects) {
-        if self.stage == Stage::Gathering {
-            self.give_up(
-                &format!("giving up, since a federate's process has ended; still missing: {}", self.missing()),
-                effects,
-            );
-        } else {
-            debug!("a federate's process has ended after the start");
+    pub fn deadline(&self) -> Option<Duration> {
+        self.is_gathering().then(|| self.timer.deadline())
+    }
+
+    /// Ends the gathering if everyone has come, and says whether it did. Fails after `start_timeout`.
+    pub fn try_close(&mut self, slots: &Slots, uptime: Duration) -> Result<bool, Failure> {
+        if self.is_complete(slots) {
+            self.state = StartState::Checking;
+            return Ok(true);
         }
+        self.timer.check(uptime, || missing(&self.settings, slots))?;
+        Ok(false)
     }
 
-    fn is_missing(&self, federate: FederateId) -> bool {
-        let seat = &self.seats[federate.index()];
-        !seat.transient && matches!(seat.state, State::Vacant | State::Joining(_))
-    }
-
-    /// These cannot join after the start, whatever `transients` says.
-    fn missing_natives(&self) -> impl Iterator<Item = FederateId> {
-        self.ids().filter(|&id| self.is_missing(id) && self.settings.natives.contains(&id.0))
-    }
-
-    fn missing(&self) -> String {
-        let ids = Vec::from_iter(self.ids().filter(|&id| self.is_missing(id)));
-        let (missing, others) = (names::list(&self.settings, &ids), ids.len() - self.missing_natives().count());
-        match usize::from(self.settings.transients).saturating_sub(self.known_transients).min(others) {
-            0 => missing,
-            unknown => format!("{missing}, of which {unknown} may be transient"),
+    /// Fixes the start after the latest proposal, and says so if a federate's clock puts it far off.
+    pub fn fix_time(&mut self, proposals: &[(FederateId, &Proposal)], wall_ns: i64) -> i64 {
+        let latest = proposals.iter().max_by_key(|(_, proposal)| proposal.tag);
+        let latest_ns = latest.map_or(wall_ns, |(_, proposal)| proposal.tag.time_ns());
+        let time_ns = self.start_after(latest_ns);
+        self.state = StartState::Fixed { time_ns };
+        if let Some(&(federate, proposal)) = latest {
+            self.warn_if_ahead("the start", time_ns.saturating_sub(wall_ns), federate, proposal);
         }
-    }
-
-    fn close_doors(&mut self, effects: &mut impl Effects) {
-        self.stage = Stage::Checking;
-        // All persistent federates have come, so the ids that nobody has taken are the transients'.
-        for seat in self.seats.iter_mut().filter(|seat| seat.state == State::Vacant && !seat.transient) {
-            seat.transient = true;
-            self.known_transients += 1;
-        }
-        self.build(Purpose::Start, None, effects);
-    }
-
-    pub(super) fn start(&mut self, topology: Result<Arc<Topology>, Mismatch>, effects: &mut impl Effects) {
-        let topology = match topology {
-            Ok(topology) => topology,
-            Err(mismatch) => {
-                return self.give_up(&format!("refusing to start: {}", self.describe(mismatch)), effects);
+        if let Some(&(federate, proposal)) = proposals.iter().min_by_key(|(_, proposal)| proposal.clock_offset_ns) {
+            let behind_ns = proposal.clock_offset_ns.saturating_neg();
+            let own_clock_ns = wall_ns.saturating_sub(behind_ns);
+            if behind_ns.min(latest_ns.saturating_sub(own_clock_ns)) >= NOTABLY_BEHIND_NS {
+                warn!(
+                    "the start is {} away for {}, since its clock is {} behind the RTI's",
+                    seconds(time_ns.saturating_sub(own_clock_ns)),
+                    names::name(&self.settings, federate),
+                    seconds(behind_ns)
+                );
             }
-        };
-        let latecomers: Vec<_> = self.admissions.iter().map(|admission| admission.session_id).collect();
-        let starter = |id: FederateId| match self.seats[id.index()].state {
-            State::Proposed(session_id) if !latecomers.contains(&session_id) => Some((id, session_id)),
-            _ => None,
-        };
-        let starters: Vec<_> = self.ids().filter_map(starter).collect();
-        let mut plans = match self.plan_cycles(&topology, &starters) {
-            Ok(plans) => plans,
-            Err(reason) => return self.give_up(&format!("refusing to start: {reason}"), effects),
-        };
-        self.stage = Stage::Running;
-        let latest = starters.iter().filter_map(|(_, session_id)| self.guests[session_id].proposal).max();
-        self.start_ns = self.start_after(latest.map_or(effects.now().wall_ns, Tag::time_ns));
-        let start = Tag::at(self.start_ns);
-        let mut roster: Vec<_> =
-            self.seats.iter().map(|seat| RosterEntry { transient: seat.transient, present: None }).collect();
-        for &(id, session_id) in &starters {
-            roster[id.index()].present = Some(self.traits(session_id));
-            self.launch(id, session_id, start, plans.remove(&id).unwrap_or_default(), effects);
         }
-        effects.send(Mail::TagScheduler(TagInput::Begin {
-            start,
-            topology,
-            roster,
-            connections: self.directory.wires(),
-        }));
-        info!("starting {}", names::count(starters.len(), "federate"));
-        for &(id, _) in &starters {
-            self.announce_arrival(id, start, effects);
+        time_ns
+    }
+
+    /// Says that `what` is `wait_ns` away, if the clock behind a proposal is the cause.
+    pub fn warn_if_ahead(&self, what: &str, wait_ns: i64, federate: FederateId, proposal: &Proposal) {
+        if proposal.clock_offset_ns.min(wait_ns) >= NOTABLY_AHEAD_NS {
+            warn!(
+                "{what} is {} away, since the clock of {} is {} ahead of the RTI's",
+                seconds(wait_ns),
+                names::name(&self.settings, federate),
+                seconds(proposal.clock_offset_ns)
+            );
         }
-        self.account_for_deserters(effects);
-        self.vet_next_transient(effects);
+    }
+
+    fn is_complete(&self, slots: &Slots) -> bool {
+        let transients = slots.transients().max(self.settings.transients.into());
+        slots.present_persistent() > 0
+            && slots.present_persistent() + transients >= slots.len()
+            && !slots.iter().any(|(id, slot)| is_surely_awaited(&self.settings, id, slot))
     }
 
     fn start_after(&self, latest_proposal_ns: i64) -> i64 {
@@ -123,51 +117,31 @@ impl Federation {
         let multiple = self.settings.start_multiple.map_or(1, ns).max(1);
         i64::try_from(earliest + (-earliest).rem_euclid(multiple)).unwrap_or(i64::MAX)
     }
+}
 
-    /// Tells a federate when to start.
-    pub(super) fn launch(
-        &mut self,
-        federate: FederateId,
-        session_id: SessionId,
-        first: Tag,
-        plan: CyclePlan,
-        effects: &mut impl Effects,
-    ) {
-        self.record_connections(federate, effects);
-        let seat = &mut self.seats[federate.index()];
-        seat.state = State::Running(session_id);
-        let start = Start {
-            start_ns: self.start_ns,
-            first: seat.transient.then_some(first),
-            plan,
-            stops_when_settled: self.iterates,
-        };
-        effects.send(Mail::Session(session_id, ToSession::Start(Box::new(start))));
-        let guest = &self.guests[&session_id];
-        if let Some(ClockSync::Runtime { udp_port }) = guest.declaration.as_ref().map(|declared| declared.clock)
-            && self.settings.clock.sync == ClockSyncMode::On
-        {
-            let address = SocketAddr::new(guest.peer.ip(), udp_port);
-            effects.send(Mail::Clock(ToClock::Follow { federate, address, start_ns: self.start_ns }));
-        }
-    }
+/// Whether a missing federate is known to be persistent, whatever `transients` says: it is native, or has said so.
+fn is_surely_awaited(settings: &Settings, federate: FederateId, slot: &FederateSlot) -> bool {
+    slot.is_missing() && (matches!(slot.state, SlotState::Joining(_)) || settings.natives.contains(&federate.0))
+}
 
-    pub(super) fn traits(&self, session_id: SessionId) -> Participant {
-        let guest = &self.guests[&session_id];
-        let habits =
-            if guest.native.is_some() { Habits::NATIVE } else { Habits::stock(guest.typescript, self.speaks_lf09) };
-        // On one host the handshake measures how busy it is, not how far away.
-        let measured = guest.declaration.as_ref().filter(|_| !guest.is_local());
-        let rtt = measured.map_or(Duration::ZERO, |declared| declared.round_trip);
-        Participant { session_id, habits, rtt, clock_offset_ns: guest.clock_offset_ns }
+/// Lists those whom the start waits for.
+pub fn missing(settings: &Settings, slots: &Slots) -> String {
+    let ids = slots.ids(FederateSlot::is_missing);
+    let mut text = names::list(settings, &ids);
+    let unknown = ids.iter().filter(|&&id| !is_surely_awaited(settings, id, &slots[id])).count();
+    let maybe_transient = usize::from(settings.transients).saturating_sub(slots.transients()).min(unknown);
+    if maybe_transient > 0 {
+        text += &format!(", of which {maybe_transient} may be transient");
     }
+    let is_stuck = |slot: &FederateSlot| slot.instance().is_some_and(|it| it.may_await_clock_round(settings));
+    let stuck = slots.ids(is_stuck);
+    if !stuck.is_empty() {
+        text += &format!("; {} {}", names::list(settings, &stuck), names::clock_rounds_hint(settings));
+    }
+    text
+}
 
-    pub(super) fn describe(&self, Mismatch { from, to, declared_by }: Mismatch) -> String {
-        let (sender, receiver) = (self.name(from), self.name(to));
-        if declared_by == from {
-            format!("{sender} sends to {receiver}, which does not list it as upstream")
-        } else {
-            format!("{receiver} receives from {sender}, which does not list it as downstream")
-        }
-    }
+/// A span to the nearest second, as in "1200 s".
+fn seconds(span_ns: i64) -> String {
+    format!("{:.0} s", span_ns as f64 / 1e9)
 }

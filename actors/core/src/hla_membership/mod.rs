@@ -1,7 +1,6 @@
 //! The membership of an HLA federation, where federates join and resign at any time.
 
 mod admission;
-mod outcome;
 mod roster;
 
 use std::net::SocketAddr;
@@ -9,24 +8,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use admission::{Admission, Candidate};
-use outcome::{Outcome, RunState};
 use roster::{Member, Roster};
 use tagline_config::{FailurePolicy, Settings};
 use tagline_protocol::FederateId;
 use tagline_protocol::hla::ieee::Exception;
 use tagline_protocol::hla::ieee::ExceptionKind::{FederatesCurrentlyJoined, FederationExecutionDoesNotExist};
-use tracing::{debug, error, info, warn};
+use tracing::{debug, error, info};
 
+use crate::lifecycle::{self, Lifecycle, RunState, StartTimer};
 use crate::messages::{
     CloseReason, DepartureReport, Ending, Execution, ExecutionMember, Failure, HlaInput, HlaJoin, HlaProtocol,
-    JoinRequest, Mail, SessionEvent, ToFederation, ToIeee, ToMembership, ToMonitor, ToSession, Verdict,
+    JoinRequest, Mail, SessionEvent, ToFederation, ToIeee, ToMembership, ToMonitor, ToSession,
 };
-use crate::sessions::SessionTable;
+use crate::sessions::{Endpoints, Expired, SessionTable};
 use crate::status::{FederateStatus, Snapshot, Stage};
 use crate::{Effects, Machine, SessionId, names};
-
-/// How often the log says who is missing.
-const REMINDER_PERIOD: Duration = Duration::from_secs(10);
 
 /// Admits the federates of an HLA federation, judges how each leaves, and ends the run.
 #[derive(Clone, Debug)]
@@ -36,19 +32,19 @@ pub struct HlaMembership {
     sessions: SessionTable,
     roster: Roster,
     admission: Admission,
-    outcome: Outcome,
-    next_reminder: Duration,
+    lifecycle: Lifecycle,
+    start_timer: StartTimer,
 }
 
 impl HlaMembership {
     /// For native federates that exchange messages on topics. Deadlines count from an uptime of zero.
     pub fn new(settings: Arc<Settings>) -> Self {
         Self {
-            sessions: SessionTable::default(),
+            sessions: SessionTable::new(settings.limits),
             roster: Roster::new(&settings),
             admission: Admission::new(None),
-            outcome: Outcome::default(),
-            next_reminder: REMINDER_PERIOD,
+            lifecycle: Lifecycle::default(),
+            start_timer: StartTimer::new(&settings),
             settings,
         }
     }
@@ -72,14 +68,14 @@ impl HlaMembership {
     }
 
     fn handle_session_event(&mut self, session_id: SessionId, event: SessionEvent, effects: &mut impl Effects) {
-        match (event, self.sessions.peer(session_id)) {
+        match (event, self.sessions.endpoints(session_id)) {
             (SessionEvent::Closed, _) => self.sessions.remove(session_id),
-            (SessionEvent::ClaimName(name), Some(peer)) => self.join_native(session_id, peer, name, effects),
-            (SessionEvent::Ended { ending, .. }, Some(peer)) => {
-                self.sessions.dismiss(session_id, None, effects);
-                match self.sessions.federate(session_id) {
-                    Some(federate) => self.depart(federate, ending, effects),
-                    None => warn!("dropped the connection from {peer}: {}", ending.reason()),
+            (SessionEvent::ClaimName(name), Some(endpoints)) => {
+                self.join_native(session_id, endpoints.peer, name, effects)
+            }
+            (SessionEvent::Ended { ending, .. }, _) => {
+                if let Some((federate, ending)) = self.sessions.end(session_id, ending, effects) {
+                    self.depart(federate, ending, effects);
                 }
             }
             _ => {}
@@ -120,14 +116,11 @@ impl HlaMembership {
         match self.admit(request, HlaProtocol::Native, effects) {
             Ok(join) => {
                 self.sessions.identify(session_id, join.federate);
+                self.sessions.finish_handshake(session_id);
                 effects.send(Mail::Session(session_id, ToSession::Admit(join.federate, Arc::default())));
                 self.announce(join, effects);
             }
-            Err(refusal) => {
-                warn!("refused {who} from {peer}: {}", refusal.message);
-                let text = format!("{who} cannot join: {}", refusal.message);
-                self.sessions.dismiss(session_id, Some((CloseReason::IdTaken, &text)), effects);
-            }
+            Err(refusal) => self.sessions.refuse(session_id, &who, CloseReason::IdTaken, &refusal.message, effects),
         }
     }
 
@@ -148,11 +141,11 @@ impl HlaMembership {
         protocol: HlaProtocol,
         effects: &mut impl Effects,
     ) -> Result<HlaJoin, Exception> {
-        if !self.outcome.is_open() {
+        if !self.lifecycle.is_open() {
             return Err(FederationExecutionDoesNotExist.because("the run is over"));
         }
         self.start_if_complete(effects);
-        let is_gathering = self.outcome.state() == RunState::Gathering;
+        let is_gathering = self.lifecycle.state() == RunState::Gathering;
         self.admission.admit(Candidate { request, protocol, is_gathering }, &mut self.roster)
     }
 
@@ -168,24 +161,25 @@ impl HlaMembership {
         if self.settings.record.is_some() {
             effects.send(Mail::Monitor(ToMonitor::Name(join.federate, join.name.clone())));
         }
+        self.lifecycle.note_arrival(join.federate);
         effects.send(Mail::HlaScheduler(HlaInput::Join(Box::new(join))));
         self.start_if_complete(effects);
     }
 
     fn start_if_complete(&mut self, effects: &mut impl Effects) {
         let awaited = self.settings.federates.saturating_sub(self.settings.transients);
-        if self.outcome.state() == RunState::Gathering && self.roster.arrivals() >= awaited.into() {
+        if self.lifecycle.state() == RunState::Gathering && self.roster.arrivals() >= awaited.into() {
             if awaited > 0 {
                 info!("all {awaited} expected federates have joined");
             }
-            self.outcome.start();
+            self.lifecycle.start();
             effects.send(Mail::HlaScheduler(HlaInput::Complete));
         }
     }
 
     /// A federate will ask nothing more. It holds time back until the scheduler has answered and it has been judged.
     fn depart(&mut self, federate: FederateId, ending: Ending, effects: &mut impl Effects) {
-        let Some(member) = self.roster.member_mut(federate).filter(|_| self.outcome.is_open()) else { return };
+        let Some(member) = self.roster.member_mut(federate).filter(|_| self.lifecycle.is_open()) else { return };
         match member.ending {
             None => {
                 effects.send(Mail::HlaScheduler(HlaInput::Leave { federate, resigned: ending == Ending::Resigned }))
@@ -213,70 +207,85 @@ impl HlaMembership {
         let Some(Member { session_id, protocol, ending: Some(ending), .. }) = self.roster.remove(federate) else {
             return;
         };
-        self.outcome.count(report.undelivered);
+        self.lifecycle.count(report.undelivered);
         if ending == Ending::Resigned {
             debug!("{name} has resigned");
             if protocol == HlaProtocol::Ieee {
                 tell(session_id, ToIeee::Resigned, effects);
             }
         } else {
-            self.outcome.fail(Failure::FederateLost { federate, name: name.clone(), reason: ending.reason().into() });
-            if self.settings.on_failure == FailurePolicy::Stop {
-                let reason = format!("ending the run, since {name} was lost and on_failure is stop");
-                error!("{reason}");
-                return self.conclude(Verdict::Failed, &reason, effects);
+            self.lose(federate, name, ending.reason().into(), effects);
+            if !self.lifecycle.is_open() {
+                return;
             }
         }
         effects.send(Mail::HlaScheduler(HlaInput::Remove(federate)));
         let lasts_until_destroyed = self.admission.has_execution() && self.settings.federates == 0;
-        if self.outcome.state() == RunState::Running && self.roster.present() == 0 && !lasts_until_destroyed {
-            self.conclude(self.outcome.verdict(), "the run is over", effects);
+        if self.lifecycle.state() == RunState::Running && self.roster.present() == 0 && !lasts_until_destroyed {
+            self.conclude("the run is over", effects);
         }
     }
 
     fn destroy(&mut self, session_id: SessionId, effects: &mut impl Effects) {
-        let answer = if !self.outcome.is_open() {
+        let answer = if !self.lifecycle.is_open() {
             Err(FederationExecutionDoesNotExist.because("the run is over"))
         } else if self.roster.present() > 0 {
             let joined = Vec::from_iter(self.roster.members().map(|(name, _)| name));
             let joined = names::list_by(&joined, |name| format!("{name:?}"));
             Err(FederatesCurrentlyJoined.because(format!("these federates are joined: {joined}")))
         } else if self.settings.federates > 0 {
-            Err(FederatesCurrentlyJoined.because(format!("its deployment still expects {}", self.missing())))
+            Err(FederatesCurrentlyJoined
+                .because(format!("its deployment still expects {}", missing(&self.settings, &self.roster))))
         } else {
-            self.conclude(self.outcome.verdict(), "the execution was destroyed", effects);
+            self.conclude("the execution was destroyed", effects);
             Ok(())
         };
         tell(session_id, ToIeee::Destroyed(answer), effects);
     }
 
-    fn remind(&mut self, uptime: Duration, effects: &mut impl Effects) {
-        if let Some(timeout) = self.settings.start_timeout.filter(|&timeout| timeout <= uptime) {
-            self.give_up_start(&format!("giving up after start_timeout ({timeout:?})"), effects);
-        } else if self.next_reminder <= uptime {
-            info!("still waiting for {}", self.missing());
-            self.next_reminder = uptime + REMINDER_PERIOD;
+    /// Fails the run for a federate's loss, and applies the failure policy.
+    fn lose(&mut self, federate: FederateId, name: String, reason: String, effects: &mut impl Effects) {
+        self.lifecycle.lose(federate, name.clone(), reason);
+        if self.settings.on_failure == FailurePolicy::Stop && self.lifecycle.is_open() {
+            let reason = format!("ending the run, since {name} was lost and on_failure is stop");
+            error!("{reason}");
+            self.conclude(&reason, effects);
         }
     }
 
-    fn give_up_start(&mut self, reason: &str, effects: &mut impl Effects) {
+    fn handle_failed_process(&mut self, federate: FederateId, reason: String, effects: &mut impl Effects) {
+        let name = self.name(federate);
+        if self.is_gathering() && self.roster.missing().contains(&federate) {
+            return self.abandon_start(&format!("since {name} has ended: {reason}"), effects);
+        }
+        match self.roster.member_mut(federate) {
+            Some(Member { protocol: HlaProtocol::Native, ending: None, session_id, .. }) => {
+                self.sessions.note_process_failure(*session_id, &reason, effects);
+            }
+            Some(_) => self.expel(federate, reason, effects),
+            None => self.lose(federate, name, reason, effects),
+        }
+    }
+
+    /// Fails a run that still waits for federates. `cause` follows the words "giving up".
+    fn abandon_start(&mut self, cause: &str, effects: &mut impl Effects) {
         if self.is_gathering() {
-            self.abort(Failure::CouldNotStart(format!("{reason}; still missing: {}", self.missing())), effects);
+            self.abort(lifecycle::start_abandoned(cause, &missing(&self.settings, &self.roster)), effects);
         }
     }
 
     fn abort(&mut self, failure: Failure, effects: &mut impl Effects) {
         let reason = failure.to_string();
-        self.outcome.fail(failure);
-        self.conclude(Verdict::Failed, &reason, effects);
+        self.lifecycle.fail(failure);
+        self.conclude(&reason, effects);
     }
 
     /// Ends the run. Whoever is still connected is told why.
-    fn conclude(&mut self, verdict: Verdict, reason: &str, effects: &mut impl Effects) {
-        if !self.outcome.is_open() {
+    fn conclude(&mut self, reason: &str, effects: &mut impl Effects) {
+        if !self.lifecycle.is_open() {
             return;
         }
-        self.outcome.close(verdict, effects);
+        self.lifecycle.close(effects);
         self.sessions.dismiss_all(reason, effects);
         for (_, member) in self.roster.members().filter(|(_, member)| member.protocol == HlaProtocol::Ieee) {
             tell(member.session_id, ToIeee::Evicted(reason.into()), effects);
@@ -284,19 +293,20 @@ impl HlaMembership {
     }
 
     fn is_gathering(&self) -> bool {
-        self.outcome.state() == RunState::Gathering && self.settings.federates > 0
+        self.lifecycle.state() == RunState::Gathering && self.settings.federates > 0
     }
 
     fn name(&self, federate: FederateId) -> String {
         self.roster.names().get(federate.index()).map_or_else(|| federate.to_string(), |name| format!("{name:?}"))
     }
+}
 
-    fn missing(&self) -> String {
-        let missing = names::list(&self.settings, &self.roster.missing());
-        match self.settings.transients {
-            0 => missing,
-            transients => format!("{missing}, of which {transients} may be transient"),
-        }
+/// Lists the expected federates that have never joined.
+fn missing(settings: &Settings, roster: &Roster) -> String {
+    let missing = names::list(settings, &roster.missing());
+    match settings.transients {
+        0 => missing,
+        transients => format!("{missing}, of which {transients} may be transient"),
     }
 }
 
@@ -309,29 +319,23 @@ impl Machine for HlaMembership {
 
     fn handle(&mut self, input: ToFederation, effects: &mut impl Effects) {
         match input {
-            ToFederation::Opened { session_id, peer, .. } => {
-                let absent = usize::from(self.settings.federates).saturating_sub(self.roster.present());
-                self.sessions.open(session_id, peer, absent, &self.settings.limits, effects);
-                if !self.outcome.is_open() {
-                    effects.send(Mail::Session(session_id, ToSession::Close));
+            ToFederation::Opened { session_id, peer, local } => {
+                self.sessions.open(session_id, Endpoints { peer, local }, self.settings.federates.into(), effects);
+                if !self.lifecycle.is_open() {
+                    self.sessions.close_now(session_id, effects);
                 }
             }
             ToFederation::Session(session_id, event) => self.handle_session_event(session_id, event, effects),
             ToFederation::Hla(mail) => self.handle_hla(mail, effects),
-            _ if !self.outcome.is_open() => {}
+            _ if !self.lifecycle.is_open() => {}
             ToFederation::Left { federate, report } => self.judge_departure(federate, report, effects),
             ToFederation::Expel { federate, reason } => self.expel(federate, reason, effects),
-            ToFederation::ProcessFailed { federate, reason } if self.roster.missing().contains(&federate) => {
-                self.give_up_start(&format!("giving up, since {} has ended: {reason}", self.name(federate)), effects);
-            }
-            ToFederation::ProcessFailed { federate, reason } => self.expel(federate, reason, effects),
-            ToFederation::AbandonStart => {
-                self.give_up_start("giving up, since a federate's process has ended", effects)
-            }
+            ToFederation::ProcessFailed { federate, reason } => self.handle_failed_process(federate, reason, effects),
+            ToFederation::AbandonStart => self.abandon_start("since a federate's process has ended", effects),
             ToFederation::Abort(failure) => self.abort(failure, effects),
             ToFederation::Interrupt => {
-                warn!("interrupted; telling the federates");
-                self.conclude(Verdict::Interrupted, "the RTI was interrupted", effects);
+                self.lifecycle.interrupt();
+                self.conclude("the RTI was interrupted", effects);
             }
             // The rest comes only from the Graph and the scheduler of a tag federation.
             _ => {}
@@ -339,23 +343,27 @@ impl Machine for HlaMembership {
     }
 
     fn settle(&mut self, effects: &mut impl Effects) {
-        self.sessions.expire(&self.settings.limits, effects);
-        if self.is_gathering() {
-            self.remind(effects.now().uptime, effects);
+        for Expired { federate, ending, .. } in self.sessions.expire(effects) {
+            self.depart(federate, ending, effects);
+        }
+        if self.is_gathering()
+            && let Err(failure) = self.start_timer.check(effects.now().uptime, || missing(&self.settings, &self.roster))
+        {
+            self.abort(failure, effects);
         }
         if self.sessions.is_empty() {
-            self.outcome.finish(effects);
+            self.lifecycle.finish(effects);
         }
     }
 
     fn deadline(&self) -> Option<Duration> {
-        let gathering = [Some(self.next_reminder), self.settings.start_timeout].into_iter().flatten();
-        gathering.filter(|_| self.is_gathering()).chain(self.sessions.deadline()).min()
+        let start = self.is_gathering().then(|| self.start_timer.deadline());
+        start.into_iter().chain(self.sessions.deadline()).min()
     }
 
     fn describe(&self, snapshot: &mut Snapshot) {
-        snapshot.stage = match self.outcome.state() {
-            RunState::Closing(_) | RunState::Over => Stage::Closing,
+        snapshot.stage = match self.lifecycle.state() {
+            RunState::Closing | RunState::Over => Stage::Closing,
             // Those who are present can already declare and send.
             _ if self.is_gathering() && self.roster.present() == 0 => Stage::Gathering,
             _ => Stage::Running,

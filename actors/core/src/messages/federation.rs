@@ -1,46 +1,55 @@
-//! What the Federation is told, and how a run ends.
+//! What a run's membership is told.
 
-use super::{Failure, Undelivered};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tagline_protocol::{ClockSync, Dependencies, FederateId, Neighbours, Tag};
 
-use crate::SessionId;
-use crate::topology::{Mismatch, Topology};
+use super::{Failure, GraphAnswer, SessionId, ToMembership, Undelivered};
 
+/// Mail for the actor that keeps the membership.
 #[derive(Clone, Debug)]
 pub enum ToFederation {
-    /// A connection was accepted from `peer`, which reached us at `local`.
+    /// A connection was accepted.
     Opened {
+        /// Its session.
         session_id: SessionId,
+        /// Where it comes from.
         peer: SocketAddr,
+        /// The address at which it reached the RTI.
         local: IpAddr,
     },
+    /// Something happened in a session.
     Session(SessionId, SessionEvent),
-    Built {
-        purpose: Purpose,
-        topology: Result<Arc<Topology>, Mismatch>,
-    },
+    /// The Graph has answered.
+    Graph(GraphAnswer),
     /// The scheduler has fixed a transient's first tag.
     Reserved {
+        /// The transient.
         federate: FederateId,
+        /// Its first tag.
         first: Tag,
     },
     /// The scheduler has delivered all that it will of a departed federate's messages.
     Left {
+        /// The federate.
         federate: FederateId,
+        /// What it left behind.
         report: DepartureReport,
     },
     /// The scheduler caught a federate breaking its word, and no longer listens to it.
     Expel {
+        /// The federate.
         federate: FederateId,
+        /// What it did.
         reason: String,
     },
     /// A message came for a federate that had gone without resigning. Said once for each such receiver.
     Unhandled {
+        /// The sender.
         from: FederateId,
+        /// The receiver.
         to: FederateId,
     },
     /// The scheduler has fixed the stop tag.
@@ -49,76 +58,101 @@ pub enum ToFederation {
     Abort(Failure),
     /// Whoever launched the federate has seen its process crash or fail.
     ProcessFailed {
+        /// The federate.
         federate: FederateId,
+        /// How the process ended.
         reason: String,
     },
     /// A federate that may not have joined yet never will.
     AbandonStart,
     /// Only for the membership of an HLA federation.
-    Hla(super::ToMembership),
+    Hla(ToMembership),
+    /// The run is to end now, though nothing has failed.
     Interrupt,
 }
 
-/// SuppressionInput from one connection.
+/// What a session tells the membership.
 #[derive(Clone, Debug)]
 pub enum SessionEvent {
+    /// A stock federate that knows the federation id asks for a federate id.
     Claim {
+        /// The id.
         federate: FederateId,
+        /// Whether it may come and go.
         transient: bool,
     },
+    /// A native federate that knows the federation id asks for a name.
     ClaimName(String),
+    /// It has finished its handshake.
     Declared(Declaration),
+    /// It has shown that the federation was compiled with LF 0.9.
     SpeaksLf09,
+    /// It iterates within instants, so the run must stop only at the end of one. Comes before its proposal.
+    Iterates,
+    /// It listens for its peers on this port.
     Advertise(Option<u16>),
+    /// It asks where it can dial this peer.
     Query(FederateId),
     /// It wants to hear whenever this transient comes and goes.
     SendsToTransient(FederateId),
+    /// A stock federate is ready to start.
     Propose {
+        /// The earliest start that suits it, by its own clock.
         proposal: Tag,
+        /// Whether it may be a TypeScript federate.
         typescript: bool,
     },
-    /// A native federate starts by the RTI's clock.
+    /// A native federate is ready to start, by the RTI's clock.
     ProposeNative(Dependencies),
-    /// It iterates within instants, so the run must stop only at the end of one. Comes before its proposal.
-    Iterates,
+    /// It asks for a stop at this tag or later.
     StopRequest(Tag),
+    /// It can stop at this tag or later.
     StopReply(Tag),
     /// It will report nothing more.
     Ended {
+        /// How it went.
         ending: Ending,
+        /// Whether it is a stock federate that had been sent a DNET.
         got_dnet: bool,
     },
-    /// Its socket is closed.
+    /// Its transport is closed. Nothing follows.
     Closed,
 }
 
+/// What a tag federate said of itself in its handshake.
 #[derive(Clone, Debug)]
 pub struct Declaration {
+    /// Its logical connections.
     pub neighbours: Arc<Neighbours>,
+    /// The clock synchronisation that it expects.
     pub clock: ClockSync,
-    /// The shortest one seen in the handshake.
+    /// The shortest round trip over the network that the handshake took.
     pub round_trip: Duration,
 }
 
+/// How a federate's session ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {
+    /// It said that it had finished.
     Resigned,
     /// It said that it had failed.
     Failed,
     /// Its stream ended between frames. That is a crash, or how a Python federate always leaves.
     Disconnected,
+    /// Anything else, with the reason.
     Error(String),
 }
 
-/// Why a topology was asked for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    Start,
-    Departure,
-    /// To see whether a transient fits.
-    Vet(SessionId),
-    /// To start it.
-    Admit(SessionId),
+impl Ending {
+    /// Why the federate went, as a log line says it.
+    pub fn reason(&self) -> &str {
+        match self {
+            Self::Resigned => "it resigned",
+            Self::Failed => "it reported a failure",
+            Self::Disconnected => "its connection ended before its work was done",
+            Self::Error(reason) => reason,
+        }
+    }
 }
 
 /// What a departed federate left behind.
@@ -133,16 +167,4 @@ pub struct DepartureReport {
     pub blocked_peers: Vec<FederateId>,
     /// All the federation's messages that were found undeliverable since the last report.
     pub undelivered: Undelivered,
-}
-
-impl Ending {
-    /// Why the federate went, as a log line says it.
-    pub fn reason(&self) -> &str {
-        match self {
-            Self::Resigned => "it resigned",
-            Self::Failed => "it reported a failure",
-            Self::Disconnected => "its connection ended before its work was done",
-            Self::Error(reason) => reason,
-        }
-    }
 }

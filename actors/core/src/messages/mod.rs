@@ -4,6 +4,7 @@
 //! any of the mail that it posted is read. Nothing else is ordered.
 
 mod federation;
+mod graph;
 mod hla;
 mod outcome;
 mod session;
@@ -14,11 +15,12 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 pub use federation::*;
+pub use graph::*;
 pub use hla::*;
 pub use outcome::*;
 pub use session::*;
 pub use suppression::*;
-use tagline_protocol::{FederateId, Neighbours, Record};
+use tagline_protocol::{FederateId, Record};
 pub use tags::*;
 
 /// Names one session. Never used twice, and later sessions get larger numbers.
@@ -46,19 +48,10 @@ pub enum Mail {
     Clock(ToClock),
     /// For the recording and the trace.
     Monitor(ToMonitor),
-    /// For the runtime: the verdict is fixed, and nobody else can join.
+    /// For the runtime: the run is ending, and nobody else can join.
     Closing,
     /// For the runtime: the run is over and every session is closed.
     End(Conclusion),
-}
-
-/// Asks the Graph for a topology. Answers come in the order of the requests.
-#[derive(Clone, Debug)]
-pub struct ToGraph {
-    /// Comes back with the answer.
-    pub purpose: Purpose,
-    /// By federate id. `None` stands for a federate that is not there.
-    pub declarations: Vec<Option<Arc<Neighbours>>>,
 }
 
 /// What the Clock is told.

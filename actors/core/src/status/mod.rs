@@ -4,13 +4,16 @@
 //! happens on the asker's thread, so nothing here costs a grant anything.
 
 mod explanation;
+mod iteration;
 mod talk;
+mod wait_graph;
 mod words;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use explanation::{Blocker, Cause, Explanation};
+pub use iteration::{EndlessIteration, IterationWatch};
 use tagline_config::{SchedulerKind, Settings};
 use tagline_protocol::{Delay, FederateId, SignalCounts, Tag, TimeUnit};
 pub use talk::{CLOCK_SLACK_NS, LastTraffic, SessionStatus};
@@ -18,14 +21,20 @@ pub use talk::{CLOCK_SLACK_NS, LastTraffic, SessionStatus};
 use crate::Now;
 use crate::topology::Topology;
 
+/// The state of one run at one moment.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
+    /// The run's settings.
     pub settings: Arc<Settings>,
+    /// When it was taken.
     pub now: Now,
+    /// How far the run has come.
     pub stage: Stage,
     /// The start time, once it is fixed. Tags count from the Unix epoch, as it does.
     pub start_ns: Option<i64>,
+    /// All that were received and sent so far.
     pub signals: SignalCounts,
+    /// Who sends to whom. Empty before the start, and in an HLA federation.
     pub topology: Arc<Topology>,
     /// By federate id.
     pub federates: Vec<FederateStatus>,
@@ -35,38 +44,53 @@ pub struct Snapshot {
     pub roll: Vec<Arc<str>>,
     /// The labels of the synchronisation points that are waited at.
     pub points: Vec<String>,
+    /// Present while logical time stands still and microsteps climb.
+    pub endless_iteration: Option<EndlessIteration>,
 }
 
+/// How far a run has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
+    /// It waits for federates to join.
     Gathering,
+    /// It has started.
     Running,
     /// A stop vote has been open since this uptime.
     Voting(Duration),
+    /// The stop tag is fixed.
     Stopping,
+    /// It has ended, and waits for its sessions to close.
     Closing,
 }
 
+/// Whether a federate takes part in the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FederateState {
+    /// The run waits for it to connect.
     Missing,
     /// Connected, and yet to propose a start.
     Joining,
     /// It waits for its start time.
     Ready,
+    /// It has started.
     Running,
     /// A transient that may yet come.
     Away,
+    /// It has resigned or was lost.
     Gone,
 }
 
 /// One federate, as the Federation, the scheduler and its connection see it.
 #[derive(Clone, Copy, Debug)]
 pub struct FederateStatus {
+    /// Whether it takes part.
     pub state: FederateState,
+    /// Whether a stop vote waits for its answer.
     pub owes_vote: bool,
     /// Whether it may be one that waits for the clock to reach each tag.
     pub may_follow_clock: bool,
+    /// Whether it has said nothing since the RTI's last round of clock synchronisation.
+    pub may_await_clock_round: bool,
     /// The earliest tag at which it can act without further input.
     pub earliest: Tag,
     /// The earliest tag at which it can act at all.
@@ -75,41 +99,54 @@ pub struct FederateStatus {
     pub wants: Option<Tag>,
     /// Whether its grant is due, and only waits for a busy RTI to write it.
     pub is_in_line: bool,
+    /// The last tag that it has confirmed.
     pub completed: Tag,
+    /// Its last TAG.
     pub granted: Tag,
+    /// Its last PTAG.
     pub provisional: Tag,
     /// Whether it has a message and the grant for it, and has not confirmed that tag.
     pub owes_confirmation: bool,
     /// Bytes of its messages that the scheduler holds back.
     pub held_bytes: usize,
+    /// What its session has seen.
     pub line: SessionStatus,
 }
 
 /// One federate cannot go on until another does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Wait {
+    /// The one that waits.
     pub waiter: FederateId,
+    /// The one that it waits for.
     pub on: FederateId,
+    /// What it waits for.
     pub reason: Reason,
 }
 
+/// Why one federate waits for another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     /// The other could still send something that arrives, after `delay`, by the tag `wanted`.
     Grant {
+        /// The tag that the waiter needs a grant for.
         wanted: Tag,
+        /// The delay of the connection.
         delay: Delay,
     },
     /// The other has sent it neither a message nor an ABS for the tag of its PTAG.
     Absent(Tag),
     /// Its socket is left unread until the other has taken in its messages.
     Backlog,
+    /// The other has yet to propose a start.
     Start,
+    /// The other has yet to vote on the stop tag.
     Vote,
     /// The other has not reached this one of [`Snapshot::points`].
     Point(usize),
 }
 
+/// What the time of a tag counts in a federation with these settings.
 pub fn time_unit(settings: &Settings) -> TimeUnit {
     match settings.scheduler {
         SchedulerKind::Lbts if settings.float_time => TimeUnit::Float,
@@ -132,9 +169,11 @@ impl Snapshot {
             waits: Vec::new(),
             roll: Vec::new(),
             points: Vec::new(),
+            endless_iteration: None,
         }
     }
 
+    /// Every federate with its id.
     pub fn standings(&self) -> impl Iterator<Item = (FederateId, &FederateStatus)> + Clone {
         FederateId::all(self.federates.len()).zip(&self.federates)
     }
@@ -143,8 +182,8 @@ impl Snapshot {
     ///
     /// Where [`Snapshot::unit`] is ticks, a nanosecond of this stands for one.
     pub fn logical_time(&self) -> Option<Duration> {
-        let running = self.federates.iter().filter(|standing| standing.state == FederateState::Running);
-        let least = running.map(|standing| standing.bound).min().filter(|tag| !tag.is_forever())?;
+        let running = self.federates.iter().filter(|status| status.state == FederateState::Running);
+        let least = running.map(|status| status.bound).min().filter(|tag| !tag.is_forever())?;
         Some(Duration::from_nanos(least.time_ns().saturating_sub(self.start_ns?).max(0).unsigned_abs()))
     }
 
@@ -158,24 +197,26 @@ impl Snapshot {
         })
     }
 
+    /// What the time of a tag counts.
     pub fn unit(&self) -> TimeUnit {
         time_unit(&self.settings)
     }
 
     /// How far the clock is past the next thing that a running federate can do. Negative when that is yet to come.
-    pub fn lag_ns(&self, standing: &FederateStatus) -> Option<i64> {
-        let due = standing.due();
+    pub fn lag_ns(&self, status: &FederateStatus) -> Option<i64> {
+        let due = status.due();
         let lag_ns = self.now.wall_ns.saturating_sub(due.time_ns());
         // Of one that rightly keeps quiet, nothing is known.
-        let is_known = due.is_finite() && (due == standing.earliest || lag_ns >= 0);
-        (standing.state == FederateState::Running && is_known && self.unit() == TimeUnit::Nanoseconds).then_some(lag_ns)
+        let is_known = due.is_finite() && (due == status.earliest || lag_ns >= 0);
+        (status.state == FederateState::Running && is_known && self.unit() == TimeUnit::Nanoseconds).then_some(lag_ns)
     }
 
     /// The time since the federate last said anything.
-    pub fn silence(&self, standing: &FederateStatus) -> Option<Duration> {
-        standing.line.talk.said.map(|_| self.now.uptime.saturating_sub(standing.line.heard))
+    pub fn silence(&self, status: &FederateStatus) -> Option<Duration> {
+        status.line.talk.said.map(|_| self.now.uptime.saturating_sub(status.line.heard))
     }
 
+    /// The name that the settings give a federate, or else the one that it joined under.
     pub fn name(&self, federate: FederateId) -> Option<&str> {
         let given = self.settings.names.get(federate.index()).map(String::as_str);
         given.or_else(|| self.roll.get(federate.index()).map(|name| &**name))
@@ -188,6 +229,7 @@ impl Default for FederateStatus {
             state: FederateState::Missing,
             owes_vote: false,
             may_follow_clock: true,
+            may_await_clock_round: false,
             earliest: Tag::NEVER,
             bound: Tag::NEVER,
             wants: None,
@@ -225,6 +267,7 @@ impl Wait {
 }
 
 impl Stage {
+    /// Its name in JSON and metrics.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Gathering => "gathering",
@@ -237,8 +280,10 @@ impl Stage {
 }
 
 impl FederateState {
+    /// Every state.
     pub const ALL: [Self; 6] = [Self::Missing, Self::Joining, Self::Ready, Self::Running, Self::Away, Self::Gone];
 
+    /// Its name in JSON and metrics.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Missing => "missing",

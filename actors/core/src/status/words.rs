@@ -25,7 +25,7 @@ impl Explanation {
         let alike = self.blockers.partition_point(|blocker| blocker.is_on_time() == first.is_on_time());
         let (described, others) = self.blockers[..alike].split_at(described.min(alike));
         for blocker in described {
-            sentences.push(words.fault(blocker));
+            sentences.push(words.cause(blocker));
             sentences.extend(words.path(blocker));
         }
         if !others.is_empty() {
@@ -52,40 +52,44 @@ impl Words<'_> {
         }
     }
 
-    fn fault(&self, blocker: &Blocker) -> String {
-        let standing = &self.0.federates[blocker.federate.index()];
-        let fault = match blocker.cause {
+    fn cause(&self, blocker: &Blocker) -> String {
+        let status = &self.0.federates[blocker.federate.index()];
+        let cause = match blocker.cause {
             Cause::Silent if !blocker.stalled && blocker.overdue < MOMENT => {
-                format!("is at work on {}", self.tag(standing.earliest))
+                format!("is at work on {}", self.tag(status.earliest))
             }
-            Cause::Silent => format!("is slow or silent: it has not moved on from {}", self.tag(standing.earliest)),
+            Cause::Silent => format!("is slow or silent: it has not moved on from {}", self.tag(status.earliest)),
             Cause::MissingAbsent { to, tag } => format!(
                 "has sent {} neither a message nor an ABS for {}, inside a zero-delay cycle",
                 self.name(to),
                 self.tag(tag)
             ),
             Cause::NotReading => {
-                let bytes = standing.backlog_bytes();
+                let bytes = status.backlog_bytes();
                 format!("is not reading its messages, of which {bytes} bytes wait in the RTI")
             }
-            Cause::NotJoined if standing.state == FederateState::Joining => {
+            Cause::NotJoined if status.may_await_clock_round => names::clock_rounds_hint(&self.0.settings),
+            Cause::NotJoined if status.state == FederateState::Joining => {
                 "has connected, but has not proposed a start".into()
             }
             Cause::NotJoined => "has not joined".into(),
             Cause::Point(point) => format!("has not reached the synchronisation point {:?}", self.0.points[point]),
+            Cause::EndlessIteration(tag) => {
+                format!("is in an iteration that does not end: time stands still, and it has come to {}", self.tag(tag))
+            }
             Cause::StopVote => "has not answered the stop request".into(),
-            Cause::RealTime(_) if standing.state != FederateState::Running => {
+            Cause::RealTime(_) if status.state != FederateState::Running => {
                 "is transient and could start at any moment, so its downstreams keep to the clock".into()
             }
             Cause::RealTime(tag) if tag.is_forever() => "was told to report nothing but its output".into(),
             Cause::RealTime(tag) => format!("has nothing to report before the clock reaches {}", self.tag(tag)),
         };
-        let last_said = standing.line.talk.said.zip(self.0.silence(standing)).map(|((kind, tag), silence)| {
+        let last_said = status.line.talk.said.zip(self.0.silence(status)).map(|((kind, tag), silence)| {
             let known_tag = Some(tag).filter(|&tag| tag != Tag::NEVER && kind.has_logical_tag());
             let tag = known_tag.map_or(String::new(), |tag| format!(" {}", self.tag(tag)));
             format!(" It last sent {}{tag}, {} ago.", kind.name(), span(silence))
         });
-        format!("{} {fault}.{}", capitalised(&self.name(blocker.federate)), last_said.unwrap_or_default())
+        format!("{} {cause}.{}", capitalised(&self.name(blocker.federate)), last_said.unwrap_or_default())
     }
 
     fn path(&self, blocker: &Blocker) -> Option<String> {

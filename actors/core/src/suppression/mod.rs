@@ -1,9 +1,10 @@
-//! What the Dnet and Ndt actors share: the scheduler's news, and who needs whose reports.
+//! What the Dnet and Ndt actors share: how each federate reports, and who needs whose reports.
 //!
 //! Neither actor can make a run unsafe, only slow, so both stay off the grant path.
 
-mod activity;
-mod audience;
+mod downstream_needs;
+mod reach_cache;
+mod report_tracker;
 
-pub use activity::{CHATTY_NETS, ReportTracker};
-pub use audience::DownstreamNeeds;
+pub(crate) use downstream_needs::{DownstreamNeeds, TagToPass, Watch};
+pub use report_tracker::{CHATTY_NETS, ReportTracker};

@@ -1,3 +1,5 @@
+//! Many short lists in two allocations.
+
 /// One list for each index, end to end in one allocation.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Lists<T> {
@@ -16,9 +18,16 @@ impl<T: Copy> Lists<T> {
     /// Deals `entries` out to `count` lists, and keeps their order within each.
     pub fn deal(count: usize, entries: impl Iterator<Item = (usize, T)> + Clone) -> Self {
         let mut ends = vec![0; count];
-        entries.clone().for_each(|(list, _)| ends[list] += 1);
+        for (list, _) in entries.clone() {
+            ends[list] += 1;
+        }
         // Each list begins empty at its own start, and its end moves up as it fills.
-        let total = ends.iter_mut().fold(0, |start, end| start + std::mem::replace(end, start));
+        let mut total = 0;
+        for end in &mut ends {
+            let length = *end;
+            *end = total;
+            total += length;
+        }
         let mut items = entries.clone().next().map_or_else(Vec::new, |(_, any)| vec![any; total as usize]);
         for (list, item) in entries {
             items[ends[list] as usize] = item;

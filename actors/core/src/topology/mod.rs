@@ -4,7 +4,7 @@ mod lists;
 mod wiring;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap, btree_map};
+use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::Arc;
 
 use petgraph::algo::kosaraju_scc;
@@ -17,15 +17,20 @@ pub use wiring::{CyclePlan, PortConnection, Ports, WiringError};
 /// One end's view of all connections between two federates, with the least of their delays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Edge {
+    /// The other end.
     pub peer: FederateId,
+    /// The least delay.
     pub delay: Delay,
 }
 
 /// A connection that only one of its ends declared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Mismatch {
+    /// The sender.
     pub from: FederateId,
+    /// The receiver.
     pub to: FederateId,
+    /// The one of the two that declared it.
     pub declared_by: FederateId,
 }
 
@@ -43,7 +48,8 @@ pub struct Topology {
 }
 
 impl Topology {
-    /// Every id in the declarations must be below their count.
+    /// Takes what each federate declared, by id, with `None` for one that is not there. Every id that they name must be
+    /// below their count.
     pub fn new(declarations: &[Option<Arc<Neighbours>>]) -> Result<Self, Mismatch> {
         let count = declarations.len();
         let mut edges = Vec::new();
@@ -71,18 +77,22 @@ impl Topology {
         Ok(topology)
     }
 
+    /// How many ids there are, whether or not their federates are present.
     pub fn federate_count(&self) -> usize {
         self.has_outputs.len()
     }
 
+    /// All ids, in order.
     pub fn federates(&self) -> impl Iterator<Item = FederateId> + Clone + use<> {
         FederateId::all(self.federate_count())
     }
 
+    /// Those who send to it, in the order of their ids.
     pub fn upstream(&self, federate: FederateId) -> &[Edge] {
         self.upstream.get(federate.index())
     }
 
+    /// Those present that it sends to, in the order of their ids.
     pub fn downstream(&self, federate: FederateId) -> &[Edge] {
         self.downstream.get(federate.index())
     }
@@ -123,6 +133,7 @@ impl Topology {
         self.cycle_of[federate.index()].map(|cycle| cycle as usize)
     }
 
+    /// Whether both are on the same zero-delay cycle.
     pub fn share_a_cycle(&self, a: FederateId, b: FederateId) -> bool {
         self.cycle_of(a).is_some() && self.cycle_of(a) == self.cycle_of(b)
     }
@@ -133,10 +144,12 @@ impl Topology {
         let mut least = BTreeMap::new();
         let mut frontier = BinaryHeap::from([Reverse((Delay::NONE, source))]);
         while let Some(Reverse((delay, federate))) = frontier.pop() {
-            if let btree_map::Entry::Vacant(unreached) = least.entry(federate) {
-                unreached.insert(delay);
-                frontier.extend(self.downstream(federate).iter().map(|e| Reverse((delay.then(e.delay), e.peer))));
+            if least.contains_key(&federate) {
+                continue;
             }
+            least.insert(federate, delay);
+            let onward = self.downstream(federate).iter().filter(|edge| !least.contains_key(&edge.peer));
+            frontier.extend(onward.map(|edge| Reverse((delay.then(edge.delay), edge.peer))));
         }
         least.into_iter().filter(|&(peer, _)| peer != source).map(|(peer, delay)| Edge { peer, delay }).collect()
     }
@@ -160,7 +173,9 @@ impl Topology {
     fn find_zero_delay_cycles(&mut self) {
         self.cycles = self.cycles_among(|edge| edge.delay == Delay::NONE);
         for (cycle, members) in (0..).zip(&self.cycles) {
-            members.iter().for_each(|member| self.cycle_of[member.index()] = Some(cycle));
+            for member in members {
+                self.cycle_of[member.index()] = Some(cycle);
+            }
         }
     }
 }

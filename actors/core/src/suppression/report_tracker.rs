@@ -9,16 +9,17 @@ use crate::messages::ReportStats;
 /// This many NETs that served nobody make a federate worth quieting.
 pub const CHATTY_NETS: u32 = 4;
 
-/// A federate's reporting stats. The scheduler keeps one each, and feeds it every NET and message.
+/// Keeps one federate's [`ReportStats`]. The scheduler feeds it every NET and message.
 #[derive(Clone, Debug, Default)]
 pub struct ReportTracker {
     stats: ReportStats,
     last_output_ns: Option<i64>,
     told_need: Option<Option<Tag>>,
-    has_news: bool,
+    has_changed: bool,
 }
 
 impl ReportTracker {
+    /// Counts a NET for `tag` that follows one for `previous`.
     #[inline]
     pub fn note_net(&mut self, previous: Tag, tag: Tag) {
         // The first message is measured from the first NET.
@@ -26,28 +27,30 @@ impl ReportTracker {
         self.stats.nets = self.stats.nets.wrapping_add(1);
         self.stats.silent_nets = self.stats.silent_nets.saturating_add(1);
         self.stats.last_step_ns = tag.time_ns().saturating_sub(previous.time_ns());
-        self.has_news = true;
+        self.has_changed = true;
     }
 
+    /// Counts a message.
     #[inline]
     pub fn note_output(&mut self, tag: Tag) {
         let time_ns = tag.time_ns();
-        if let Some(last_ns) = self.last_output_ns.replace(time_ns).filter(|&last_ns| last_ns < time_ns) {
+        if let Some(last_ns) = self.last_output_ns.filter(|&last_ns| last_ns < time_ns) {
             self.stats.output_gap_ns = time_ns.saturating_sub(last_ns);
         }
+        self.last_output_ns = Some(time_ns);
         self.stats.silent_nets = 0;
         self.stats.output = Some(self.stats.output.map_or(tag, |earlier| earlier.min(tag)));
-        self.has_news = true;
+        self.has_changed = true;
     }
 
     /// The stats, if anything was noted since the last call.
     pub fn take_news(&mut self) -> Option<ReportStats> {
         let stats = self.stats;
         self.stats.output = None;
-        mem::take(&mut self.has_news).then_some(stats)
+        if mem::take(&mut self.has_changed) { Some(stats) } else { None }
     }
 
-    /// Returns whether `need` differs from the last one.
+    /// Notes the federate's next need. Returns whether it differs from the last one.
     pub fn replace_need(&mut self, need: Option<Tag>) -> bool {
         self.told_need.replace(need) != Some(need)
     }

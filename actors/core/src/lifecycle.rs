@@ -1,0 +1,144 @@
+//! How far a run has come and how it ends, for the memberships of both time models.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use tagline_config::Settings;
+use tagline_protocol::FederateId;
+use tracing::{error, info, warn};
+
+use crate::Effects;
+use crate::messages::{Conclusion, Failure, Mail, Undelivered, Verdict};
+
+/// How often the log says who is missing.
+const REMINDER_PERIOD: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RunState {
+    /// The run waits for federates.
+    #[default]
+    Gathering,
+    Running,
+    /// Waiting for the sessions to close.
+    Closing,
+    Over,
+}
+
+/// The state of a run, and all that its conclusion will say.
+#[derive(Clone, Debug, Default)]
+pub struct Lifecycle {
+    state: RunState,
+    failure: Option<Failure>,
+    /// The ids whose last holders are lost.
+    lost: BTreeSet<FederateId>,
+    was_interrupted: bool,
+    undelivered: Undelivered,
+}
+
+impl Lifecycle {
+    pub fn state(&self) -> RunState {
+        self.state
+    }
+
+    pub fn is_open(&self) -> bool {
+        matches!(self.state, RunState::Gathering | RunState::Running)
+    }
+
+    pub fn start(&mut self) {
+        self.state = RunState::Running;
+    }
+
+    pub fn count(&mut self, undelivered: Undelivered) {
+        self.undelivered += undelivered;
+    }
+
+    /// Logs a failure. The first is the run's. It counts until the last session has closed.
+    pub fn fail(&mut self, failure: Failure) {
+        error!("{failure}");
+        self.failure.get_or_insert(failure);
+    }
+
+    /// Fails the run for the loss of a federate. Returns false if that was known, and then only logs the reason.
+    pub fn lose(&mut self, federate: FederateId, name: String, reason: String) -> bool {
+        let is_news = self.lost.insert(federate);
+        if is_news {
+            self.fail(Failure::FederateLost { federate, name, reason });
+        } else {
+            error!("more on the loss of {name}: {reason}");
+        }
+        is_news
+    }
+
+    /// Notes that an id has a new holder, who is not lost.
+    pub fn note_arrival(&mut self, federate: FederateId) {
+        self.lost.remove(&federate);
+    }
+
+    /// Notes that the run is being ended from outside, unless it has already ended.
+    pub fn interrupt(&mut self) {
+        if self.is_open() {
+            warn!("interrupted; telling the federates");
+            self.was_interrupted = true;
+        }
+    }
+
+    /// Lets nobody else join.
+    pub fn close(&mut self, effects: &mut impl Effects) {
+        if self.is_open() {
+            self.state = RunState::Closing;
+            effects.send(Mail::Closing);
+        }
+    }
+
+    /// Ends a run that is closing. Call it when no session is left.
+    pub fn finish(&mut self, effects: &mut impl Effects) {
+        if self.state != RunState::Closing {
+            return;
+        }
+        self.state = RunState::Over;
+        if self.undelivered.total() > 0 {
+            info!("not delivered: {}", self.undelivered);
+        }
+        let verdict = match self.failure {
+            _ if self.was_interrupted => Verdict::Interrupted,
+            Some(_) => Verdict::Failed,
+            None => Verdict::Completed,
+        };
+        effects.send(Mail::End(Conclusion { verdict, failure: self.failure.take(), undelivered: self.undelivered }));
+    }
+}
+
+/// Says now and then who is missing, and gives up after `start_timeout`.
+#[derive(Clone, Debug)]
+pub struct StartTimer {
+    timeout: Option<Duration>,
+    next_reminder: Duration,
+}
+
+impl StartTimer {
+    /// Counts from an uptime of zero.
+    pub fn new(settings: &Settings) -> Self {
+        Self { timeout: settings.start_timeout, next_reminder: REMINDER_PERIOD }
+    }
+
+    pub fn deadline(&self) -> Duration {
+        self.timeout.map_or(self.next_reminder, |timeout| timeout.min(self.next_reminder))
+    }
+
+    /// Logs the reminder if it is due, or fails if the time is up. `missing` lists who is waited for.
+    pub fn check(&mut self, uptime: Duration, missing: impl FnOnce() -> String) -> Result<(), Failure> {
+        if let Some(timeout) = self.timeout.filter(|&timeout| timeout <= uptime) {
+            return Err(start_abandoned(&format!("after start_timeout ({timeout:?})"), &missing()));
+        }
+        if self.next_reminder <= uptime {
+            info!("still waiting for {}", missing());
+            self.next_reminder = uptime + REMINDER_PERIOD;
+        }
+        Ok(())
+    }
+}
+
+/// The failure of a run that stops waiting for the `missing` federates. `cause` follows the words "giving up".
+pub fn start_abandoned(cause: &str, missing: &str) -> Failure {
+    Failure::CouldNotStart(format!("giving up {cause}; still missing: {missing}"))
+}
