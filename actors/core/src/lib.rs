@@ -3,6 +3,8 @@
 //! Nothing here knows a socket, a clock, a file, actix or a wire format. Each actor's module imports only the shared
 //! modules below it ([`messages`], [`status`], [`topology`] and so on), and never another actor's.
 
+#![warn(missing_docs)]
+
 pub mod dnet;
 pub mod federation;
 pub mod graph;

@@ -297,6 +297,7 @@ impl FederateState {
 }
 
 impl Reason {
+    /// Its name in JSON.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Grant { .. } => "grant",
