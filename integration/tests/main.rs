@@ -2,6 +2,7 @@
 //!
 //! They are one binary, because linking takes longer than most of them do.
 
+mod accounting;
 mod clock_sync;
 mod command_line;
 mod cycles;
@@ -14,8 +15,10 @@ mod hla;
 #[cfg(target_os = "linux")]
 mod hosts;
 mod joining;
+mod last_messages;
 mod launcher;
 mod load;
+mod memory;
 mod native;
 mod ordering;
 mod own_scheduler;

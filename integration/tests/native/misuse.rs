@@ -16,6 +16,7 @@ fn each_misuse_is_named_and_leaves_the_run_intact() {
     let rti = Rti::start(settings).unwrap();
     let [mut a, b] = join(&rti, ["a", "b"]);
 
+    let b = super::play(b, |_, _| Ok(()));
     assert_fails(a.send("b", &1), "only while an event is being handled");
     assert_fails(a.request_stop(), "only while an event is being handled");
     assert_fails(a.defer("b"), "only while an event is being handled");
@@ -39,7 +40,7 @@ fn each_misuse_is_named_and_leaves_the_run_intact() {
     assert_eq!([next(&mut a).unwrap(), next(&mut a).unwrap()], [None, None]);
     assert_fails(a.send("b", &3), "the federate has ended");
 
-    assert_eq!(listen(b), ["0.0 start", "0.0 a=1", "20.0 shutdown"]);
+    assert_eq!(b.join().unwrap(), ["0.0 start", "0.0 a=1", "20.0 shutdown"]);
     assert_eq!(rti.wait().verdict, Verdict::Completed);
 }
 

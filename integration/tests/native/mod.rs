@@ -1,5 +1,6 @@
 //! Native tag federates over sockets: the Rust client, and clients that speak the protocol by hand.
 
+mod accounting;
 mod bad_input;
 mod client;
 mod cosimulation;

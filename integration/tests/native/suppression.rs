@@ -6,7 +6,10 @@ use tagline_client::tags::{Core, Step};
 use tagline_protocol::native::FromClient::{self, Ltc, Net, Send};
 use tagline_protocol::native::{self, Dependencies, ToClient};
 
-use super::{TICK, start};
+use tagline_config::{Pacing, Settings};
+use tagline_rti::Rti;
+
+use super::{TICK, settings};
 use crate::harness::{Process, START, Wire, ms, tagline};
 
 /// The client's state machine on a clock that the test sets.
@@ -43,10 +46,10 @@ impl Stepped {
 /// A ticks every 10 ms and feeds B, whose own events are at 100 and 200 ms.
 #[test]
 fn a_sender_reports_only_what_its_receiver_can_use() {
-    let rti = start("a -> b", None);
+    let rti = Rti::start(Settings { pacing: Pacing::RealTime, ..settings("a -> b", None) }).unwrap();
     let [mut a, mut b] =
         ["a", "b"].map(|name| Wire::join(rti.address(), name, Dependencies::new())).map(|(mut wire, welcome)| {
-            let start = native::Start { real_time: true, ..wire.await_start() };
+            let start = wire.await_start();
             Stepped { core: Core::new(welcome, &start, &Dependencies::new()).unwrap(), wire }
         });
     a.core.every(TICK, "tick").unwrap();

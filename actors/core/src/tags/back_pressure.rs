@@ -7,15 +7,17 @@
 //! - the receiver has been granted messages that it has yet to handle;
 //! - the backlog waits only for a socket, whose reader does not depend on the sender.
 //!
-//! Large messages also take turns, since each must be stored whole while it arrives.
+//! A sender is also paused while its large message waits for room. See [`LargeMessages`].
 
 use std::collections::VecDeque;
 use std::mem;
+use std::time::Duration;
 
 use tagline_config::Settings;
 use tagline_protocol::FederateId;
 
 use super::BoundsSolver;
+use super::large_messages::LargeMessages;
 use super::run::Run;
 use super::stop::Stop;
 use crate::Effects;
@@ -36,16 +38,6 @@ struct Sender {
     /// What it has added to that receiver's backlog since the last look.
     added_bytes: usize,
     pause: PauseState,
-    large_message: LargeMessage,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-enum LargeMessage {
-    #[default]
-    None,
-    /// One of this size has begun, and needs room before the rest is read.
-    Waiting(usize),
-    Arriving(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -60,8 +52,7 @@ pub struct BackPressure {
     paused: VecDeque<FederateId>,
     /// How many of the paused, from the front, have not been looked at since anything changed.
     unchecked: usize,
-    /// The size of all large messages that are arriving.
-    arriving_bytes: usize,
+    large_messages: LargeMessages,
 }
 
 impl BackPressure {
@@ -75,7 +66,7 @@ impl BackPressure {
             fresh: Vec::new(),
             paused: VecDeque::new(),
             unchecked: 0,
-            arriving_bytes: 0,
+            large_messages: LargeMessages::new(limit / 2),
         }
     }
 
@@ -95,6 +86,10 @@ impl BackPressure {
     /// Has all paused senders looked at again.
     pub fn recheck(&mut self) {
         self.unchecked = self.paused.len();
+    }
+
+    pub fn deadline(&self) -> Option<Duration> {
+        self.large_messages.deadline()
     }
 
     pub fn has_unchecked(&self) -> bool {
@@ -130,9 +125,8 @@ impl BackPressure {
     }
 
     pub fn begin_large_message(&mut self, sender: FederateId, receiver: FederateId, bytes: usize) {
-        self.end_large_message(sender);
+        self.large_messages.begin(sender, bytes);
         let state = &mut self.senders[sender.index()];
-        state.large_message = LargeMessage::Waiting(bytes);
         if state.overloads.is_none() {
             state.overloads = Some(receiver);
             self.fresh.push(sender);
@@ -140,9 +134,7 @@ impl BackPressure {
     }
 
     pub fn end_large_message(&mut self, sender: FederateId) {
-        if let LargeMessage::Arriving(bytes) = mem::take(&mut self.senders[sender.index()].large_message) {
-            self.arriving_bytes -= bytes;
-        }
+        self.large_messages.end(sender);
     }
 
     /// Pauses and resumes senders. The bounds must be up to date.
@@ -156,7 +148,7 @@ impl BackPressure {
         turn_size: usize,
         effects: &mut impl Effects,
     ) -> Vec<(FederateId, String)> {
-        if !run.dirty.listed().is_empty() {
+        if self.large_messages.end_turn_if_due(effects) || !run.dirty.listed().is_empty() {
             self.recheck();
         }
         let mut over_limit = Vec::new();
@@ -184,7 +176,7 @@ impl BackPressure {
         let session_id = run[sender].session_id()?;
         let added_bytes = mem::take(&mut self.senders[sender.index()].added_bytes);
         let must_pause = self.must_pause(sender, receiver, added_bytes, run, stop, effects)
-            || !self.find_room_for_large_message(sender);
+            || !self.large_messages.admits(sender, effects);
         let state = &mut self.senders[sender.index()];
         state.overloads = must_pause.then_some(receiver);
         state.pause.set(state.overloads, session_id, effects);
@@ -227,19 +219,6 @@ impl BackPressure {
             run.dirty.mark(receiver);
         }
         run[receiver].unwritten_bytes() > resume_mark && self.reads_without(receiver, sender, run, stop)
-    }
-
-    /// Large messages share half the limit while they arrive. One alone may be of any size.
-    fn find_room_for_large_message(&mut self, sender: FederateId) -> bool {
-        let message = &mut self.senders[sender.index()].large_message;
-        if let LargeMessage::Waiting(bytes) = *message {
-            if self.arriving_bytes > 0 && self.arriving_bytes + bytes > self.limit / 2 {
-                return false;
-            }
-            self.arriving_bytes += bytes;
-            *message = LargeMessage::Arriving(bytes);
-        }
-        true
     }
 
     /// Whether `worker` will confirm a message even if `sender` is paused. Over a connection with a long delay, it can

@@ -15,6 +15,7 @@ mod flush_timer;
 mod grant_queue;
 mod grants;
 mod held;
+mod large_messages;
 mod lead;
 mod leases;
 mod min_tree;
@@ -207,7 +208,10 @@ impl<B: BoundsSolver> Machine for TagScheduler<B> {
         if !self.grant_queue.is_empty() || self.back_pressure.has_unchecked() {
             return Some(AT_ONCE);
         }
-        [self.transients.deadline(), self.flush_timer.deadline(), self.cycles.deadline()].into_iter().flatten().min()
+        [self.transients.deadline(), self.flush_timer.deadline(), self.cycles.deadline(), self.back_pressure.deadline()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     fn describe(&self, snapshot: &mut Snapshot) {
