@@ -77,7 +77,7 @@ impl Delivery {
     }
 
     /// Lets payloads point into `buffer`. It costs nothing if that is the buffer that was shared last.
-    #[inline]
+    #[inline(always)]
     pub fn share(&mut self, buffer: &Bytes) -> BufferId {
         let is_last = self.buffers.last().is_some_and(|last| std::ptr::eq(&**last, &**buffer));
         if !is_last {
@@ -87,7 +87,7 @@ impl Delivery {
     }
 
     /// The bytes of one of this delivery's payloads.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, payload: Payload) -> &[u8] {
         &self.buffers[payload.buffer.0 as usize][payload.start as usize..][..payload.len as usize]
     }

@@ -5,7 +5,6 @@
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
 use std::mem;
 
 use bytes::Bytes;
@@ -24,6 +23,9 @@ const LEAST_RUN_LEN: usize = 64;
 /// Gives up its messages in tag order, and those of one tag in the order in which they came.
 #[derive(Clone, Debug, Default)]
 pub struct Held {
+    /// The closed run with the earliest message. Most messages come from the same run as the last, at no cost in the heap.
+    front: Option<RankedRun>,
+    /// The other closed runs.
     closed: BinaryHeap<RankedRun>,
     /// The latest messages.
     open: Option<Box<OpenRun>>,
@@ -81,31 +83,43 @@ impl Held {
     }
 
     /// The earliest tag, or FOREVER.
-    #[inline]
+    #[inline(always)]
     pub fn first(&self) -> Tag {
-        let closed = self.closed.peek().map_or(Tag::FOREVER, |ranked| ranked.first);
+        let closed = self.front.as_ref().map_or(Tag::FOREVER, |ranked| ranked.first);
         self.open.as_ref().map_or(closed, |open| open.first.min(closed))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, message: Message<'_>) {
         let Message { from, port, tag, len, .. } = message;
         if len as usize > COPY_LIMIT && len as usize == message.buffer.len() {
-            self.close_open_run();
-            self.bytes += RUN_COST + MESSAGE_COST + len as usize;
-            return self.push_run(vec![HeldMessage { tag, from, port, start: 0, len }], message.buffer.clone());
+            return self.add_large(HeldMessage { tag, from, port, start: 0, len }, message.buffer);
         }
-        if self.open.as_ref().is_some_and(|open| !open.has_room_for(tag, len)) {
-            self.close_open_run();
-        }
-        let open = self.open.get_or_insert_with(|| {
-            self.bytes += RUN_COST;
-            Box::new(OpenRun { messages: Vec::new(), payloads: Vec::new(), first: tag })
-        });
+        let open = match &mut self.open {
+            Some(open) if open.has_room_for(tag, len) => open,
+            _ => self.open_run(tag),
+        };
         open.messages.push(HeldMessage { tag, from, port, start: open.payloads.len() as u32, len });
         open.payloads.extend_from_slice(message.payload());
         open.first = open.first.min(tag);
         self.bytes += MESSAGE_COST + len as usize;
+    }
+
+    #[cold]
+    fn add_large(&mut self, message: HeldMessage, payload: &Bytes) {
+        self.close_open_run();
+        self.bytes += RUN_COST + MESSAGE_COST + payload.len();
+        self.push_run(vec![message], payload.clone());
+    }
+
+    /// Begins a run. One that follows another directly is likely to be as long, and gets its room at once.
+    #[cold]
+    fn open_run(&mut self, first: Tag) -> &mut Box<OpenRun> {
+        let (messages, bytes) = self.open.as_ref().map_or((0, 0), |last| (last.messages.len(), last.payloads.len()));
+        self.close_open_run();
+        self.bytes += RUN_COST;
+        let run = OpenRun { messages: Vec::with_capacity(messages), payloads: Vec::with_capacity(bytes), first };
+        self.open.insert(Box::new(run))
     }
 
     /// Comes before the calls of [`Held::take_first`] that fill one outbox.
@@ -114,13 +128,12 @@ impl Held {
     }
 
     /// Moves the earliest message to `out`. Returns its sender and its cost there.
-    #[inline]
+    #[inline(always)]
     pub fn take_first(&mut self, out: &mut Outbox) -> Option<(FederateId, usize)> {
-        let closed_first = self.closed.peek().map_or(Tag::FOREVER, |ranked| ranked.first);
-        if self.open.as_ref().is_some_and(|open| open.first < closed_first) {
+        if self.open.as_ref().is_some_and(|open| self.front.as_ref().is_none_or(|front| open.first < front.first)) {
             self.close_open_run();
         }
-        let mut ranked = self.closed.peek_mut()?;
+        let ranked = self.front.as_mut()?;
         let run = &mut ranked.run;
         let HeldMessage { tag, from, port, start, len } = run.messages[run.taken];
         let buffer = match run.shared {
@@ -131,8 +144,18 @@ impl Held {
         run.shared = Some((self.releases, buffer));
         run.taken += 1;
         match run.messages.get(run.taken) {
-            Some(next) => ranked.first = next.tag,
-            None => self.bytes -= PeekMut::pop(ranked).run.cost,
+            Some(next) => {
+                ranked.first = next.tag;
+                if let Some(mut other) = self.closed.peek_mut()
+                    && *other > *ranked
+                {
+                    mem::swap(&mut *other, ranked);
+                }
+            }
+            None => {
+                self.bytes -= run.cost;
+                self.front = self.closed.pop();
+            }
         }
         Some((from, ITEM_COST + len as usize))
     }
@@ -140,7 +163,7 @@ impl Held {
     /// The sender of the earliest message.
     pub fn first_sender(&mut self) -> Option<FederateId> {
         self.close_open_run();
-        self.closed.peek().map(|ranked| ranked.run.messages[ranked.run.taken].from)
+        self.front.as_ref().map(|ranked| ranked.run.messages[ranked.run.taken].from)
     }
 
     /// Returns how many messages that was.
@@ -148,6 +171,7 @@ impl Held {
         self.close_open_run();
         let mut discarded = 0;
         let mut runs = mem::take(&mut self.closed).into_vec();
+        runs.extend(self.front.take());
         runs.retain_mut(|RankedRun { run, .. }| {
             let kept = run.messages.partition_point(|message| message.tag <= last).max(run.taken);
             discarded += (run.messages.len() - kept) as u64;
@@ -158,9 +182,11 @@ impl Held {
             kept > run.taken
         });
         self.closed = runs.into();
+        self.front = self.closed.pop();
         discarded
     }
 
+    #[inline(never)]
     fn close_open_run(&mut self) {
         if let Some(mut open) = self.open.take() {
             open.messages.sort_by_key(|message| message.tag);
@@ -175,12 +201,14 @@ impl Held {
         let cost = RUN_COST + messages.len() * MESSAGE_COST + payloads.len();
         let first = messages[0].tag;
         let run = Box::new(Run { messages, taken: 0, payloads, shared: None, cost });
+        self.closed.extend(self.front.take());
         self.closed.push(RankedRun { first, number: self.runs_closed, run });
+        self.front = self.closed.pop();
     }
 }
 
 impl OpenRun {
-    #[inline]
+    #[inline(always)]
     fn has_room_for(&self, tag: Tag, len: u32) -> bool {
         let count = self.messages.len();
         let fits = (count + 1) * MESSAGE_COST + self.payloads.len() + len as usize <= COPY_LIMIT;

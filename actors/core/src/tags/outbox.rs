@@ -27,7 +27,7 @@ impl Message<'_> {
         ITEM_COST + self.len as usize
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn payload(&self) -> &[u8] {
         &self.buffer[self.start as usize..][..self.len as usize]
     }
@@ -48,7 +48,7 @@ impl Default for Outbox {
 }
 
 impl Outbox {
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self) -> usize {
         self.bytes
     }
@@ -58,11 +58,12 @@ impl Outbox {
     }
 
     /// For adding items whose buffers the caller shares itself.
+    #[inline]
     pub fn delivery_mut(&mut self) -> &mut Delivery {
         &mut self.delivery
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, item: Item) {
         let (tag, len) = match item {
             Item::Message { tag, payload, .. } => (tag, payload.len),
@@ -73,7 +74,7 @@ impl Outbox {
         self.delivery.items.push(item);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_message(&mut self, Message { port, tag, buffer, start, len, .. }: Message<'_>) {
         let payload = Payload { buffer: self.delivery.share(buffer), start, len };
         self.push(Item::Message { port, tag, payload });

@@ -80,7 +80,7 @@ impl Progress {
     }
 
     /// Takes a NET, and believes it unless it is one of the two kinds that stock federates send in error.
-    #[inline]
+    #[inline(always)]
     pub fn note_net(&mut self, tag: Tag, has_inputs: bool) {
         // Start-up reactions are not in a stock federate's event queue. Woken before its first grant, it names the
         // head of that queue, although it will still run the first tag.
@@ -100,7 +100,7 @@ impl Progress {
     }
 
     /// Takes an LTC. `unconfirmed` is the earliest message that was in transit until now.
-    #[inline]
+    #[inline(always)]
     pub fn note_ltc(&mut self, tag: Tag, unconfirmed: Tag) {
         if tag > self.completed {
             self.completed = tag;

@@ -1,7 +1,7 @@
 //! Takes in a federate's reports, and puts its messages on their way.
 
 use bytes::Bytes;
-use tagline_protocol::{Absent, FederateId, MessageHeader, Tag};
+use tagline_protocol::{Absent, Delay, FederateId, MessageHeader, Tag};
 
 use super::outbox::{ITEM_COST, Message};
 use super::{BoundsSolver, TagScheduler, promises};
@@ -10,6 +10,17 @@ use crate::habits::Suppressible;
 use crate::messages::{Batch, Report};
 use crate::payload::Item;
 
+/// The way from a batch's sender to one receiver. Most messages go where the last one went, so this is looked up once
+/// for all of those, and what they add to the receiver's backlog is charged together.
+#[derive(Clone, Copy)]
+struct Route {
+    to: FederateId,
+    /// `None` if the topology has no such connection.
+    delay: Option<Delay>,
+    may_block: bool,
+    added_bytes: usize,
+}
+
 impl<B: BoundsSolver> TagScheduler<B> {
     pub(super) fn record(&mut self, batch: Batch, effects: &mut impl Effects) {
         let from = batch.from;
@@ -17,7 +28,10 @@ impl<B: BoundsSolver> TagScheduler<B> {
             return;
         }
         self.run.dirty.mark(from);
-        if let Err(reason) = self.record_reports(batch, effects) {
+        let mut route = None;
+        let outcome = self.record_reports(batch, &mut route, effects);
+        self.close_route(from, route);
+        if let Err(reason) = outcome {
             self.expel(from, reason, effects);
         }
     }
@@ -30,17 +44,22 @@ impl<B: BoundsSolver> TagScheduler<B> {
     }
 
     /// Stops at the first report that breaks a rule, and says which.
-    #[inline]
-    fn record_reports(&mut self, batch: Batch, effects: &mut impl Effects) -> Result<(), String> {
+    #[inline(always)]
+    fn record_reports(
+        &mut self,
+        batch: Batch,
+        route: &mut Option<Route>,
+        effects: &mut impl Effects,
+    ) -> Result<(), String> {
         let Batch { from, reports, payloads, .. } = batch;
         let is_checked = self.run[from].has_outputs && self.run[from].has(|habits| habits.keeps_promises);
         let payloads = Bytes::from(payloads);
         let mut payload_start = 0;
-        for report in reports {
+        for report in &reports {
             if is_checked {
-                promises::check(from, self.earliest(from), &report, &self.run)?;
+                promises::check(from, self.earliest(from), report, &self.run)?;
             }
-            match report {
+            match *report {
                 Report::Net(tag) => self.record_net(from, tag)?,
                 Report::Ltc(tag) => {
                     let federate = &mut self.run[from];
@@ -48,12 +67,14 @@ impl<B: BoundsSolver> TagScheduler<B> {
                     federate.window.confirm_through(tag);
                 }
                 Report::Message(header) => {
-                    self.route(from, header, &payloads, payload_start, effects)?;
+                    let route = self.find_route(from, header.destination, route);
+                    self.route(from, route, header, &payloads, payload_start, effects)?;
                     payload_start += header.length;
                 }
-                Report::LargeMessage(message) => {
+                Report::LargeMessage(ref message) => {
                     self.back_pressure.end_large_message(from);
-                    self.route(from, message.0, &message.1, 0, effects)?;
+                    let route = self.find_route(from, message.0.destination, route);
+                    self.route(from, route, message.0, &message.1, 0, effects)?;
                 }
                 Report::Incoming { to, length } => self.back_pressure.begin_large_message(from, to, length as usize),
                 Report::BeyondStop => {
@@ -87,11 +108,33 @@ impl<B: BoundsSolver> TagScheduler<B> {
         Ok(())
     }
 
+    /// The route to `to`, which is the `last` one if that leads there.
+    #[inline(always)]
+    fn find_route<'a>(&mut self, from: FederateId, to: FederateId, last: &'a mut Option<Route>) -> &'a mut Route {
+        if last.is_some_and(|route| route.to != to) {
+            self.close_route(from, last.take());
+        }
+        last.get_or_insert_with(|| {
+            let delay = self.run.topology.delay(from, to);
+            Route { to, delay, may_block: self.run.may_block_on(from, to, delay), added_bytes: 0 }
+        })
+    }
+
+    #[inline]
+    fn close_route(&mut self, from: FederateId, route: Option<Route>) {
+        if let Some(Route { to, added_bytes: bytes @ 1.., .. }) = route {
+            self.run.dirty.mark(to);
+            self.leases.note_output(from);
+            self.back_pressure.charge(from, to, bytes, &self.run);
+        }
+    }
+
     /// Forwards, holds or drops one message, whose payload begins at `start` in `buffer`.
     #[inline(always)]
     fn route(
         &mut self,
         from: FederateId,
+        route: &mut Route,
         header: MessageHeader,
         buffer: &Bytes,
         start: u32,
@@ -102,8 +145,7 @@ impl<B: BoundsSolver> TagScheduler<B> {
         let stop = self.stop.tag();
         let run = &mut self.run;
         run[from].tracker.note_output(tag);
-        let delay = run.topology.delay(from, to);
-        let may_block = run.may_block_on(from, to, delay);
+        let Route { delay, may_block, .. } = *route;
 
         let receiver = &mut run[to];
         receiver.latest_addressed = receiver.latest_addressed.max(tag);
@@ -154,9 +196,7 @@ impl<B: BoundsSolver> TagScheduler<B> {
             }
             receiver.outbox.push_message(message);
         }
-        run.dirty.mark(to);
-        self.leases.note_output(from);
-        self.back_pressure.charge(from, to, message.cost(), run);
+        route.added_bytes += message.cost();
         Ok(())
     }
 

@@ -87,7 +87,7 @@ impl ReceiveWindow {
     }
 
     /// The earliest unconfirmed tag.
-    #[inline]
+    #[inline(always)]
     pub fn earliest(&self) -> Tag {
         self.forwarded.front().map_or(self.first_held, |entry| entry.tag().min(self.first_held))
     }
@@ -115,23 +115,29 @@ impl ReceiveWindow {
         self.held.bytes() + self.forwarded.len().saturating_sub(self.size) * 2 * size_of::<Forwarded>()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_room_for(&self, tag: Tag) -> bool {
         let last_place = if self.forwarded_bytes < self.max_bytes { self.size - 1 } else { 0 };
         tag < self.first_held && self.forwarded.get(last_place).is_none_or(|last| tag <= last.tag())
     }
 
     /// Notes that some `messages` for one tag have gone to the outbox.
-    #[inline]
+    #[inline(always)]
     pub fn note_forwarded(&mut self, tag: Tag, first_sender: FederateId, messages: u32, bytes: usize) {
         // Only whether `max_bytes` is reached matters, so a huge message may count as less.
         let bytes = u32::try_from(bytes).unwrap_or(u32::MAX);
         let entry = Forwarded { time_ns: tag.time_ns(), microstep: tag.microstep(), bytes, messages, first_sender };
         if self.forwarded.back().is_none_or(|last| last.tag() < tag) {
             self.forwarded_bytes += bytes as usize;
-            return self.forwarded.push_back(entry);
+            self.forwarded.push_back(entry);
+        } else {
+            self.merge_forwarded(entry);
         }
-        match self.forwarded.binary_search_by_key(&tag, Forwarded::tag) {
+    }
+
+    fn merge_forwarded(&mut self, entry: Forwarded) {
+        let Forwarded { bytes, messages, .. } = entry;
+        match self.forwarded.binary_search_by_key(&entry.tag(), Forwarded::tag) {
             Ok(place) => {
                 let known = &mut self.forwarded[place];
                 let added = bytes.min(u32::MAX - known.bytes);
@@ -146,13 +152,13 @@ impl ReceiveWindow {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn hold(&mut self, message: Message<'_>) {
         self.first_held = self.first_held.min(message.tag);
         self.held.add(message);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn confirm_through(&mut self, completed: Tag) {
         while let Some(&Forwarded { bytes, .. }) = self.forwarded.front().filter(|entry| entry.tag() <= completed) {
             self.forwarded.pop_front();
@@ -173,6 +179,9 @@ impl ReceiveWindow {
 
     pub fn refill(&mut self, uptime: Duration, out: &mut Outbox) {
         self.follow_confirmation_rate(uptime);
+        let expected = self.size.saturating_sub(self.forwarded.len()).min(self.held.bytes() / MESSAGE_COST);
+        out.delivery_mut().items.reserve(expected);
+        self.forwarded.reserve(expected);
         self.held.begin_release();
         while !self.held.is_empty() && self.first_held_fits() {
             self.release_first(out);
@@ -221,12 +230,13 @@ impl ReceiveWindow {
         unconfirmed
     }
 
+    #[inline(always)]
     fn first_held_fits(&self) -> bool {
         self.has_room_for(self.first_held.predecessor())
     }
 
     /// Forwards all that is held for the earliest tag. Returns about what it cost to hold.
-    #[inline]
+    #[inline(always)]
     fn release_first(&mut self, out: &mut Outbox) -> usize {
         let tag = self.first_held;
         let Some((first_sender, mut bytes)) = self.held.take_first(out) else { return 0 };

@@ -10,7 +10,7 @@ use tagline_protocol::{FederateId, MessageHeader, Tag};
 
 use super::handshake::Handshake;
 use super::{ProtocolError, check_id};
-use crate::codec::partial_bytes::PartialBytes;
+use crate::codec::partial_bytes::{self, PartialBytes};
 use crate::codec::{ANNOUNCED_LEN, Context, Progress};
 use crate::session::USUAL_READ;
 
@@ -165,7 +165,7 @@ impl Decoder {
         let Some(mut message) = self.partial.take() else { return };
         message.payload.fill(bytes);
         if message.payload.missing() == 0 {
-            context.report_large_message(message.header, message.payload.into_vec().into(), batch);
+            context.report_large_message(message.header, partial_bytes::share(message.payload.into_vec()), batch);
         } else {
             self.partial = Some(message);
         }

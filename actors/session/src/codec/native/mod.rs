@@ -223,7 +223,7 @@ impl NativeCodec {
         {
             return self.take_frame(FromClient::Hla(request), None, batch, context, effects);
         }
-        let buffer = Bytes::from(whole);
+        let buffer = super::partial_bytes::share(whole);
         match native::decode(&buffer, usize::MAX).map_err(|error| error.to_string())? {
             Some((frame, _)) => self.take_frame(frame, Some(&buffer), batch, context, effects),
             None => unreachable!("the frame is whole"),
