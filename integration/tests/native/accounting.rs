@@ -53,8 +53,7 @@ fn a_source_stays_near_a_slow_solver_even_through_a_relay() {
         Event::Input(_) => relay.send("solver", &1),
         _ => Ok(()),
     });
-    // The solver is at work on its first event for as long as the source can go on.
-    assert_eq!(next(&mut solver).unwrap(), Some(Event::Start));
+    // The solver does nothing for as long as the source can go on.
     let mut ticks = 0;
     while let Poll::Ready(event) = source.next_event_within(Duration::from_millis(300)) {
         if let Some(Event::Timer(_)) = event.unwrap() {
@@ -64,6 +63,7 @@ fn a_source_stays_near_a_slow_solver_even_through_a_relay() {
         }
     }
 
+    assert_eq!(next(&mut solver).unwrap(), Some(Event::Start));
     solver.request_stop().unwrap();
     let source = play(source, |_, _| Ok(()));
     let steps = play(solver, |_, _| Ok(())).join().unwrap();

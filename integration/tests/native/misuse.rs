@@ -91,12 +91,13 @@ fn nothing_is_lost_in_silence_at_the_end_of_logical_time() {
         settings.connections[0].after = after;
         let rti = Rti::start(settings).unwrap();
         let [mut a, b] = join(&rti, ["a", "b"]);
+        let b = super::play(b, |_, _| Ok(()));
         assert_fails(a.schedule(300 * YEAR, "never", &()), "over 292 years after its start");
         a.schedule(time, "late", &()).unwrap();
         while !matches!(next(&mut a).unwrap(), Some(Event::Scheduled(_))) {}
         a.send("b", &1).unwrap();
         assert_fails(a.resign(), "its message on \"b\" would arrive after the year 2262");
-        assert_eq!(listen(b).len(), 2);
+        assert_eq!(b.join().unwrap().len(), 2);
         assert_eq!(rti.wait().verdict, Verdict::Failed);
     }
 }
