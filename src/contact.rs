@@ -7,6 +7,9 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use tagline_config::{Deployment, Federate, Kind, LoadError, Secret};
 use tagline_protocol::native::environment::{CA, FEDERATION, INDEX, NAME, PARAMETERS, RTI, SECRET};
 
+/// Overrides all other settings of a Federate Protocol client.
+pub const FEDPRO_OVERRIDES: &str = "FEDPRO_CLIENT_OVERRIDES";
+
 /// The RTI as federates see it.
 pub struct Contact {
     /// A host and a port.
@@ -38,8 +41,13 @@ impl Contact {
         Ok(Self { rti, ca: ca.map(|ca| ca.display().to_string()) })
     }
 
-    /// Refuses an `address` or a `host` that the deployment's C and Python LF federates could not reach.
+    /// Refuses an `address`, a `host` or a secret that some of the deployment's federates could not be given.
     pub fn check(deployment: &Deployment) -> Result<(), LoadError> {
+        let secret = deployment.settings.id.as_ref().map_or("", Secret::expose);
+        if deployment.has_hla_federates() && (secret.contains([',', '=', '\r', '\n']) || secret.trim() != secret) {
+            let problem = "for federates of kind hla it can hold no comma, equals sign or line end, nor end in a space";
+            return Err(deployment.setting_error("federation.secret", problem));
+        }
         if deployment.federates.iter().all(|federate| federate.kind != Kind::Lf) {
             return Ok(());
         }
@@ -68,11 +76,28 @@ impl Contact {
     ) -> BTreeMap<String, String> {
         let index = index.map(|index| index.to_string());
         let own = index.as_deref().map(|index| (INDEX, index)).into_iter().chain([(SECRET, secret.expose())]);
-        self.variables(deployment, federate)
-            .into_iter()
-            .chain(own)
-            .map(|(name, value)| (name.into(), value.into()))
-            .collect()
+        let all = self.variables(deployment, federate).into_iter().chain(own);
+        let mut variables: BTreeMap<String, String> = all.map(|(name, value)| (name.into(), value.into())).collect();
+        if federate.kind == Kind::Hla {
+            let mut overrides = self.fedpro_overrides(deployment.settings.id.as_ref());
+            overrides.extend(variables.remove(FEDPRO_OVERRIDES));
+            variables.insert(FEDPRO_OVERRIDES.into(), overrides.join(","));
+        }
+        variables
+    }
+
+    /// The settings that point a client of the Federate Protocol at the RTI. Only an Evolved one passes the secret on.
+    pub fn fedpro_overrides(&self, secret: Option<&Secret>) -> Vec<String> {
+        let (host, port) = self.rti.rsplit_once(':').expect("it has a port");
+        let mut settings =
+            vec![format!("connect.hostname={}", host.trim_matches(['[', ']'])), format!("connect.port={port}")];
+        if self.ca.is_some() {
+            settings.push("connect.protocol=tls".into());
+        }
+        if let Some(secret) = secret {
+            settings.push(format!("API.version=IEEE 1516-2010;secret:{}", secret.expose()));
+        }
+        settings
     }
 
     /// The variables that all federates share, but for the secret.
@@ -94,7 +119,7 @@ impl Contact {
     /// What follows a stock LF federate's command, since it reads no variables. The secret must come next.
     pub fn lf_arguments(&self, kind: Kind) -> Option<Vec<&str>> {
         match kind {
-            Kind::Native => None,
+            Kind::Native | Kind::Hla => None,
             Kind::Lf => Some(vec!["--rti", &self.rti, "-i"]),
             Kind::LfTypeScript => Some(vec!["-i"]),
         }

@@ -114,6 +114,11 @@ impl Entry<'_> {
         }
     }
 
+    /// Paths in a TOML array, or in text with commas.
+    pub fn paths(&self) -> Result<Vec<PathBuf>, Problem> {
+        Ok(self.list()?.into_iter().map(|path| self.folder.join(path)).collect())
+    }
+
     /// Names in a TOML array, or in text with commas.
     pub fn list(&self) -> Result<Vec<String>, Problem> {
         match &self.value.kind {

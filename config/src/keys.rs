@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tagline_protocol::hla::TimeType;
+
 use crate::entry::{Entry, Problem, choose};
 use crate::{ClockSyncMode, FailurePolicy, LfVersion, LogLevel, Pacing, SchedulerKind, Settings, Suppression};
 
@@ -64,6 +66,8 @@ pub const KEYS: &[Key] = keys! { s, entry;
     "hla.fom_dir": s.hla.fom_dir = Some(entry.path()?),
     "hla.tls_port": s.hla.tls_port = entry.integer(0..=u16::MAX)?,
     "hla.remote_plain": s.hla.remote_plain = entry.switch()?,
+    "hla.modules": s.hla.modules = entry.paths()?,
+    "hla.time": s.hla.time = entry.choice(TIMES)?,
 };
 
 const SCHEDULERS: &[(&str, SchedulerKind)] =
@@ -71,6 +75,7 @@ const SCHEDULERS: &[(&str, SchedulerKind)] =
 const SUPPRESSIONS: &[(&str, Suppression)] =
     &[("dnet", Suppression::Dnet), ("ndt", Suppression::Ndt), ("none", Suppression::None)];
 const PACINGS: &[(&str, Pacing)] = &[("real-time", Pacing::RealTime), ("flat-out", Pacing::FlatOut)];
+const TIMES: &[(&str, TimeType)] = &[("float", TimeType::Float), ("integer", TimeType::Integer)];
 const POLICIES: &[(&str, FailurePolicy)] = &[("continue", FailurePolicy::Continue), ("stop", FailurePolicy::Stop)];
 const CLOCK_MODES: &[(&str, ClockSyncMode)] = &[
     ("off", ClockSyncMode::Off),

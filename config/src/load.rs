@@ -167,6 +167,8 @@ impl Settings {
             ("scheduler", settings.scheduler != SchedulerKind::Lbts),
             ("start_timeout", settings.start_timeout.is_some()),
             ("trace", settings.trace.is_some()),
+            ("results", settings.results.is_some()),
+            ("hla.modules", !settings.hla.modules.is_empty()),
         ];
         if let Some((key, _)) = misfits.into_iter().find(|&(_, is_set)| is_set) {
             return Err(at(format!("`{key}`"), "does not apply to HLA executions that federates create"));

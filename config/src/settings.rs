@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tagline_protocol::fedpro;
+use tagline_protocol::hla::TimeType;
 use tagline_protocol::lf::{DEFAULT_FEDERATION_ID, DEFAULT_PORT};
 use tagline_protocol::native::{DEFAULT_FEDERATION_NAME, ORDERING_PORT};
 
@@ -237,11 +238,21 @@ pub struct HlaSettings {
     pub tls_port: u16,
     /// Whether the plain port listens beyond loopback although there is TLS.
     pub remote_plain: bool,
+    /// With any, an `lbts` run is an execution of these FOM modules, which IEEE 1516 federates can join.
+    pub modules: Vec<PathBuf>,
+    /// The time of that execution.
+    pub time: TimeType,
 }
 
 impl Default for HlaSettings {
     fn default() -> Self {
-        Self { fom_dir: None, tls_port: fedpro::DEFAULT_TLS_PORT, remote_plain: false }
+        Self {
+            fom_dir: None,
+            tls_port: fedpro::DEFAULT_TLS_PORT,
+            remote_plain: false,
+            modules: Vec::new(),
+            time: TimeType::Float,
+        }
     }
 }
 

@@ -149,7 +149,8 @@ fuzz_target!(|input: (bool, Vec<(bool, Step)>)| {
             }
             Step::Call(service, [a, b, c, d, e]) => peer.call(u32::from(service).max(1), (a, b, c, d, e)),
             Step::Resume(received, oldest) => {
-                let [last_received, oldest_kept] = [received, oldest].map(|count| Some(SequenceNumber::of(count.into())));
+                let [last_received, oldest_kept] =
+                    [received, oldest].map(|count| Some(SequenceNumber::of(count.into())));
                 peer.session.detach("cut");
                 _ = peer.session.resume(ResumeRequest { session: TOKEN, last_received, oldest_kept }, address);
             }

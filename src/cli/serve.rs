@@ -36,7 +36,7 @@ impl Serve {
         flags.extend(given([("--address", "address", &self.address), ("--port", "port", &self.port)]));
         let deployments = self.files.iter().map(|file| load(file, flags.clone(), Settings::default().port));
         let deployments: Vec<_> = deployments.collect::<Result<_, Box<dyn Error>>>()?;
-        deployments.iter().try_for_each(check_output_folders)?;
+        deployments.iter().try_for_each(check_servable)?;
         let route_table = fit_together(&deployments)?;
         process::log_to_stderr(deployments[0].settings.log_level)?;
 
@@ -49,7 +49,11 @@ impl Serve {
 }
 
 /// Each run makes its own files, and a federate should not be the first to find that it cannot.
-fn check_output_folders(deployment: &Deployment) -> Result<(), LoadError> {
+fn check_servable(deployment: &Deployment) -> Result<(), LoadError> {
+    if !deployment.settings.hla.modules.is_empty() {
+        let problem = "an execution cannot be served run after run; use `tagline run`, or `tagline hla`";
+        return Err(deployment.setting_error("hla.modules", problem));
+    }
     let Settings { trace, record, results, .. } = &deployment.settings;
     for (key, path) in [("trace", trace), ("record", record), ("results", results)] {
         if let Some(path) = path {

@@ -63,7 +63,11 @@ fn mermaid_text(text: &str) -> String {
 
 fn node_label(federate: &Federate) -> Vec<String> {
     let size = federate.count.map(|count| format!("× {count}"));
-    let kind = (federate.kind != Kind::Native).then(|| "LF".to_owned());
+    let kind = match federate.kind {
+        Kind::Native => None,
+        Kind::Lf | Kind::LfTypeScript => Some("LF".to_owned()),
+        Kind::Hla => Some("HLA".to_owned()),
+    };
     [Some(federate.name.clone()), size, kind].into_iter().flatten().collect()
 }
 

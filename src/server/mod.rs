@@ -1,5 +1,6 @@
 //! Runs one federation's RTI on threads of its own.
 
+mod declared_execution;
 #[cfg(feature = "cli")]
 mod executions;
 #[cfg(feature = "cli")]
@@ -36,8 +37,10 @@ use tagline_core::status::{FederateState, Stage};
 use tagline_core::tags::Matrix;
 use tagline_core::topology::WiringError;
 use tagline_protocol::SignalCounts;
+use tagline_protocol::hla::TimeType;
 use tagline_runtime::{Interrupter, Observer, SchedulerFactory, SchedulerInput};
 pub use tagline_session::remarks::Remarks;
+use tokio::sync::Notify;
 use tracing::info;
 
 use crate::status::Watcher;
@@ -52,7 +55,7 @@ pub struct Rti {
 
 /// Looks into a run or ends it early, from any thread.
 #[derive(Clone)]
-pub struct Handle(Interrupter, Observer, Arc<recorder::Backlog>);
+pub struct Handle(Interrupter, Observer, Arc<recorder::Backlog>, Arc<Notify>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome {
@@ -87,6 +90,9 @@ pub enum StartError {
     /// A scheduler of the caller's own takes the mail of another time model than the settings name.
     #[error("a scheduler for HlaInput needs the setting scheduler = lbts, and one for TagInput needs any other")]
     WrongTimeModel,
+    /// The FOM modules that the settings list cannot be used.
+    #[error("{0}")]
+    ObjectModel(String),
     #[error(transparent)]
     Wiring(#[from] WiringError),
     #[error("cannot start the RTI: {0}")]
@@ -101,6 +107,7 @@ impl StartError {
             Self::Tls { part: "key", .. } => "tls.key",
             Self::Tls { .. } => "tls.certificate",
             Self::TooLargeForMatrix | Self::WrongTimeModel => "scheduler",
+            Self::ObjectModel(_) => "hla.modules",
             Self::Wiring(_) => "connection",
             _ => "federation",
         }
@@ -127,12 +134,17 @@ impl Rti {
         Self::launch(factory, settings)
     }
 
-    fn launch(scheduler: SchedulerFactory, settings: Settings) -> Result<Self, StartError> {
+    fn launch(scheduler: SchedulerFactory, mut settings: Settings) -> Result<Self, StartError> {
         reserve_descriptors(settings.federates.into(), descriptors(&settings))?;
-        let tls = settings.tls.as_ref().map(tls::server_config).transpose()?.map(Into::into);
+        let tls = settings.tls.as_ref().map(tls::server_config).transpose()?;
+        let execution = declared_execution::load(&settings)?;
+        settings.float_time = execution.as_ref().is_some_and(|execution| execution.time_type == TimeType::Float);
         let listener = sockets::listen(&settings)?;
         let (address, settings) = (listener.local_addr()?, Arc::new(settings));
-        let run = Run::prepare(settings.clone(), scheduler, address.ip())?;
+        let mut run = Run::prepare(settings.clone(), scheduler, address.ip())?;
+        if let Some(execution) = &execution {
+            run.make_execution(execution);
+        }
         let has_natives = !settings.natives.is_empty() || !settings.connections.is_empty();
         let pace = match settings.pacing {
             Pacing::RealTime if has_natives => "; the run keeps to the clock, unless you set pacing = \"flat-out\"",
@@ -151,8 +163,13 @@ impl Rti {
                 let clock = run::syncs_clocks(&settings).then(|| Arbiter::new().handle());
                 let helpers = Helpers { graph: Arbiter::new().handle(), clock, watcher };
                 let (handle, acceptor, outcome) = run.start(&helpers);
-                actix_rt::spawn(acceptor.accept(listener, tls));
+                let interrupted = handle.3.clone();
                 drop(started.send(handle));
+                if execution.is_some() {
+                    let port = declared_execution::Port { settings, listener, tls, interrupted };
+                    return port.serve(acceptor, outcome).await;
+                }
+                actix_rt::spawn(acceptor.accept(listener, tls.map(Into::into)));
                 outcome.await
             });
             // Ends the other arbiters' threads.
@@ -199,6 +216,7 @@ impl Handle {
     pub fn interrupt(&self) {
         self.0.interrupt();
         self.2.interrupt();
+        self.3.notify_one();
     }
 
     /// Says that a federate's process has ended. Before the start that fails the run, which would

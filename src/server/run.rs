@@ -47,6 +47,7 @@ pub fn check(settings: &Settings) -> Result<(), StartError> {
     settings.tls.as_ref().map(super::tls::server_config).transpose()?;
     built_in_scheduler(settings)?;
     Directory::new(settings)?;
+    super::declared_execution::load(settings)?;
     Ok(())
 }
 
@@ -124,6 +125,6 @@ impl Run {
             }
             Outcome { verdict, failure, undelivered, signals, remarks }
         };
-        (Handle(interrupter, observer, backlog), acceptor, outcome)
+        (Handle(interrupter, observer, backlog, Arc::default()), acceptor, outcome)
     }
 }

@@ -32,15 +32,10 @@ impl Connection {
     fn read(&mut self, task: &mut task::Context<'_>) -> io::Result<()> {
         let Some(socket) = &mut self.socket else { return Ok(()) };
         let limit = self.session.read_limit();
-        let budget = &self.effects.read_budget;
-        if self.ticket.is_none() && !budget.is_open() && socket.is_readable(task) {
-            self.ticket = Some(budget.queue(limit, task));
-        }
-        if self.ticket.as_ref().is_some_and(|ticket| !budget.has_called(ticket)) {
+        if !self.effects.read_budget.admits(&mut self.ticket, socket, limit, task) {
             self.session.receive(&[], true, &mut self.effects);
             return Ok(());
         }
-        self.ticket = None;
         socket.read_up_to(limit, task, |bytes, more_waiting| {
             if !bytes.is_empty() {
                 self.effects.busy_poll.note_read();

@@ -10,6 +10,7 @@ use std::task::{Context, Poll, Waker, ready};
 
 use crate::ReadGate;
 use crate::addresses::SharedAddresses;
+use crate::transport::Socket;
 
 const BYTES_PER_TURN: usize = 256 << 10;
 /// What a batch costs beyond its bytes.
@@ -29,7 +30,25 @@ pub struct ReadBudget {
 }
 
 impl ReadBudget {
-    pub fn is_open(&self) -> bool {
+    /// Whether a connection may read `limit` bytes now. If not, `ticket` keeps its place, and it is woken in its turn.
+    #[inline]
+    pub fn admits(
+        &self,
+        ticket: &mut Option<Ticket>,
+        socket: &mut Socket,
+        limit: usize,
+        task: &mut Context<'_>,
+    ) -> bool {
+        if ticket.is_none() && !self.is_open() && socket.is_readable(task) {
+            *ticket = Some(self.queue(limit, task));
+        }
+        if ticket.as_ref().is_some_and(|ticket| self.has_called(ticket)) {
+            *ticket = None;
+        }
+        ticket.is_none()
+    }
+
+    fn is_open(&self) -> bool {
         self.taken.get() < BYTES_PER_TURN
     }
 
@@ -37,14 +56,14 @@ impl ReadBudget {
         self.taken.set(self.taken.get() + bytes + BYTES_PER_READ);
     }
 
-    pub fn queue(&self, most_bytes: usize, task: &Context<'_>) -> Ticket {
+    fn queue(&self, most_bytes: usize, task: &Context<'_>) -> Ticket {
         let mut line = self.line.borrow_mut();
         line.push_back((task.waker().clone(), most_bytes));
         self.keeper.take().into_iter().for_each(Waker::wake);
         Ticket(self.called.get() + line.len() as u64)
     }
 
-    pub fn has_called(&self, ticket: &Ticket) -> bool {
+    fn has_called(&self, ticket: &Ticket) -> bool {
         ticket.0 <= self.called.get()
     }
 

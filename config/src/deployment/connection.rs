@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::time::Duration;
 
+use super::Federate;
 use super::table::{Place, Table};
-use super::{Federate, Kind};
 use crate::entry::Problem;
 use crate::keys::{self, Key, keys};
 use crate::load::Errors;
@@ -194,7 +194,7 @@ impl<'a> Wiring<'a> {
     }
 
     fn expand(&mut self, wire: &Wire) -> Result<(), Fault> {
-        let is_lf = |end: &End| self.federates[end.federate].kind != Kind::Native;
+        let is_lf = |end: &End| self.federates[end.federate].kind.is_lf();
         let (from_lf, to_lf) = (is_lf(&wire.from), is_lf(&wire.to));
         match (from_lf != to_lf, wire.lf_port) {
             (true, None) => return Err(("lf_port", "is missing; give the number that lfc gave the input".into())),

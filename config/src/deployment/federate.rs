@@ -46,9 +46,19 @@ pub enum Kind {
     Lf,
     /// These cannot be told where the RTI is.
     LfTypeScript,
+    /// An IEEE 1516 federate, with a client of the Federate Protocol.
+    Hla,
 }
 
-pub const KINDS: &[(&str, Kind)] = &[("native", Kind::Native), ("lf", Kind::Lf), ("lf-typescript", Kind::LfTypeScript)];
+impl Kind {
+    /// Whether lfc compiled it.
+    pub const fn is_lf(self) -> bool {
+        matches!(self, Self::Lf | Self::LfTypeScript)
+    }
+}
+
+pub const KINDS: &[(&str, Kind)] =
+    &[("native", Kind::Native), ("lf", Kind::Lf), ("lf-typescript", Kind::LfTypeScript), ("hla", Kind::Hla)];
 
 pub const KEYS: &[Key<Federate>] = keys! { f, entry;
     "name": f.name = entry.name()?,
@@ -116,7 +126,7 @@ pub fn read(tables: Vec<Table>, file: &Place<'_>, errors: &mut Errors) -> (Vec<F
 }
 
 fn check(federate: &Federate) -> Result<(), (&'static str, &'static str)> {
-    let is_lf = federate.kind != Kind::Native;
+    let is_lf = federate.kind.is_lf();
     if federate.name.is_empty() {
         Err(("name", "is missing"))
     } else if federate.first_id.checked_add(federate.count.unwrap_or(1)).is_none() {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use config::Value;
+use tagline_protocol::hla::TimeType;
 use tagline_protocol::native::environment::read_secret_file;
 
 use super::Deployment;
@@ -10,7 +11,7 @@ use super::table::{Place, Table};
 use crate::entry::{Entry, Problem};
 use crate::keys::{self, Key, Spell, keys};
 use crate::load::{Errors, SET_TWICE, flatten};
-use crate::{LoadError, SchedulerKind};
+use crate::{Kind, LoadError, SchedulerKind, Settings};
 
 pub const KEYS: &[Key<Deployment>] = keys! { d, entry;
     "name": d.settings.federation = entry.name()?,
@@ -113,7 +114,28 @@ pub fn check(deployment: &Deployment, place: &Place<'_>) -> Result<(), LoadError
     if deployment.tls_ca.is_some() && deployment.settings.tls.is_none() {
         return Err(place.error("tls.ca", "needs tls.certificate and tls.key"));
     }
-    Ok(())
+    check_execution(deployment).map_err(|(key, problem)| place.error(key, problem))
+}
+
+/// What IEEE 1516 federates, and native ones among them, need of the settings.
+fn check_execution(deployment: &Deployment) -> Result<(), (&'static str, &'static str)> {
+    let Settings { hla, scheduler, id, address, .. } = &deployment.settings;
+    let is_execution = deployment.has_hla_federates() || !hla.modules.is_empty();
+    let has_natives = deployment.federates.iter().any(|federate| federate.kind == Kind::Native);
+    let has_secret = id.is_some() || deployment.secret_file.is_some();
+    if !is_execution {
+        Ok(())
+    } else if *scheduler != SchedulerKind::Lbts {
+        Err(("federation.scheduler", "must be lbts, for federates of kind hla and for hla.modules"))
+    } else if hla.modules.is_empty() {
+        Err(("hla.modules", "is missing; federates of kind hla need the list of their FOM files, under [hla]"))
+    } else if has_natives && hla.time != TimeType::Integer {
+        Err(("hla.time", "must be \"integer\", since native federates have no other time"))
+    } else if !has_secret && address.is_some_and(|address| !address.to_canonical().is_loopback()) {
+        Err(("federation.secret", "is needed for IEEE 1516 federates beyond loopback; or set secret_file"))
+    } else {
+        Ok(())
+    }
 }
 
 fn setting(name: &str) -> Option<&'static Key> {

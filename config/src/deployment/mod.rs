@@ -130,7 +130,12 @@ impl Deployment {
 
     /// Whether any federate is a stock LF federate.
     pub fn has_lf_federates(&self) -> bool {
-        self.federates.iter().any(|federate| federate.kind != Kind::Native)
+        self.federates.iter().any(|federate| federate.kind.is_lf())
+    }
+
+    /// Whether any federate is an IEEE 1516 federate.
+    pub fn has_hla_federates(&self) -> bool {
+        self.federates.iter().any(|federate| federate.kind == Kind::Hla)
     }
 
     /// The file that native federates check the RTI's certificate against.
@@ -163,12 +168,14 @@ fn check_format(root: &mut Map<String, Value>, place: &Place<'_>) -> Result<(), 
 fn defaults(federates: &[Federate], port: u16) -> Settings {
     let plain = Settings::default();
     let all_native = federates.iter().all(|federate| federate.kind == Kind::Native);
+    let has_hla = federates.iter().any(|federate| federate.kind == Kind::Hla);
     let port_is_compiled_in = federates.iter().any(|federate| federate.kind == Kind::LfTypeScript);
     Settings {
         federates: federates.last().map_or(0, |last| last.ids().end),
         names: federates.iter().flat_map(Federate::member_names).collect(),
         address: Some(Ipv4Addr::LOCALHOST.into()),
         port: if port_is_compiled_in { plain.port } else { port },
+        scheduler: if has_hla { SchedulerKind::Lbts } else { plain.scheduler },
         on_failure: FailurePolicy::Stop,
         start_delay: if all_native { NATIVE_START_DELAY } else { plain.start_delay },
         ..plain

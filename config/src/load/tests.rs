@@ -1,6 +1,8 @@
 use std::fs;
 use std::time::Duration;
 
+use tagline_protocol::hla::TimeType;
+
 use super::*;
 use crate::{
     ClockSettings, ClockSyncMode, FailurePolicy, HlaSettings, LfVersion, Limits, LogLevel, Pacing, SchedulerKind,
@@ -30,6 +32,7 @@ fn load(file: impl AsRef<[u8]>, variables: &[(&str, &str)], flags: &[(&str, &str
         .chain(&mut settings.record)
         .chain(&mut settings.results)
         .chain(&mut settings.hla.fom_dir)
+        .chain(&mut settings.hla.modules)
     {
         if let Ok(relative) = path.strip_prefix(folder.path()) {
             *path = Path::new("/plant").join(relative);
@@ -86,7 +89,13 @@ fn every_field_can_be_set_from_a_file() {
             resume_window: Duration::from_secs(60),
             executions: 4,
         },
-        hla: HlaSettings { fom_dir: Some("/plant/foms".into()), tls_port: 15101, remote_plain: true },
+        hla: HlaSettings {
+            fom_dir: Some("/plant/foms".into()),
+            tls_port: 15101,
+            remote_plain: true,
+            modules: vec!["/plant/foms/plant.xml".into()],
+            time: TimeType::Integer,
+        },
         log_level: LogLevel::Warn,
     };
     assert_eq!(load(EXAMPLE, &[], &[]), Ok(expected));

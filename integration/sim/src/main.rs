@@ -4,6 +4,8 @@
 mod corners;
 #[cfg(test)]
 mod exploration;
+#[cfg(test)]
+mod fedpro;
 mod hla;
 mod native;
 mod office;

@@ -1,5 +1,6 @@
 //! `tagline hla`, as IEEE 1516 federates see it over the Federate Protocol.
 
+mod deploying;
 mod executions;
 mod federate;
 mod observing;

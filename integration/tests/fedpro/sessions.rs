@@ -136,5 +136,6 @@ fn two_that_flood_each_other_before_they_evoke_do_not_hang() {
             federate
         })
     };
-    server.execution("x", ["a", "b"]).map(flood).map(|flooding| flooding.join().unwrap());
+    let federates = server.execution("x", ["a", "b"]).map(flood).map(|flooding| flooding.join().unwrap());
+    assert!(federates.iter().all(|federate| federate.resumes == 0));
 }

@@ -57,6 +57,11 @@ struct Workload<'a> {
 impl<'a> Plan<'a> {
     fn new(deployment: &'a Deployment) -> Result<Self, LoadError> {
         let Deployment { settings, federates, .. } = deployment;
+        if !settings.hla.modules.is_empty() {
+            let problem =
+                "an execution cannot be exported; run `tagline hla` in a container, and point the federates at it";
+            return Err(deployment.setting_error("hla.modules", problem));
+        }
         let (usual_image, slug) = (slug(&settings.federation), distinct_slug(&settings.federation));
         let mut taken = HashSet::from([RTI.to_owned()]);
         let mut workloads = Vec::new();

@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use tracing::info;
 
 use crate::console::Stream;
-use crate::contact::Contact;
+use crate::contact::{Contact, FEDPRO_OVERRIDES};
 use crate::processes::quote;
 
 pub struct LaunchCommands<'a> {
@@ -55,7 +55,12 @@ impl<'a> LaunchCommands<'a> {
         let mut variables = self.contact.common_variables(self.deployment);
         if names.is_empty() {
             return Ok(None);
-        } else if self.deployment.settings.id.is_some() {
+        }
+        let overrides = self.contact.fedpro_overrides(None).join(",");
+        if self.deployment.has_hla_federates() {
+            variables.insert(FEDPRO_OVERRIDES, &overrides);
+        }
+        if self.deployment.settings.id.is_some() {
             let variables = Vec::from_iter(variables.iter().map(|(name, value)| format!("{name}={value}"))).join(" ");
             info!("awaiting {names}; start each with its {NAME}, the {SECRET} and {variables}");
             return Ok(None);

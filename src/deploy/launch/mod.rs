@@ -19,8 +19,9 @@ use output::Relay;
 use progress::Progress;
 use rustix::process::Signal;
 pub use summary::Summary;
-use tagline_config::{Deployment, FailurePolicy, Federate, Settings};
+use tagline_config::{Deployment, FailurePolicy, Federate, Secret};
 use tagline_protocol::SignalCounts;
+use tagline_protocol::lf::DEFAULT_FEDERATION_ID;
 use tracing::{error, warn};
 
 use crate::contact::fresh_secret;
@@ -43,10 +44,15 @@ pub fn run(
     let started = deployment.federates.iter().filter(|federate| !federate.command.is_empty());
     let pipes = PIPES_PER_FEDERATE * started.flat_map(Federate::ids).count() as u64;
     reserve_descriptors(deployment.settings.federates.into(), descriptors(&deployment.settings) + pipes)?;
-    let secret = deployment.settings.id.clone().map_or_else(fresh_secret, Ok)?;
+    let mut settings = deployment.settings.clone();
+    // Nothing outside an HLA 4 federate can give it a secret. Such a run then stays on loopback, as its file was checked to.
+    if settings.id.is_none() && settings.hla.modules.is_empty() {
+        settings.id = Some(fresh_secret()?);
+    }
+    let secret = settings.id.clone().unwrap_or_else(|| Secret::new(DEFAULT_FEDERATION_ID));
     let processes = ProcessGroups::new()?;
     let relay = Relay::start()?;
-    let rti = Rti::start(Settings { id: Some(secret.clone()), ..deployment.settings.clone() })?;
+    let rti = Rti::start(settings)?;
     let commands = LaunchCommands::new(deployment, rti.address(), &secret)?;
     let _invitation = commands.invite_outsiders()?;
 

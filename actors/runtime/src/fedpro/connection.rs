@@ -67,6 +67,7 @@ impl Endpoint {
             match control {
                 Control::Resume(socket, request) => self.resume(socket, request),
                 Control::Evict(reason) => self.session.evict(reason),
+                Control::StopWaiting => self.session.stop_waiting_for_resumes(),
             }
         }
     }
@@ -85,11 +86,18 @@ impl Endpoint {
         }
     }
 
-    fn read(&mut self, task: &mut task::Context<'_>, visit: Option<&Visit>) {
+    fn read(&mut self, task: &mut task::Context<'_>, mut visit: Option<&mut Visit>) {
         let Some(socket) = self.socket.as_mut().filter(|_| self.session.wants_input()) else { return };
-        let read = socket.read(task, |bytes| {
-            if let Some(visit) = visit {
-                visit.addresses.busy_poll.note_read();
+        let limit = self.session.read_limit();
+        if let Some(Visit { addresses, ticket, .. }) = &mut visit
+            && !addresses.read_budget.admits(ticket, socket, limit, task)
+        {
+            return;
+        }
+        let read = socket.read_up_to(limit, task, |bytes, _| {
+            if let Some(Visit { addresses, .. }) = visit.filter(|_| !bytes.is_empty()) {
+                addresses.busy_poll.note_read();
+                addresses.read_budget.note_read(bytes.len());
             }
             self.session.receive(bytes);
         });
@@ -130,7 +138,7 @@ impl Endpoint {
     fn take_turn(&mut self, task: &mut task::Context<'_>, mut visit: Option<&mut Visit>) -> Option<Departure> {
         self.take_controls(task);
         let was_reading = self.session.wants_input();
-        self.read(task, visit.as_deref());
+        self.read(task, visit.as_deref_mut());
         self.session.settle(self.directory.epoch.elapsed());
         if self.session.is_connected() {
             self.registration.note_connected();

@@ -19,7 +19,7 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use super::execution::{Inbox, ToExecution};
 use super::modules::{load_model, read_modules};
-use super::sessions::Sessions;
+use super::sessions::{Control, Sessions};
 
 /// The longest name of an execution, in bytes.
 const MAX_NAME_LEN: usize = 255;
@@ -81,13 +81,15 @@ impl Directory {
         })
     }
 
-    /// Enters an execution whose run the caller starts.
-    pub fn register(self: &Arc<Self>, name: &str, time_type: TimeType) -> Result<Inbox, Exception> {
-        let mut executions = self.executions();
-        self.check_room(&executions, name)?;
+    /// Enters an execution whose run the caller starts. It must come before any federate can create one.
+    pub fn declare(self: &Arc<Self>, name: &str, time_type: TimeType) -> Inbox {
+        self.insert(&mut self.executions(), name, time_type)
+    }
+
+    fn insert(self: &Arc<Self>, executions: &mut BTreeMap<String, Entry>, name: &str, time_type: TimeType) -> Inbox {
         let (sender, receiver) = mpsc::unbounded_channel();
         executions.insert(name.into(), Entry { time_type, sender });
-        Ok(Inbox::new(name.into(), receiver, self.clone()))
+        Inbox::new(name.into(), receiver, self.clone())
     }
 
     /// Interrupts every execution, and then ends every session. The listeners must go on until this has returned.
@@ -101,15 +103,16 @@ impl Directory {
         for sender in senders {
             sender.closed().await;
         }
-        self.sessions.evict_all("the RTI is shutting down");
+        self.sessions.tell_all(|| Control::Evict("the RTI is shutting down"));
         self.sessions.emptied().await;
         if had_sessions {
             tokio::time::sleep(TIME_TO_REFUSE_RESUMES).await;
         }
     }
 
-    /// Waits until no session is left.
-    pub async fn idle(&self) {
+    /// Waits until every federate has ended its session, or lost its connection.
+    pub async fn drain(&self) {
+        self.sessions.tell_all(|| Control::StopWaiting);
         self.sessions.emptied().await;
     }
 
@@ -163,7 +166,11 @@ impl Directory {
 
     fn create(self: &Arc<Self>, Create { execution: name, modules, mim, time_type }: Create) -> Result<(), Exception> {
         let model = load_model(&modules, mim.as_ref(), self.settings.hla.fom_dir.as_deref())?;
-        let inbox = self.register(&name, time_type)?;
+        let inbox = {
+            let mut executions = self.executions();
+            self.check_room(&executions, &name)?;
+            self.insert(&mut executions, &name, time_type)
+        };
         (self.launch)(Execution { name: name.into(), time_type, model: Arc::new(model) }, inbox).map_err(internal)
     }
 

@@ -20,6 +20,7 @@ use super::connection::{Connection, Endpoint};
 use super::directory::{Directory, does_not_exist};
 use crate::addresses::SharedAddresses;
 use crate::machine_actor::ActorMessage;
+use crate::read_budget::Ticket;
 use crate::{Acceptor, RoutedConnection};
 
 /// What reaches an execution from other threads. Each session has at most one of these under way.
@@ -157,12 +158,14 @@ fn admit(arrival: ToExecution, acceptor: &mut Acceptor, claim: &Rc<NameClaim>, p
 pub(super) struct Visit {
     pub id: SessionId,
     pub addresses: SharedAddresses,
+    /// Its place in the line of those who want to read.
+    pub ticket: Option<Ticket>,
     _present: mpsc::Sender<()>,
 }
 
 impl Visit {
     fn new(addresses: SharedAddresses, present: &mpsc::Sender<()>) -> Self {
-        Self { id: addresses.new_session_id(), addresses, _present: present.clone() }
+        Self { id: addresses.new_session_id(), addresses, ticket: None, _present: present.clone() }
     }
 }
 

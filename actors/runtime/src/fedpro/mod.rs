@@ -13,4 +13,4 @@ mod sessions;
 pub use directory::{Directory, Launch};
 pub use execution::Inbox;
 pub use listener::listen;
-pub use modules::load_model;
+pub use modules::load_files;

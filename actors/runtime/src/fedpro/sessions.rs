@@ -16,6 +16,8 @@ pub enum Control {
     Resume(Socket, ResumeRequest),
     /// End, for this reason.
     Evict(&'static str),
+    /// End when there is no connection.
+    StopWaiting,
 }
 
 /// All sessions of a server.
@@ -78,9 +80,9 @@ impl Sessions {
         }
     }
 
-    pub fn evict_all(&self, reason: &'static str) {
+    pub fn tell_all(&self, control: impl Fn() -> Control) {
         for controls in self.table().controls.values() {
-            _ = controls.send(Control::Evict(reason));
+            _ = controls.send(control());
         }
     }
 

@@ -36,6 +36,11 @@ impl FrameReader {
         Ok(Some(Cow::Owned(mem::take(&mut self.partial))))
     }
 
+    /// How many bytes the unfinished frame still lacks, as far as that is known.
+    pub fn missing(&self) -> usize {
+        Frame::size(&self.partial, usize::MAX).ok().flatten().map_or(0, |size| size - self.partial.len())
+    }
+
     fn fill(&mut self, input: &mut &[u8], up_to: usize) {
         let (taken, rest) = input.split_at(up_to.saturating_sub(self.partial.len()).min(input.len()));
         self.partial.extend_from_slice(taken);

@@ -41,7 +41,7 @@ impl Sink for History {
 #[derive(Debug)]
 pub struct Link {
     token: SessionToken,
-    reader: FrameReader,
+    pub reader: FrameReader,
     pub output: History,
     /// The federate's last frame of any type.
     last_seen: u64,

@@ -25,6 +25,7 @@ use tagline_core::messages::Mail;
 use tagline_protocol::fedpro::{Api, Notice, ResumeRequest, ResumeStatus, SequenceNumber, SessionToken};
 use tracing::{debug, warn};
 
+use crate::session::{MAX_READ, USUAL_READ};
 use crate::traffic_log::TrafficLog;
 
 /// The largest frame before a connect has succeeded.
@@ -66,6 +67,7 @@ pub struct Session {
     state: ConnectionState,
     /// The uptime from which the state's timeout counts. `None` stands for the next turn.
     since: Option<Duration>,
+    resume_window: Duration,
     is_connected: bool,
     /// As the last connect has shown it.
     api: Api,
@@ -85,6 +87,7 @@ impl Session {
     /// A session that has a connection to `peer`, and has accepted its first frame. `token` must be random.
     pub fn new(settings: Arc<Settings>, token: SessionToken, peer: SocketAddr) -> Self {
         Self {
+            resume_window: settings.limits.resume_window,
             link: Link::new(token, max_kept(&settings)),
             traffic: TrafficLog::new(settings.record.is_some()),
             settings,
@@ -121,6 +124,11 @@ impl Session {
     pub fn wants_input(&self) -> bool {
         self.state == ConnectionState::Closing
             || (self.state == ConnectionState::Attached && self.held_bytes < MAX_HELD_BYTES)
+    }
+
+    /// How much to read in one turn.
+    pub fn read_limit(&self) -> usize {
+        (USUAL_READ + self.link.reader.missing()).min(MAX_READ)
     }
 
     /// Whether nothing follows the output that it has now.
@@ -204,6 +212,11 @@ impl Session {
         Ok(())
     }
 
+    /// From now on, the session ends with its connection.
+    pub fn stop_waiting_for_resumes(&mut self) {
+        self.resume_window = Duration::ZERO;
+    }
+
     /// Ends the session, and tells the federate why if it can still hear.
     pub fn evict(&mut self, reason: &str) {
         match self.state {
@@ -231,13 +244,13 @@ impl Session {
 
     /// The uptime at which to call [`Self::settle`] even if nothing has happened.
     pub fn deadline(&self) -> Option<Duration> {
-        let limits = &self.settings.limits;
         let timeout = match self.state {
             ConnectionState::Closed => return None,
             ConnectionState::Closing => LINGER,
-            _ if !self.is_connected => limits.handshake_timeout,
+            ConnectionState::Detached(_) if self.resume_window.is_zero() => Duration::ZERO,
+            _ if !self.is_connected => self.settings.limits.handshake_timeout,
             ConnectionState::Attached => return None,
-            ConnectionState::Detached(_) => limits.resume_window,
+            ConnectionState::Detached(_) => self.resume_window,
         };
         Some(self.since.map_or(Duration::ZERO, |since| since.saturating_add(timeout)))
     }
@@ -246,7 +259,7 @@ impl Session {
         match &self.state {
             ConnectionState::Attached => self.evict("it did not connect within limits.handshake_timeout"),
             ConnectionState::Detached(cause) => {
-                let window = self.settings.limits.resume_window;
+                let window = self.resume_window;
                 let reason = format!("{cause}, and it did not resume within limits.resume_window ({window:?})");
                 self.end(ConnectionState::Closed, &reason);
             }
