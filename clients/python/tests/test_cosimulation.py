@@ -2,6 +2,7 @@
 
 import logging
 import math
+import random
 import runpy
 import subprocess
 import sys
@@ -145,3 +146,33 @@ def test_a_requested_stop_waits_until_its_instant_has_settled() -> None:
             if isinstance(event, Timer):
                 federate.request_stop()
     assert kinds == [("Start", 0), ("Settled", 0), ("Timer", 1), ("Settled", 1), ("Shutdown", 1)]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_rings_settle_only_after_their_last_round(seed: int) -> None:
+    """At each tick a count goes round, one less at each hop. Quiet ticks draw leases and suppression."""
+    chance = random.Random(seed)
+    size = 1 + seed % 4
+    counts = [chance.choice([0, 0, 0, 1, 2, 7]) for _ in range(40)]
+
+    def member(options: Options) -> list[int]:
+        hops, settled = 0, []
+        with Federate(options, iterates=True) as federate:
+            federate.every(MS)
+            for event in federate:
+                if isinstance(event, Timer) and options.index == 0 and counts[event.time // MS]:
+                    federate.send("out", counts[event.time // MS])
+                elif isinstance(event, Input):
+                    hops += 1
+                    if event.value > 1:
+                        federate.send("out", event.value - 1)
+                elif isinstance(event, Settled):
+                    settled.append(hops)
+                    hops = 0
+        return settled
+
+    ring = [(f"ring[{index}].out", f"ring[{(index + 1) % size}].in", "0") for index in range(size)]
+    settings = {"stop_after": 39 * MS, "pacing": "flat-out", "suppression": ["dnet", "ndt", "none"][seed % 3]}
+    with Rti([{"name": "ring", "count": size}], ring, **settings) as rti:
+        hops = rti.run({"ring": member})
+    assert [sum(each) for each in zip(*hops.values(), strict=True)] == counts

@@ -83,6 +83,10 @@ impl Leases {
     }
 
     fn find<B: BoundsSolver>(&mut self, id: FederateId, since: Tag, run: &mut Run<B>) -> Option<Lease> {
+        // At the end of an instant a microstep carries into the time, and would be measured as a nanosecond's delay.
+        if since.microstep() > u32::MAX / 2 {
+            return None;
+        }
         let earliest_input = run.solver.earliest_input(id);
         run.solver.set_earliest(id, Tag::FOREVER);
         run.solver.settle(&mut self.ignored);
