@@ -177,6 +177,10 @@ impl Machine for HlaScheduler {
                 self.exchange.remove(federate);
                 self.exchange.update();
                 self.points.note_removal(federate, &mut self.exchange.federates);
+                // An execution outlives its federates, and those that come next are bound by nothing that they did.
+                if matches!(self.routing, Routing::Model(_)) && self.exchange.federates.len() == 0 {
+                    self.exchange.time.restart();
+                }
             }
         }
         self.exchange.update();

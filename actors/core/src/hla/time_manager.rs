@@ -39,6 +39,11 @@ impl TimeManager {
         self.lbts
     }
 
+    /// Forgets how far LBTS has come, so that the next regulator starts at 0. Only for when no federate is present.
+    pub fn restart(&mut self) {
+        self.last_finite_lbts = 0;
+    }
+
     /// Says so if LBTS has fallen, which it never may.
     pub fn broken_guarantee(&self) -> Option<&str> {
         self.broken.as_deref()

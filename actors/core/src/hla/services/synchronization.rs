@@ -41,9 +41,8 @@ pub fn serve(
             }
         }
         SynchronizationCall::Achieve { label, successfully } => {
-            check_label(&label)?;
             if !points.achieve(&label, caller, successfully, &mut exchange.federates) {
-                let reason = format!("no synchronisation point {label:?} waits for this federate");
+                let reason = format!("no synchronisation point \"{label:.MAX_TEXT_LEN$}\" waits for this federate");
                 return Err(SynchronizationPointLabelNotAnnounced.because(reason));
             }
         }

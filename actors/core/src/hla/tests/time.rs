@@ -78,6 +78,20 @@ fn float_time_adds_as_the_federate_does_and_closes_exactly_one_instant() {
 }
 
 #[test]
+fn time_starts_again_only_once_everyone_has_left() {
+    let (mut world, [first, second]) = World::new();
+    world.regulate(first, 1);
+    world.advance(first, 9);
+    world.resign(first, ResignAction::NoAction);
+    world.call(second, TimeCall::EnableRegulation(1));
+    world.expect(second, "RegulationEnabled(9)");
+    world.resign(second, ResignAction::NoAction);
+    let third = world.join(HlaProtocol::Ieee, false);
+    world.call(third, TimeCall::EnableRegulation(1));
+    world.expect(third, "RegulationEnabled(0)");
+}
+
+#[test]
 fn a_point_waits_for_its_set_or_for_everyone_with_late_joiners() {
     let (mut world, [a, b, c]) = World::new();
     let register = |label: &str, members: &[FederateId]| SynchronizationCall::Register {
@@ -91,6 +105,7 @@ fn a_point_waits_for_its_set_or_for_everyone_with_late_joiners() {
     world.call(a, register("absent", &[FederateId(9)]));
     world.expect(a, "registered pair; LabelNotUnique; MemberNotJoined");
     world.refuse(a, achieve("pair", true), SynchronizationPointLabelNotAnnounced);
+    world.refuse(a, achieve(" ", true), SynchronizationPointLabelNotAnnounced);
     world.call(a, register("all", &[]));
     let late = world.join(HlaProtocol::Ieee, false);
     world.call(b, achieve("pair", false));
