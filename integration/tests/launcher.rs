@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group};
+use tagline_protocol::Tag;
 use tagline_protocol::lf::ToFederate;
 use tempfile::TempDir;
 
@@ -210,4 +211,18 @@ fn a_stopped_federate_is_named() {
     launch.await_log("warning: federate 1 (right) is stopped");
     launch.signal(Signal::INT);
     launch.exit().assert_reports(2, &["interrupted"]);
+}
+
+#[test]
+fn the_rti_is_told_of_a_killed_federate_that_seemed_to_have_finished() {
+    let project = Project::new();
+    let mut launch = Rti::spawn(PLAN, project.command("--on-failure stop", &[]));
+    let [mut left, mut right] = launch.start();
+    right.net(Tag::FOREVER);
+    right.round_trip();
+    end(&mut launch, "right", Signal::KILL);
+    left.await_signal(|signal| matches!(signal, ToFederate::StopRequest(_)).then_some(()));
+    left.resign();
+    end(&mut launch, "left", SUCCEED);
+    launch.exit().assert_reports(1, &["ERROR", "federate 1 (right)", "its process was killed by SIGKILL"]);
 }

@@ -225,3 +225,13 @@ fn a_run_and_a_delay_may_span_years_of_logical_time() {
     // The sensor reports at 0 to 182 periods, and the last two would arrive beyond the stop.
     assert_eq!(log.matches("temperature = ").count(), 181, "{log}");
 }
+
+#[test]
+fn a_killed_federate_is_lost_though_its_child_keeps_the_connection() {
+    let project = control_with(r#""$0" example controller & cat cue; kill -s KILL $$"#);
+    project.make_fifo("cue");
+    let mut run = project.start("run plant.toml");
+    run.await_log("starting 2 federates");
+    project.write("cue", "");
+    run.exit().assert_reports(1, &["error: lost federate 1 (controller)", "its process was killed by SIGKILL"]);
+}
