@@ -4,10 +4,10 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tagline_protocol::fedpro;
 use tagline_protocol::hla::TimeType;
-use tagline_protocol::lf::{DEFAULT_FEDERATION_ID, DEFAULT_PORT};
-use tagline_protocol::native::{DEFAULT_FEDERATION_NAME, ORDERING_PORT};
+use tagline_protocol::{
+    DEFAULT_FEDERATION_ID, DEFAULT_FEDERATION_NAME, DEFAULT_PORT, HLA_PORT, HLA_TLS_PORT, ORDERING_PORT,
+};
 
 use crate::{Connection, Port};
 
@@ -128,7 +128,7 @@ impl Settings {
 
     /// The defaults of a server of HLA executions, which expects no federate in particular.
     pub fn for_executions() -> Self {
-        Self { port: fedpro::DEFAULT_PORT, scheduler: SchedulerKind::Lbts, ..Self::default() }
+        Self { port: HLA_PORT, scheduler: SchedulerKind::Lbts, ..Self::default() }
     }
 
     /// What federates must know to join.
@@ -246,13 +246,7 @@ pub struct HlaSettings {
 
 impl Default for HlaSettings {
     fn default() -> Self {
-        Self {
-            fom_dir: None,
-            tls_port: fedpro::DEFAULT_TLS_PORT,
-            remote_plain: false,
-            modules: Vec::new(),
-            time: TimeType::Float,
-        }
+        Self { fom_dir: None, tls_port: HLA_TLS_PORT, remote_plain: false, modules: Vec::new(), time: TimeType::Float }
     }
 }
 

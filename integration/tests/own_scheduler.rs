@@ -1,21 +1,22 @@
 //! Two schedulers built from the public interface alone. docs/adding-a-scheduler.md explains them.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Sender};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use fastrand::Rng;
-use tagline_config::Settings;
-use tagline_core::messages::TagInput;
-use tagline_core::status::Snapshot;
-use tagline_core::tags::{BoundsSolver, Incremental, TagScheduler};
-use tagline_core::topology::Topology;
-use tagline_core::{DirtySet, Effects, Machine};
-use tagline_model::{Program, Shape, Variety};
-use tagline_protocol::{Delay, FederateId, Tag};
-use tagline_rti::Rti;
+use tagline_model::driver::{self, Options};
+use tagline_model::{Kind, Program, Shape, Variety, verify};
+use tagline_rti::config::SchedulerKind;
+use tagline_rti::scheduler::{BoundsSolver, DirtySet, HlaScheduler, SchedulerFactory, TagScheduler, Topology};
+use tagline_rti::{Delay, Failure, FederateId, Rti, ServedFederation, Settings, StartError, Tag, serve};
 
+use crate::harness::PATIENCE;
 use crate::random_federations::play_on;
+
+#[path = "../schedulers/acyclic.rs"]
+mod acyclic;
+use acyclic::AcyclicScheduler;
 
 /// Finds the bounds from scratch each time, by relaxing edges until none improves one.
 struct Relaxation {
@@ -34,11 +35,11 @@ impl BoundsSolver for Relaxation {
         self.earliest[federate.index()] = tag;
     }
 
-    fn settle(&mut self, touched: &mut DirtySet) {
+    fn settle(&mut self, dirty: &mut DirtySet) {
         self.bounds.clone_from(&self.earliest);
         let mut unrelaxed: Vec<_> = self.topology.federates().collect();
         while let Some(from) = unrelaxed.pop() {
-            touched.mark(from);
+            dirty.mark(from);
             for edge in self.topology.downstream(from) {
                 let arrival = self.bounds[from.index()].after(edge.delay);
                 if arrival < self.bounds[edge.peer.index()] {
@@ -63,52 +64,93 @@ impl BoundsSolver for Relaxation {
     }
 }
 
-/// Leaves the work to another scheduler, and tells the embedding program who has left.
-struct Doorbell<M> {
-    inner: M,
-    leavers: Sender<FederateId>,
+fn random_program(seed: u64) -> Program {
+    Program::random(
+        &mut Rng::with_seed(seed),
+        &Variety { federates: 2..=8, duration_ms: 1..=20, longest_payload: 100, last_words_in_cycles: false },
+    )
 }
 
-impl<M: Machine<Input = TagInput>> Machine for Doorbell<M> {
-    type Input = TagInput;
-
-    fn handle(&mut self, input: TagInput, effects: &mut impl Effects) {
-        if let TagInput::Leave(federate, _) = input {
-            self.leavers.send(federate).expect("the program listens until the run is over");
-        }
-        self.inner.handle(input, effects);
+/// A random program of C and Python federates, without the connections that could close a cycle.
+fn acyclic_program(seed: u64) -> Program {
+    let mut program = random_program(seed);
+    program.connections.retain(|connection| connection.from < connection.to);
+    for member in program.members.iter_mut().filter(|member| member.kind != Kind::Python) {
+        member.kind = Kind::C;
     }
+    program
+}
 
-    fn settle(&mut self, effects: &mut impl Effects) {
-        self.inner.settle(effects);
-    }
+fn settings_for(program: &Program) -> Settings {
+    Settings { federates: program.members.len() as u16, port: 0, start_delay: Duration::ZERO, ..Settings::default() }
+}
 
-    fn deadline(&self) -> Option<Duration> {
-        self.inner.deadline()
-    }
-
-    fn describe(&self, snapshot: &mut Snapshot) {
-        self.inner.describe(snapshot);
-    }
+fn options() -> Options {
+    Options { stall_limit: PATIENCE, ..Options::default() }
 }
 
 #[test]
-fn a_frontier_of_ones_own_gives_the_events_of_a_one_thread_run() {
-    let variety = Variety { federates: 2..=8, duration_ms: 1..=20, longest_payload: 100, last_words_in_cycles: false };
+fn a_bounds_solver_of_ones_own_gives_the_events_of_a_one_thread_run() {
     for seed in 0..50 {
-        let program = Program::random(&mut Rng::with_seed(seed), &variety);
-        play_on(&program, Settings::default(), |settings| Rti::start_with(settings, TagScheduler::<Relaxation>::new))
+        let start = |settings| Rti::start_with(settings, TagScheduler::<Relaxation>::new);
+        play_on(&random_program(seed), Settings::default(), start)
             .unwrap_or_else(|error| panic!("seed {seed}: {error}"));
     }
 }
 
 #[test]
-fn a_machine_of_ones_own_gets_the_schedulers_mail() {
-    let (leavers, heard) = mpsc::channel();
-    let make = |settings| Doorbell { inner: TagScheduler::<Incremental>::new(settings), leavers };
-    play_on(&Shape::Lockstep.program(3, 10), Settings::default(), |settings| Rti::start_with(settings, make)).unwrap();
+fn a_scheduler_of_ones_own_gives_the_events_of_a_one_thread_run() {
+    let programs = (0..100).map(acyclic_program).chain([Shape::Bulk.program(3, 40), Shape::Fanin.program(5, 500)]);
+    for (number, program) in programs.enumerate() {
+        let start = |settings| Rti::start_with(settings, AcyclicScheduler::new);
+        play_on(&program, Settings::default(), start).unwrap_or_else(|error| panic!("program {number}: {error}"));
+    }
+}
 
-    let mut leavers: Vec<_> = heard.try_iter().collect();
-    leavers.sort();
-    assert_eq!(leavers, FederateId::all(3).collect::<Vec<_>>());
+#[test]
+fn a_scheduler_of_ones_own_can_refuse_a_federation() {
+    let ring = Shape::Lockstep.program(3, 10);
+    let rti = Rti::start_with(settings_for(&ring), AcyclicScheduler::new).unwrap();
+    assert!(driver::run(&ring.compile(), rti.address(), &options()).is_err());
+    assert!(matches!(rti.wait().failure, Some(Failure::CouldNotStart(reason)) if reason.contains("no cycle")));
+}
+
+#[test]
+fn each_run_under_serve_gets_a_scheduler_from_the_factory() {
+    let (program, made) = (Shape::Chain.program(3, 50), Arc::new(AtomicUsize::new(0)));
+    let factory = SchedulerFactory::new({
+        let made = made.clone();
+        move |settings| {
+            made.fetch_add(1, Ordering::Relaxed);
+            AcyclicScheduler::new(settings)
+        }
+    });
+    let server = serve(vec![ServedFederation::with_scheduler(settings_for(&program), factory).unwrap()]).unwrap();
+    let plan = program.compile();
+    for run in 1..=3 {
+        verify(&plan, &driver::run(&plan, server.address(), &options()).unwrap().lives).unwrap();
+        assert_eq!(made.load(Ordering::Relaxed), run);
+    }
+    server.stop();
+}
+
+#[test]
+fn a_scheduler_must_be_for_the_federates_that_may_join() {
+    let tags = Settings { federates: 1, port: 0, ..Settings::default() };
+    let hla = Settings { scheduler: SchedulerKind::Lbts, ..tags.clone() };
+    assert!(matches!(Rti::start_with(tags, HlaScheduler::new), Err(StartError::WrongTimeModel)));
+    assert!(matches!(Rti::start_with(hla.clone(), AcyclicScheduler::new), Err(StartError::WrongTimeModel)));
+    let rti = Rti::start_with(hla, HlaScheduler::new).unwrap();
+    rti.handle().interrupt();
+    assert_eq!(rti.wait().exit_code(), 2);
+}
+
+#[test]
+fn serve_names_the_federations_that_cannot_share_its_port() {
+    let named = |name: &str| {
+        ServedFederation::new(Settings { federation: name.into(), federates: 1, port: 0, ..Settings::default() })
+            .unwrap()
+    };
+    let error = serve(vec![named("a"), named("b")]).err().expect("both have LF federates, and no secret").to_string();
+    assert!(error.starts_with(r#"federation "b": secret clashes with federation "a""#), "{error}");
 }

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 use tagline_config::{Deployment, LoadError, Settings};
-use tagline_session::route_table::{Clash, RouteTable};
+use tagline_session::route_table::RouteTable;
 use tokio::sync::mpsc;
 
 use super::deploy::load;
 use super::options::{assignments, given};
 use super::{Status, process};
+use crate::server::{self, ServedFederation};
 use crate::signals;
 
 #[derive(Args)]
@@ -42,8 +43,8 @@ impl Serve {
 
         let (stop, mut stopped) = mpsc::unbounded_channel();
         signals::catch(&[], move |_| _ = stop.send(()))?;
-        let federations = deployments.into_iter().map(|deployment| deployment.settings).collect();
-        crate::server::serve(federations, route_table, stopped.recv())?;
+        let federations = deployments.into_iter().map(|deployment| ServedFederation::new(deployment.settings));
+        server::serve_until(federations.collect::<Result<_, _>>()?, route_table, |_| {}, stopped.recv())?;
         Ok(0)
     }
 }
@@ -74,34 +75,9 @@ pub fn check_folder_of(path: &Path) -> Result<(), String> {
 
 /// Checks that the federations can share a port and a process.
 fn fit_together(deployments: &[Deployment]) -> Result<RouteTable, LoadError> {
-    let mut route_table = RouteTable::default();
-    let (first, shared) = (deployments[0].file.display(), &deployments[0].settings);
-    for (index, deployment @ Deployment { settings, .. }) in deployments.iter().enumerate() {
-        let agreements = [
-            ("address", settings.address == shared.address),
-            ("port", settings.port == shared.port),
-            ("tls", settings.tls == shared.tls),
-            ("log_level", settings.log_level == shared.log_level),
-        ];
-        if let Some((key, _)) = agreements.into_iter().find(|(_, agrees)| !agrees) {
-            return Err(deployment.setting_error(key, format!("differs from {first}; set it for all with --set")));
-        } else if settings.id.is_none() && settings.address.is_some_and(|address| !address.is_loopback()) {
-            return Err(deployment.setting_error("secret", "is needed to listen beyond loopback; or set secret_file"));
-        }
-        let clashes = |key, earlier: usize, reason: &dyn ToString| {
-            let earlier = deployments[earlier].file.display();
-            deployment.setting_error(key, format!("clashes with {earlier}: {}", reason.to_string()))
-        };
-        if let Some(status) = settings.status.filter(|status| status.port() != 0)
-            && let Some(earlier) = deployments[..index].iter().position(|other| other.settings.status == Some(status))
-        {
-            return Err(clashes("status", earlier, &"each status page needs a port of its own"));
-        }
-        route_table.add(settings, deployment.has_lf_federates()).map_err(|(earlier, clash)| match clash {
-            Clash::Name => clashes("name", earlier, &clash),
-            Clash::Secret => clashes("secret", earlier, &clash),
-            Clash::Auth => clashes("auth", earlier, &clash),
-        })?;
-    }
-    Ok(route_table)
+    let members: Vec<_> = deployments.iter().map(|it| (&it.settings, it.has_lf_federates())).collect();
+    server::fit_together(&members).map_err(|misfit| {
+        let problem = misfit.describe(|index| deployments[index].file.display().to_string());
+        deployments[misfit.index].setting_error(misfit.key, format!("{problem}{}", misfit.remedy()))
+    })
 }

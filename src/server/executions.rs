@@ -8,6 +8,7 @@ use std::{iter, thread};
 use actix::{Arbiter, ArbiterHandle, System};
 use tagline_config::Settings;
 use tagline_core::messages::Execution;
+use tagline_runtime::SchedulerFactory;
 use tagline_runtime::fedpro::{self, Directory, Inbox};
 use tokio::task::LocalSet;
 use tracing::{Instrument, error, error_span, info};
@@ -110,7 +111,8 @@ impl Launcher {
         let settings = Settings { federation: execution.name.to_string(), ..self.settings.clone() };
         let numbers = || self.file_numbers.lock().unwrap_or_else(PoisonError::into_inner);
         let last_numbers = *numbers();
-        let (mut run, used) = prepare_with_new_files(settings, last_numbers).map_err(|error| {
+        let scheduler = SchedulerFactory::built_in(settings.scheduler);
+        let (mut run, used) = prepare_with_new_files(settings, scheduler, last_numbers).map_err(|error| {
             error!("could not be created: {error}");
             for_strangers(&error)
         })?;

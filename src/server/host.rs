@@ -1,5 +1,6 @@
 //! Many federations on one port, spread over an arbiter for each core.
 
+use std::net::SocketAddr;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
@@ -10,19 +11,25 @@ use actix::{Arbiter, System};
 use futures_util::future::{Either, select};
 use tagline_config::Settings;
 use tagline_core::names::count;
-use tagline_runtime::{FederationRoutes, RoutedConnection, Router};
+use tagline_runtime::{FederationRoutes, RoutedConnection, Router, SchedulerFactory};
 use tagline_session::route_table::RouteTable;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::task::{LocalSet, spawn_blocking};
 use tracing::{Instrument, Span, error, error_span, info};
 
 use super::run::{self, Helpers, Run};
-use super::{Outcome, StartError, Verdict, sockets, tls};
+use super::{Outcome, ServedFederation, StartError, Verdict, sockets, tls};
 use crate::status::Watcher;
 
 /// Serves until `stop` ends, and then interrupts the runs in progress. The `route_table` lists the
-/// `federations` in order. They agree on address, port and TLS.
-pub fn serve(federations: Vec<Settings>, route_table: RouteTable, stop: impl Future) -> Result<(), StartError> {
+/// `served` federations in order. They agree on address, port and TLS.
+pub fn serve_until(
+    served: Vec<ServedFederation>,
+    route_table: RouteTable,
+    on_listening: impl FnOnce(SocketAddr),
+    stop: impl Future,
+) -> Result<(), StartError> {
+    let (federations, schedulers): (Vec<_>, Vec<_>) = served.into_iter().map(|it| (it.settings, it.scheduler)).unzip();
     let federates = federations.iter().map(|settings| u64::from(settings.federates)).sum();
     sockets::reserve_descriptors(federates, federations.iter().map(sockets::descriptors).sum())?;
     let tls = federations[0].tls.as_ref().map(tls::server_config).transpose()?.map(Into::into);
@@ -42,14 +49,14 @@ pub fn serve(federations: Vec<Settings>, route_table: RouteTable, stop: impl Fut
         // Nothing is ever sent: the channel closes when the last federation has ended.
         let (alive, mut all_ended) = mpsc::channel::<()>(1);
         let mut inboxes = Vec::new();
-        for settings in federations {
+        for (settings, scheduler) in federations.into_iter().zip(schedulers) {
             let (load, arbiter) = arbiters.iter_mut().min_by_key(|(load, _)| *load).expect("there is a core");
             *load += u64::from(settings.federates);
             let (inbox, arrivals) = mpsc::unbounded_channel();
             inboxes.push(inbox);
             let span = error_span!("federation", name = settings.federation);
             let settings = Settings { address: Some(address.ip()), ..settings };
-            let hosted = HostedFederation { settings, arrivals, early: None, file_numbers: [0; 3] };
+            let hosted = HostedFederation { settings, scheduler, arrivals, early: None, file_numbers: [0; 3] };
             let (helpers, alive) = (helpers.clone(), alive.clone());
             arbiter.spawn_fn(|| drop(actix_rt::spawn(hosted.host(helpers, alive).instrument(span))));
         }
@@ -62,6 +69,7 @@ pub fn serve(federations: Vec<Settings>, route_table: RouteTable, stop: impl Fut
             dead_host_timeout,
         };
         let listener = tokio::net::TcpListener::from_std(listener)?;
+        on_listening(address);
         // Dropping the router's tasks closes every federation's inbox.
         LocalSet::new().run_until(select(pin!(router.run(listener)), pin!(stop))).await;
         drop(alive);
@@ -73,6 +81,7 @@ pub fn serve(federations: Vec<Settings>, route_table: RouteTable, stop: impl Fut
 /// One federation, through all of its runs.
 struct HostedFederation {
     settings: Settings,
+    scheduler: SchedulerFactory,
     arrivals: UnboundedReceiver<RoutedConnection>,
     /// One that came for the next run while the last was closing.
     early: Option<RoutedConnection>,
@@ -109,15 +118,16 @@ impl HostedFederation {
     }
 
     async fn prepare(&mut self) -> Result<Run, StartError> {
-        let (settings, numbers) = (self.settings.clone(), self.file_numbers);
+        let (settings, scheduler, numbers) = (self.settings.clone(), self.scheduler.clone(), self.file_numbers);
         let (mut run, numbers) = if settings.trace.is_some() || settings.record.is_some() || settings.results.is_some()
         {
             // A disk may stall, and other federations share this thread.
             let span = Span::current();
-            let prepared = spawn_blocking(move || span.in_scope(|| prepare_with_new_files(settings, numbers)));
+            let prepared =
+                spawn_blocking(move || span.in_scope(|| prepare_with_new_files(settings, scheduler, numbers)));
             prepared.await.map_err(io::Error::other)??
         } else {
-            prepare_with_new_files(settings, numbers)?
+            prepare_with_new_files(settings, scheduler, numbers)?
         };
         self.file_numbers = numbers;
         run.membership.expect_later_runs();
@@ -147,6 +157,7 @@ impl HostedFederation {
 /// Prepares a run whose files have the next free `numbers`, and returns those. A failure leaves no file.
 pub(super) fn prepare_with_new_files(
     mut settings: Settings,
+    scheduler: SchedulerFactory,
     mut numbers: [u64; 3],
 ) -> Result<(Run, [u64; 3]), StartError> {
     let mut claimed = Vec::new();
@@ -159,7 +170,6 @@ pub(super) fn prepare_with_new_files(
                 unused_name(path, number).map_err(|source| StartError::Trace { what, path: path.clone(), source })?;
             claimed.push(path.clone());
         }
-        let scheduler = run::built_in_scheduler(&settings)?;
         let ip = settings.address.expect("it is listening");
         Run::prepare(Arc::new(settings), scheduler, ip)
     };

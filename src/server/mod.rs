@@ -3,11 +3,11 @@
 mod declared_execution;
 #[cfg(feature = "cli")]
 mod executions;
-#[cfg(feature = "cli")]
 mod host;
 mod recorder;
 mod results;
 mod run;
+mod served;
 mod sockets;
 mod tls;
 mod trace;
@@ -22,10 +22,13 @@ use actix::{Arbiter, System};
 #[cfg(feature = "cli")]
 pub(crate) use executions::serve_executions;
 #[cfg(feature = "cli")]
-pub(crate) use host::serve;
+pub(crate) use host::serve_until;
 #[cfg(feature = "cli")]
 pub(crate) use run::check;
 use run::{Helpers, Run};
+#[cfg(feature = "cli")]
+pub(crate) use served::fit_together;
+pub use served::{ServedFederation, Server, serve};
 pub(crate) use sockets::{descriptors, reserve_descriptors};
 use tagline_config::{Pacing, Settings};
 use tagline_core::Machine;
@@ -57,34 +60,76 @@ pub struct Rti {
 #[derive(Clone)]
 pub struct Handle(Interrupter, Observer, Arc<recorder::Backlog>, Arc<Notify>);
 
+/// How a run ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome {
+    /// Whether it went well.
     pub verdict: Verdict,
     /// The first thing that went wrong, even in a run that was then interrupted.
     pub failure: Option<Failure>,
     /// The messages that no federate handled.
     pub undelivered: Undelivered,
+    /// How many of each signal passed.
     pub signals: SignalCounts,
     /// The worst lag behind the clock, and the topics that nobody published.
     pub remarks: Remarks,
 }
 
+/// Why an RTI could not start. Its text names the cause.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum StartError {
+    /// The federates' port could not be opened.
     #[error("cannot listen on {address}: {source}")]
-    Listen { address: SocketAddr, source: io::Error },
+    Listen {
+        /// The address that was tried.
+        address: SocketAddr,
+        /// The system's error.
+        source: io::Error,
+    },
+    /// The limit on open files is too low.
     #[error(
         "{federates} federates need {needed} open files, but this process may have only {limit}; \
          only root can raise that hard limit: run `sudo prlimit --nofile={needed} --pid $$` in this shell, \
          or give a systemd service `LimitNOFILE={needed}` or a container `--ulimit nofile={needed}`"
     )]
-    OpenFiles { federates: u64, needed: u64, limit: u64 },
+    OpenFiles {
+        /// How many federates are expected.
+        federates: u64,
+        /// How many files they need.
+        needed: u64,
+        /// The hard limit.
+        limit: u64,
+    },
+    /// The TLS certificate or key is unusable.
     #[error("cannot use {} as the TLS {part}: {reason}", path.display())]
-    Tls { part: &'static str, path: PathBuf, reason: String },
+    Tls {
+        /// Which of the two.
+        part: &'static str,
+        /// Its file.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// The trace or the recording could not be created.
     #[error("cannot write the {what} to {}: {source}", path.display())]
-    Trace { what: &'static str, path: PathBuf, source: io::Error },
+    Trace {
+        /// Which of the two.
+        what: &'static str,
+        /// Its file.
+        path: PathBuf,
+        /// The system's error.
+        source: io::Error,
+    },
+    /// The status page's port could not be opened.
     #[error("cannot serve the status on {address}: {source}")]
-    Status { address: SocketAddr, source: io::Error },
+    Status {
+        /// The address that was tried.
+        address: SocketAddr,
+        /// The system's error.
+        source: io::Error,
+    },
+    /// The settings ask for the matrix scheduler, and for too many federates.
     #[error("the matrix scheduler serves at most {} federates; use --scheduler incremental", Matrix::MAX_FEDERATES)]
     TooLargeForMatrix,
     /// A scheduler of the caller's own takes the mail of another time model than the settings name.
@@ -93,8 +138,13 @@ pub enum StartError {
     /// The FOM modules that the settings list cannot be used.
     #[error("{0}")]
     ObjectModel(String),
+    /// The federations that were given to [`serve`] cannot share a port.
+    #[error("{0}")]
+    Sharing(String),
+    /// The connections in the settings do not fit together.
     #[error(transparent)]
     Wiring(#[from] WiringError),
+    /// The system refused a thread or a socket.
     #[error("cannot start the RTI: {0}")]
     System(#[from] io::Error),
 }
@@ -121,7 +171,7 @@ impl Rti {
     }
 
     /// Starts an RTI whose scheduler is the machine that `make` returns on the RTI's thread.
-    /// `settings.scheduler` still says whether tag federates or HLA federates may join.
+    /// A machine for HLA federates needs `settings.scheduler` to be `Lbts`, and one for tag federates any other.
     pub fn start_with<M: Machine<Input: SchedulerInput> + Unpin + 'static>(
         settings: Settings,
         make: impl FnOnce(Arc<Settings>) -> M + Send + 'static,
@@ -182,6 +232,7 @@ impl Rti {
         Ok(Self { address, status_address, handle, thread })
     }
 
+    /// Where the federates connect.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
@@ -191,6 +242,7 @@ impl Rti {
         self.status_address
     }
 
+    /// A handle that can outlive this value.
     pub fn handle(&self) -> Handle {
         self.handle.clone()
     }
@@ -241,7 +293,9 @@ impl Handle {
                 .get(id)
                 .is_some_and(|it| matches!(it.state, FederateState::Missing | FederateState::Joining))
         };
-        ended.into_iter().position(is_absent).inspect(|_| self.abandon_start())
+        let place = ended.into_iter().position(is_absent)?;
+        self.abandon_start();
+        Some(place)
     }
 
     /// Whether the federate has started and is still connected. Not for use inside an async runtime.

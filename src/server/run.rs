@@ -44,8 +44,12 @@ pub struct Run {
 /// Refuses what no run could do, and opens nothing.
 #[cfg(feature = "cli")]
 pub fn check(settings: &Settings) -> Result<(), StartError> {
-    settings.tls.as_ref().map(super::tls::server_config).transpose()?;
     built_in_scheduler(settings)?;
+    check_apart_from_scheduler(settings)
+}
+
+pub fn check_apart_from_scheduler(settings: &Settings) -> Result<(), StartError> {
+    settings.tls.as_ref().map(super::tls::server_config).transpose()?;
     Directory::new(settings)?;
     super::declared_execution::load(settings)?;
     Ok(())

@@ -3,6 +3,8 @@
 //! All actors but the Graph and the Clock share one arbiter. Connections that wake together then
 //! queue ahead of the scheduler that they wake, which gets their reports as one batch.
 
+#![warn(missing_docs)]
+
 mod acceptor;
 mod addresses;
 mod busy_poll;
@@ -42,11 +44,13 @@ use tagline_session::monitor::{Monitor, RecordSink};
 
 /// A run's scheduler, and what it needs from the operating system, opened by the caller.
 pub struct Resources {
+    /// Makes the scheduler.
     pub scheduler: SchedulerFactory,
     /// Where the Graph runs.
     pub graph: ArbiterHandle,
     /// For runtime clock synchronisation: a non-blocking socket, and where the Clock runs.
     pub clock: Option<(std::net::UdpSocket, ArbiterHandle)>,
+    /// Where the records go, if the run is recorded or traced.
     pub trace: Option<RecordSink>,
     /// Complete once the run has ended.
     pub remarks: Arc<std::sync::Mutex<tagline_session::remarks::Remarks>>,
@@ -59,14 +63,17 @@ pub struct Resources {
 pub struct Interrupter(Addr<MachineActor<Membership, SharedAddresses>>);
 
 impl Interrupter {
+    /// Tells the federates, and ends the run.
     pub fn interrupt(&self) {
         self.0.do_send(ActorMessage(ToFederation::Interrupt));
     }
 
+    /// Says that a federate's process has crashed or failed.
     pub fn report_failed_process(&self, federate: FederateId, reason: String) {
         self.0.do_send(ActorMessage(ToFederation::ProcessFailed { federate, reason }));
     }
 
+    /// Says that a federate which may not have joined yet never will.
     pub fn abandon_start(&self) {
         self.0.do_send(ActorMessage(ToFederation::AbandonStart));
     }
@@ -80,9 +87,10 @@ pub fn start(
 ) -> (Interrupter, Observer, Acceptor, impl Future<Output = (Conclusion, SignalCounts)>) {
     let clocks = Clocks::start();
     let (federation, dnet, ndt, monitor) = (Context::new(), Context::new(), Context::new(), Context::new());
-    let remote = GraphEffects { federation: federation.address(), dnet: dnet.address(), ndt: ndt.address(), clocks };
+    let graph_effects =
+        GraphEffects { federation: federation.address(), dnet: dnet.address(), ndt: ndt.address(), clocks };
     let (running, _) = watch::channel(());
-    let graph = start_on_arbiter(&resources.graph, &running, || MachineActor::new(Graph, remote));
+    let graph = start_on_arbiter(&resources.graph, &running, || MachineActor::new(Graph, graph_effects));
     let clock = resources.clock.map(|(socket, arbiter)| {
         let period = settings.clock.period;
         start_on_arbiter(&arbiter, &running, move || clock::Clock::new(socket, period, clocks))

@@ -35,12 +35,14 @@ impl Observer {
         Self(observer)
     }
 
+    /// The run as it stands.
     pub async fn snapshot(&self) -> Option<Snapshot> {
         let (asker, answer) = oneshot::channel();
         self.0.send(asker).await.ok()?;
         answer.await.ok()
     }
 
+    /// The same, for a thread that is outside any async runtime.
     pub fn blocking_snapshot(&self) -> Option<Snapshot> {
         let (asker, answer) = oneshot::channel();
         self.0.blocking_send(asker).ok()?;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use config::{Value, ValueKind};
-use tagline_protocol::native::environment::PREFIX;
+use tagline_protocol::environment::PREFIX;
 
 use super::table::{Place, Table};
 use crate::entry::{Entry, Problem};

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use config::Value;
+use tagline_protocol::environment::read_secret_file;
 use tagline_protocol::hla::TimeType;
-use tagline_protocol::native::environment::read_secret_file;
 
 use super::Deployment;
 use super::table::{Place, Table};

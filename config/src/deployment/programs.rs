@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use tagline_protocol::native::environment::PARAMETERS;
+use tagline_protocol::environment::PARAMETERS;
 
 use super::{Deployment, Federate};
 use crate::LoadError;

@@ -12,7 +12,7 @@ use crate::harness::{START, Wire, encoded, framed, ms};
 
 /// A `hello` with an unknown field, which is skipped by descending into it.
 fn deeply_nested() -> Vec<u8> {
-    framed(&[&b"\x81\xa5hello\x81\xa1x"[..], &[0x91; 60_000], &[0]].concat())
+    framed(&[&b"\x81\xa5hello\x81\xa1x"[..], &[0x91; 4000], &[0]].concat())
 }
 
 #[test]
@@ -24,7 +24,8 @@ fn strangers_are_told_what_is_wrong_and_the_federation_still_starts() {
         (framed(b"\xa5bogus"), "unknown variant `bogus`"),
         (framed(b"\x81\xa5hello\x80"), "missing field `version`"),
         (framed(b"\x81\xa5hello\xdf\xff\xff\xff\xff"), "a frame is malformed"),
-        (65_537u32.to_le_bytes().into(), "65537 bytes is over the limit of 65536"),
+        (4097u32.to_le_bytes().into(), "4097 bytes is over the limit of 4096"),
+        ([encoded(&[hello(1)]), 65_537u32.to_le_bytes().into()].concat(), "65537 bytes is over the limit of 65536"),
         (deeply_nested(), "nested more than 16 deep"),
         (encoded(&[hello(2)]), "protocol version 2, and this RTI speaks 1"),
         (encoded(&[FromClient::Net(START)]), "its first frame was not `hello`"),

@@ -25,7 +25,4 @@ pub use request::{Connect, Create, FomModule, Join, RawCall, Request};
 pub use response::{Response, encode_response};
 pub use values::EncodedTime;
 
-/// The standard's port for TCP.
-pub const DEFAULT_PORT: u16 = 15164;
-/// The standard's port for TLS.
-pub const DEFAULT_TLS_PORT: u16 = 15165;
+pub use crate::{HLA_PORT as DEFAULT_PORT, HLA_TLS_PORT as DEFAULT_TLS_PORT};

@@ -11,16 +11,10 @@ mod to_federate;
 pub mod trace;
 mod wire;
 
-pub use crate::{Absent, ClockSync, MessageHeader, Neighbours};
+pub use crate::{Absent, ClockSync, DEFAULT_FEDERATION_ID, DEFAULT_PORT, MessageHeader, Neighbours};
 pub use frames::{DecodeError, Rejection};
 pub use from_federate::{FromFederate, Traffic};
 pub use to_federate::ToFederate;
-
-/// The port that federates dial unless their program names another.
-pub const DEFAULT_PORT: u16 = 15045;
-
-/// The federation id of federates that were started without one.
-pub const DEFAULT_FEDERATION_ID: &str = "Unidentified Federation";
 
 /// A frame and its size in bytes, or `None` while the frame is incomplete.
 pub type Decoded<F> = Result<Option<(F, usize)>, DecodeError>;

@@ -4,11 +4,10 @@
 
 pub mod auth;
 mod complex;
-pub mod environment;
 mod frames;
 mod large;
 
-pub use crate::Dependencies;
+pub use crate::{DEFAULT_FEDERATION_NAME, Dependencies, ORDERING_PORT, environment, quotable};
 pub use complex::Complex;
 pub use frames::{Extras, FromClient, Input, Join, Outgoing, Role, Start, ToClient, Welcome};
 pub use large::{frame_size, peek_port, take_hla_send};
@@ -18,10 +17,6 @@ use serde::{Deserialize, Serialize};
 /// A client's first byte. No LF frame, TLS record or MessagePack value begins with it.
 pub const MAGIC: u8 = 0xC1;
 pub const VERSION: u32 = 1;
-/// The name of a federation that was given none.
-pub const DEFAULT_FEDERATION_NAME: &str = "default";
-/// The port at both ends of a connection that carries nothing, and only keeps its receiver behind its sender.
-pub const ORDERING_PORT: &str = "";
 /// The longest frame that carries no payload, and what any frame may add to its payload.
 pub const MAX_ENVELOPE: usize = 64 << 10;
 /// The longest first frame. Anybody can send one, so the RTI stores little of it.
@@ -65,11 +60,6 @@ pub fn decode<'a, F: Deserialize<'a>>(bytes: &'a [u8], limit: usize) -> Result<O
 #[inline]
 pub fn is_exhausted<'a>(reader: &mut rmp_serde::Deserializer<impl ReadSlice<'a>>) -> bool {
     matches!(<()>::deserialize(reader), Err(Error::InvalidMarkerRead(_)))
-}
-
-/// A peer's text, made short and harmless enough for a log line.
-pub fn quotable(text: &str) -> String {
-    text.chars().take(400).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
 
 /// Appends a frame, which must be shorter than 4 GiB.

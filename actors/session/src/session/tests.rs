@@ -51,7 +51,7 @@ impl Peer {
             proof,
             role,
         }))));
-        let ports = Arc::new(Ports::of_all(settings).unwrap().swap_remove(id.into()));
+        let ports = Arc::new(Ports::of_all(settings).unwrap().into_iter().nth(id.into()).unwrap_or_default());
         peer.handle(ToSession::Admit(FederateId(id), ports));
         peer.start()
     }
