@@ -40,8 +40,7 @@ pub fn play_on(
 }
 
 fn play_random_programs(suppression: Suppression) -> SignalCounts {
-    let variety =
-        Variety { federates: 2..=12, duration_ms: 1..=40, longest_payload: 100_000, last_words_in_cycles: false };
+    let variety = Variety { federates: 2..=12, duration_ms: 1..=40, longest_payload: 100_000 };
     let mut total = SignalCounts::default();
     for seed in 0..SEEDS {
         let program = Program::random(&mut Rng::with_seed(seed), &variety);

@@ -30,6 +30,6 @@ impl Kind {
 
     /// TypeScript's clock passes through a double, which an RTI can tell from the low bits.
     pub(crate) fn clock_reading(self, now_ns: i64) -> i64 {
-        if self == Self::TypeScript { now_ns & !0xff } else { now_ns | 1 }
+        if self == Self::TypeScript { now_ns & !0xff } else { now_ns }
     }
 }

@@ -13,7 +13,7 @@ use tagline_protocol::native::Dependencies;
 
 use crate::plan::{Step, Work, closes_cycle};
 use crate::reactor::Reactor;
-use crate::{Cause, Kind, Life, Program, Role, Triggers, payload};
+use crate::{Cause, Kind, Life, Member, Program, Role, Triggers, payload};
 
 const TICK: &str = "tick";
 const END_OF_TAG: &str = "end";
@@ -29,7 +29,7 @@ pub enum ScriptError {
 impl Program {
     /// Moves a member to the native client, whose outputs into a zero-delay cycle close before its shutdown.
     pub fn make_native(&mut self, member: usize) {
-        self.members[member].kind = Kind::Native;
+        self.members[member] = Member { kind: Kind::Native, timeout_ns: None, omission: None, ..self.members[member] };
         let stages = self.stages();
         for connection in self.connections.iter_mut().filter(|c| c.from.index() == member && closes_cycle(&stages, c)) {
             connection.rule.on.0 &= !Triggers::SHUTDOWN.0;
@@ -190,6 +190,7 @@ impl Script {
             history: self.reactor.history.clone(),
             too_late_for: Vec::new(),
             externals: self.externals.clone(),
+            ignored: Vec::new(),
         }
     }
 

@@ -7,7 +7,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use tagline_protocol::lf::Neighbours;
 use tagline_protocol::{Delay, FederateId, Tag};
 
-use crate::{Connection, Member, Program};
+use crate::{Connection, Member, Omission, Program, Written};
 
 /// A compiled [`Program`].
 #[derive(Clone, Debug)]
@@ -23,7 +23,8 @@ pub struct Role {
     pub on_zero_delay_cycle: bool,
     /// Shared by the members of a zero-delay cycle. Undelayed connections never lead to a lower stage.
     pub stage: u32,
-    pub(crate) timeout: Tag,
+    /// The tag at which it stops unless an earlier one is agreed, or FOREVER.
+    pub timeout: Tag,
     pub(crate) logged: bool,
     pub(crate) federation_has_zero_delay_cycle: bool,
     pub(crate) inputs: Vec<Input>,
@@ -76,7 +77,7 @@ impl Program {
                 member,
                 on_zero_delay_cycle: false,
                 stage: stages[id.index()],
-                timeout: self.timeout_ns.map_or(Tag::FOREVER, Tag::at),
+                timeout: member.timeout_ns.or(self.timeout_ns).map_or(Tag::FOREVER, Tag::at),
                 logged: self.logged,
                 federation_has_zero_delay_cycle,
                 inputs: Vec::new(),
@@ -147,7 +148,18 @@ impl Role {
         let mut downstream: Vec<_> = self.outputs.iter().map(|output| output.connection.to).collect();
         downstream.sort_unstable();
         downstream.dedup();
+        match self.member.omission {
+            Some(Omission::Upstream(omitted)) => upstream.retain(|&(source, _)| source != omitted),
+            Some(Omission::Downstream(omitted)) => downstream.retain(|&receiver| receiver != omitted),
+            None => {}
+        }
         Neighbours { upstream, downstream }
+    }
+
+    /// The message that comes of writing to an output at `tag`.
+    pub fn written(&self, output: usize, tag: Tag) -> Written {
+        let Output { connection, port } = self.outputs[output];
+        Written { to: connection.to, port, tag: tag.after(connection.delay) }
     }
 
     /// The first tick of a federate that starts at `first`, or FOREVER.

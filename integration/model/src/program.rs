@@ -29,6 +29,19 @@ pub struct Member {
     pub action: Option<Action>,
     /// Requests a stop at the first tick at or after this time.
     pub stop_at_ns: Option<i64>,
+    /// In place of the program's, as when a stock federate is started with a `--timeout` of its own.
+    pub timeout_ns: Option<i64>,
+    /// What a stock federate fails to declare, as when it was compiled from another version of the program.
+    pub omission: Option<Omission>,
+}
+
+/// A neighbour that a federate leaves out of its declaration.
+#[derive(Clone, Copy, Debug)]
+pub enum Omission {
+    /// One that sends to it.
+    Upstream(FederateId),
+    /// One that it sends to.
+    Downstream(FederateId),
 }
 
 #[derive(Clone, Copy, Debug)]

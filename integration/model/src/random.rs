@@ -5,7 +5,6 @@ use std::ops::RangeInclusive;
 use fastrand::Rng;
 use tagline_protocol::{Delay, FederateId};
 
-use crate::plan::closes_cycle;
 use crate::{Action, Connection, Kind, MILLISECOND, Member, Program, Rule, Timer, Triggers};
 
 /// The bounds within which [`Program::random`] chooses.
@@ -14,8 +13,6 @@ pub struct Variety {
     pub federates: RangeInclusive<usize>,
     pub duration_ms: RangeInclusive<i64>,
     pub longest_payload: u32,
-    /// Whether a negotiated stop may cause a write within a zero-delay cycle, which an RTI cannot always deliver.
-    pub last_words_in_cycles: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +40,7 @@ impl Program {
         let mut program = Self { members, connections: Vec::new(), timeout_ns: Some(duration_ns), logged: true };
         program.connect_at_random(rng, variety.longest_payload);
         if rng.u8(..3) == 0 {
-            program.add_stop_requests(rng, duration_ns, variety.last_words_in_cycles);
+            program.add_stop_requests(rng, duration_ns);
         }
         program
     }
@@ -79,7 +76,7 @@ impl Program {
         }
     }
 
-    fn add_stop_requests(&mut self, rng: &mut Rng, duration_ns: i64, last_words_in_cycles: bool) {
+    fn add_stop_requests(&mut self, rng: &mut Rng, duration_ns: i64) {
         for _ in 0..rng.u8(1..=2) {
             let index = rng.usize(..self.members.len());
             let timer = Timer { until_ns: duration_ns, ..Timer::every(milliseconds(rng, 1..=3)) };
@@ -90,12 +87,6 @@ impl Program {
         // An idle federate that keeps its next tag to itself would hold back the request for ever.
         if rng.bool() && self.members.iter().all(|member| member.kind.reports_granted_tags()) {
             self.timeout_ns = None;
-        }
-        let stages = self.stages();
-        for connection in &mut self.connections {
-            if !last_words_in_cycles && closes_cycle(&stages, connection) {
-                connection.rule.on = Triggers::TIMER | Triggers::ACTION;
-            }
         }
     }
 }

@@ -23,6 +23,19 @@ pub struct Life {
     pub too_late_for: Vec<usize>,
     /// The tags of a native federate's external events, which count as actions.
     pub externals: Vec<Tag>,
+    /// What it wrote after the RTI had expelled it, which nobody receives.
+    pub ignored: Vec<Written>,
+}
+
+/// One message, as its receiver knows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Written {
+    /// The receiver.
+    pub to: FederateId,
+    /// The receiver's port.
+    pub port: u16,
+    /// The tag of arrival.
+    pub tag: Tag,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -181,7 +194,10 @@ impl<'a> Run<'a> {
         let Work::Write(index) = role.steps[position - 1].work else { unreachable!("only writes are scheduled") };
         let Some((arrival, value)) = self.reactors[life].write(role, tag, index) else { return };
         let stop = self.lives[life].stop;
-        if !self.is_alive(life, tag, position) || (tag >= stop && arrival > stop) {
+        // A stock federate sends nothing for a tag beyond the stop tag that it knows of.
+        let is_left_out = arrival > role.timeout || (tag >= stop && arrival > stop);
+        let is_ignored = self.lives[life].ignored.contains(&role.written(index, tag));
+        if !self.is_alive(life, tag, position) || is_left_out || is_ignored {
             return;
         }
         let (destination, port) = (role.outputs[index].connection.to.index(), role.outputs[index].port);
@@ -190,7 +206,8 @@ impl<'a> Run<'a> {
             let receiver = self.lives_by_federate[destination][instance];
             // One that left before it heard of a negotiated stop missed what was written there.
             let its_stop = self.lives[receiver].stop;
-            let was_gone = self.lives[life].too_late_for.contains(&receiver) || (tag >= stop && its_stop != stop);
+            let missed_the_stop = tag >= stop && stop < role.timeout && its_stop != stop;
+            let was_gone = self.lives[life].too_late_for.contains(&receiver) || missed_the_stop;
             if arrival <= its_stop && !was_gone {
                 self.schedule(receiver, arrival, position, Task::Absorb(Cause::Input { port, value }));
             }

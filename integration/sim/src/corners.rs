@@ -14,7 +14,7 @@ const CRASH: Happening = Happening::Crash(Crash::SaysFailed);
 /// No run may meet one of the stated limits.
 #[track_caller]
 fn shake(sketch: &Sketch) {
-    try_schedules(&sketch.scenario(true), SCHEDULES, Outcome::CompletedAfterCrash);
+    try_schedules(&sketch.scenario(true), SCHEDULES, Outcome::FederateLost);
 }
 
 #[track_caller]
@@ -67,13 +67,13 @@ fn lf_0_9_gets_no_wide_grant_when_its_cycle_is_broken() {
 fn a_crash_strands_no_member_that_has_gone_too() {
     let sketch = Sketch::new("0>1 1>2 2>0 1>0", 3).ticking(0, 1).befall(1, 0, CRASH).befall(1, 2, CRASH);
     // Where 2 crashes in its first tag and the RTI hears of that first, the rest is still a cycle.
-    try_schedules(&sketch.scenario(true), SCHEDULES, Outcome::Abandoned);
+    try_schedules(&sketch.scenario(true), SCHEDULES, Outcome::BlockedMembersExpelled);
 }
 
 #[test]
 fn a_crash_between_two_ports_of_a_cycle_leaves_no_hang() {
     let sketch = Sketch::new("0>1 0>1 1>0 1>2 2>1", 2).ticking(0, 1).befall(0, 0, CRASH);
-    try_schedules(&sketch.scenario(true), SCHEDULES, Outcome::Abandoned);
+    try_schedules(&sketch.scenario(true), SCHEDULES, Outcome::BlockedMembersExpelled);
 }
 
 #[test]
@@ -134,4 +134,39 @@ fn a_crash_in_the_first_tag_ends_no_run_whose_cycle_it_breaks() {
 #[test]
 fn a_newcomer_gets_an_abs_that_came_behind_a_message_for_its_first_tag() {
     shake(&Sketch::new("0>0+0 0>2 0>2 0>1 2>1 1>0", 4).muting(2).ticking(0, 1).arriving(2, &[1]));
+}
+
+#[test]
+fn last_words_arrive_in_a_cycle_that_is_stopped_from_downstream_or_by_a_bystander() {
+    let downstream = || Sketch::new("0>1 1>0 1>2", 9000).ticking(0, 5000).stopping(2, 0);
+    let bystander = || Sketch::new("0>1 1>2 2>1 3>3+9", 9000).ticking(1, 5000).stopping(3, 1);
+    for sketch in [downstream(), bystander(), bystander().with_cycle_horizon(2), bystander().native(1).native(2)] {
+        try_schedules(&sketch.scenario(true), SCHEDULES, Outcome::Completed);
+        try_schedules(&sketch.scenario(false), SCHEDULES / 10, Outcome::Completed);
+    }
+}
+
+#[test]
+fn a_sink_that_is_killed_while_it_waits_is_lost_with_the_next_message() {
+    let sketch = Sketch::new("0>1", 0).without_timeout().ticking(0, 1).stopping(0, 5);
+    shake(&sketch.befall(2, 1, Happening::Crash(Crash::Vanishes)));
+}
+
+#[test]
+fn messages_beyond_a_shorter_timeout_are_counted() {
+    for kind in [Kind::C, Kind::Python, Kind::TypeScript] {
+        shake(&Sketch::new("0>1 0>1+2", 6).ticking(0, 1).timing_out(1, 2).of_kind(kind));
+    }
+}
+
+#[test]
+fn messages_on_their_way_to_a_swapped_transient_are_handled_or_counted() {
+    let swapped = || Sketch::new("0>1+3 1>2", 8).ticking(0, 1).arriving(1, &[0, 3]);
+    shake(&swapped());
+    shake(&swapped().befall(3, 1, CRASH));
+}
+
+#[test]
+fn a_clock_that_reads_a_multiple_of_256_ns_changes_nothing() {
+    shake(&Sketch::new("0>1 1>0 1>2", 5).ticking(0, 1).stopping(2, 2).with_clock(0, 0, 256).with_clock(2, 0, 256));
 }

@@ -14,10 +14,13 @@ use tagline_model::Kind;
 
 use crate::peer::Peer;
 use crate::scenario::{Crash, Happening, Scenario};
+use crate::scheduler::BuiltIn;
 use crate::sketch::Sketch;
-use crate::trace::frames;
 use crate::verdict::{Failure, Outcome};
-use crate::world::{Move, Name, World};
+use crate::wire::stock_frames;
+use crate::world::{self, Move, Name};
+
+type World = world::World<BuiltIn>;
 
 struct Exploration(Scenario);
 
@@ -35,25 +38,19 @@ impl Exploration {
     }
 
     /// Makes moves for as long as `select` turns any that is possible into one to make.
-    fn make_all(
-        &self,
-        world: &mut World,
-        select: impl Fn(&World, Move) -> Option<Move>,
-    ) -> Result<Option<Outcome>, Failure> {
+    fn make_all(&self, world: &mut World, select: impl Fn(&World, Move) -> Option<Move>) -> Result<(), Failure> {
         while let Some(next) = self.offers(world).into_iter().find_map(|next| select(world, next)) {
-            if let Some(outcome) = world.make(&self.0, next)? {
-                return Ok(Some(outcome));
-            }
+            world.make(&self.0, next)?;
         }
-        Ok(None)
+        Ok(())
     }
 }
 
 fn following_at_once(world: &World, next: Move) -> Option<Move> {
     match next {
         Move::Handle(Name::Scheduler | Name::Graph) | Move::Settle(Name::Federation | Name::Dnet) => Some(next),
-        Move::Serve { link, letters, .. } if world.peers[link].has_output(&world.office) => {
-            Some(Move::Serve { link, letters, bytes: 0 })
+        Move::Serve { link, mail, .. } if world.peers[link].has_output(&world.mailboxes) => {
+            Some(Move::Serve { link, mail, bytes: 0 })
         }
         // What a finished federate reads changes nothing, and nor does the order of the last goodbyes.
         Move::Listen(link) if world.peers[link].federate.is_done() => Some(next),
@@ -67,7 +64,7 @@ impl Model for Exploration {
     type Action = Option<Move>;
 
     fn init_states(&self) -> Vec<State> {
-        let mut world = World::new(&self.0);
+        let mut world = World::new(&self.0, BuiltIn::new(&self.0));
         self.make_all(&mut world, |world, next| {
             let all_started = world.peers.iter().all(|peer| peer.federate.has_started());
             (!all_started && !matches!(next, Move::Step(_) | Move::Incident)).then_some(next)
@@ -81,7 +78,7 @@ impl Model for Exploration {
         if end.is_none() {
             actions.extend(self.offers(world).into_iter().map(|mut next| {
                 if let Move::Serve { link, bytes, .. } = &mut next {
-                    *bytes = frames(&world.peers[*link].up).next().map_or(usize::MAX, |(_, size)| size);
+                    *bytes = stock_frames(&world.peers[*link].up).next().map_or(usize::MAX, |(_, size)| size);
                 }
                 Some(next)
             }));
@@ -94,11 +91,11 @@ impl Model for Exploration {
     fn next_state(&self, state: &State, action: Option<Move>) -> Option<State> {
         let mut world = state.world.clone();
         let result = match action {
-            Some(next) => world.make(&self.0, next),
+            Some(next) => world.make(&self.0, next).map(|()| None),
             None => world.idle(&self.0),
         };
         let result = match result {
-            Ok(None) => self.make_all(&mut world, following_at_once),
+            Ok(None) => self.make_all(&mut world, following_at_once).map(|()| None),
             end => end,
         };
         Some(State { world, end: result.map_err(|failure| failure.to_string()).transpose() })
@@ -107,7 +104,7 @@ impl Model for Exploration {
     fn properties(&self) -> Vec<Property<Self>> {
         let mut properties = vec![
             Property::always("no failure or stated limit", |_, state: &State| {
-                matches!(state.end, None | Some(Ok(Outcome::Completed | Outcome::CompletedAfterCrash)))
+                matches!(state.end, None | Some(Ok(Outcome::Completed | Outcome::FederateLost)))
             }),
             Property::sometimes("an end", |_, state: &State| matches!(state.end, Some(Ok(_)))),
         ];

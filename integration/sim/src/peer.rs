@@ -4,12 +4,15 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 
 use tagline_core::{Effects, SessionId};
-use tagline_model::{Fault, Kind, Life, Outbox, Progress, Role};
+use tagline_model::{Fault, Kind, Outbox, Progress, Role};
 use tagline_protocol::lf::{FromFederate, MessageHeader};
 use tagline_protocol::{Signal, Tag};
 use tagline_session::Session;
 
-use crate::office::{Actor, Office};
+use crate::actor::Actor;
+use crate::clock::Clock;
+use crate::ledger::Ledger;
+use crate::mailboxes::Mailboxes;
 use crate::player::Player;
 use crate::scenario::{Crash, Scenario};
 
@@ -17,6 +20,10 @@ use crate::scenario::{Crash, Scenario};
 pub struct Peer {
     pub federate: Player,
     pub fate: Fate,
+    pub clock: Clock,
+    pub ledger: Ledger,
+    /// For a transient, the latest tag short of FOREVER that has ever been its next event.
+    pub furthest_event: Tag,
     /// Whether its main loop has run during a DNET since its last NET, which may have lost one.
     pub raced: bool,
     /// What the federate has written and the RTI has not read. Beyond the capacity, it is still writing.
@@ -43,10 +50,14 @@ pub enum Fate {
 }
 
 impl Peer {
-    pub fn connect(scenario: &Scenario, role: &Arc<Role>, link: SessionId, office: &Office) -> Self {
+    pub fn connect(scenario: &Scenario, role: &Arc<Role>, link: SessionId, mailboxes: &Mailboxes) -> Self {
         let mut hello = Outbox::default();
+        let clock = scenario.clock_of(link);
         Self {
-            federate: Player::new(scenario, role, office.now().wall_ns, &mut hello),
+            federate: Player::new(scenario, role, clock.read(mailboxes.now().wall_ns), &mut hello),
+            clock,
+            ledger: Ledger::default(),
+            furthest_event: Tag::NEVER,
             fate: Fate::Alive,
             raced: false,
             up: hello.bytes,
@@ -68,24 +79,33 @@ impl Peer {
         self.fate != Fate::Alive || self.federate.is_done()
     }
 
-    pub fn life(&self) -> Life {
-        Life { too_late_for: self.too_late_for.clone(), ..self.federate.life() }
-    }
-
     fn is_free(&self) -> bool {
         self.fate == Fate::Alive && self.up.len() <= self.capacity
     }
 
     pub fn can_step(&self, clock_ns: i64) -> bool {
-        self.is_free() && self.federate.status(clock_ns) == Progress::Stepped
+        self.is_free() && self.federate.status(self.clock.read(clock_ns)) == Progress::Stepped
+    }
+
+    /// The true time at which its own clock lets it go on, if it waits for nothing else.
+    pub fn alarm_ns(&self, clock_ns: i64) -> Option<i64> {
+        match self.federate.status(self.clock.read(clock_ns)) {
+            Progress::Sleeping(reading_ns) if self.is_running() => Some(self.clock.reaches(reading_ns)),
+            _ => None,
+        }
     }
 
     pub fn step(&mut self, clock_ns: i64) {
+        let now_ns = self.clock.read(clock_ns);
         let sent_net = self.with_outbox(|federate, out| {
-            federate.step(clock_ns, out);
+            federate.step(now_ns, out);
             out.signals[Signal::Net] > 0
         });
         self.raced = self.federate.is_handling_dnet() || (self.raced && !sent_net);
+        let next_event = self.federate.next_event();
+        if self.federate.role().member.transient && !next_event.is_forever() {
+            self.furthest_event = self.furthest_event.max(next_event);
+        }
         if self.federate.is_done() && matches!(self.federate.kind(), Kind::Python | Kind::TypeScript) {
             self.close(Fate::Exited);
         }
@@ -112,8 +132,10 @@ impl Peer {
     }
 
     pub fn crash(&mut self, crash: Crash) {
+        let before = self.up.len();
         if let Player::Native(client) = &mut self.federate {
             client.crash(crash, &mut self.up);
+            self.note_output(before);
             return self.close(Fate::Crashed(crash));
         }
         match crash {
@@ -136,10 +158,20 @@ impl Peer {
     }
 
     fn with_outbox<T>(&mut self, act: impl FnOnce(&mut Player, &mut Outbox) -> T) -> T {
+        let before = self.up.len();
         let mut out = Outbox { bytes: std::mem::take(&mut self.up), ..Outbox::default() };
         let result = act(&mut self.federate, &mut out);
         self.up = out.bytes;
+        self.note_output(before);
         result
+    }
+
+    /// Enters in the ledger what has been written since `up` had the length `before`.
+    fn note_output(&mut self, before: usize) {
+        match &self.federate {
+            Player::Stock(_) => self.ledger.note_stock_frames(&self.up[before..]),
+            Player::Native(client) => self.ledger.note_native_frames(client.role(), &self.up[before..]),
+        }
     }
 
     /// Whether the connection has something to read.
@@ -149,44 +181,44 @@ impl Peer {
     }
 
     /// Whether the connection has mail, or something that it can write.
-    pub fn has_output(&self, office: &Office) -> bool {
+    pub fn has_output(&self, mailboxes: &Mailboxes) -> bool {
         self.session.as_ref().is_some_and(|session| {
             let can_write = !session.machine().output().is_empty() && self.down.len() < self.capacity;
-            can_write || !office.connections[self.link.0 as usize].mail.is_empty()
+            can_write || !mailboxes.connections[self.link.0 as usize].mail.is_empty()
         })
     }
 
-    /// A turn of the Connection actor, in which at most `letters` of its mail and `bytes` of input have arrived.
-    pub fn serve(&mut self, letters: usize, bytes: usize, office: &mut Office) {
+    /// A turn of the Connection actor, in which at most `mail` of its mail and `bytes` of input have arrived.
+    pub fn serve(&mut self, mail: usize, bytes: usize, mailboxes: &mut Mailboxes) {
         let Some(actor) = &mut self.session else { return };
-        for _ in 0..letters {
-            let Some(letter) = office.connections[self.link.0 as usize].mail.pop_front() else { break };
-            actor.handle(letter, office);
+        for _ in 0..mail {
+            let Some(input) = mailboxes.connections[self.link.0 as usize].mail.pop_front() else { break };
+            actor.handle(input, mailboxes);
         }
         if actor.machine().wants_input() {
             let session = actor.machine_mut();
             let count = self.up.len().min(bytes).min(session.read_limit());
             self.lagging = count == session.read_limit();
-            session.receive(&self.up[..count], self.lagging, office);
+            session.receive(&self.up[..count], self.lagging, mailboxes);
             self.up.drain(..count);
             if self.up.is_empty() && self.fate != Fate::Alive && count < bytes && !self.lagging {
-                session.end_input(ErrorKind::UnexpectedEof, office);
+                session.end_input(ErrorKind::UnexpectedEof, mailboxes);
             }
         }
-        actor.settle(office);
+        actor.settle(mailboxes);
         let session = actor.machine_mut();
         if self.fate == Fate::Alive {
             let before = self.down.len();
             for slice in session.output().slices() {
                 self.down.extend_from_slice(&slice[..slice.len().min(self.capacity - self.down.len())]);
             }
-            session.wrote(self.down.len() - before, office);
+            session.wrote(self.down.len() - before, mailboxes);
         } else if !session.output().is_empty() {
-            session.fail_output(ErrorKind::BrokenPipe, office);
+            session.fail_output(ErrorKind::BrokenPipe, mailboxes);
         }
         self.rti_hung_up |= session.wants_half_close();
         if session.is_finished() {
-            session.close(office);
+            session.close(mailboxes);
             (self.session, self.rti_hung_up) = (None, true);
         }
         if self.session.is_none() {

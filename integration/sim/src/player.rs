@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tagline_model::{Fault, Federate, Kind, Life, Outbox, Progress, Role};
+use tagline_model::{Cause, Event, Fault, Federate, Kind, Life, Outbox, Progress, Role, Written};
 use tagline_protocol::Tag;
 use tagline_protocol::lf::DEFAULT_FEDERATION_ID;
 
@@ -32,7 +32,7 @@ impl Player {
     pub fn new(scenario: &Scenario, role: &Arc<Role>, now_ns: i64, out: &mut Outbox) -> Self {
         match role.member.kind {
             Kind::Native => Self::Native(Box::new(Client::new(scenario, role, &mut out.bytes))),
-            _ => Self::Stock(Box::new(Federate::new(role, DEFAULT_FEDERATION_ID, now_ns, out))),
+            _ => Self::Stock(Box::new(Federate::proposing(role, DEFAULT_FEDERATION_ID, now_ns, out))),
         }
     }
 
@@ -59,6 +59,18 @@ impl Player {
     /// The earliest tag at which it may act without further input.
     pub fn promise(&self, now_ns: i64) -> Tag {
         self.native().map_or_else(|| self.next_event(), |client| client.promise(now_ns))
+    }
+
+    /// The messages that its reactions have seen.
+    pub fn handled(&self) -> Vec<Written> {
+        let input = |&Event { tag, cause }: &Event| match cause {
+            Cause::Input { port, .. } => Some(Written { to: self.role().id, port, tag }),
+            _ => None,
+        };
+        match self {
+            Self::Stock(federate) => federate.life().history.log.iter().filter_map(input).collect(),
+            Self::Native(client) => client.handled.clone(),
+        }
     }
 
     pub fn is_between_frames(&self) -> bool {

@@ -3,15 +3,18 @@
 //! This looks into the federates for their true next events, and shares no code with the scheduler.
 
 use tagline_core::Effects;
-use tagline_model::Role;
-use tagline_protocol::{Delay, Tag};
+use tagline_model::{MILLISECOND, Role};
+use tagline_protocol::{Delay, Tag, nanoseconds};
 
 use crate::peer::{Fate, Peer};
 use crate::scenario::Scenario;
 use crate::verdict::Failure;
 use crate::world::World;
 
-pub fn check(world: &World, scenario: &Scenario) -> Result<(), Failure> {
+/// How much later than the votes a stop in real time may be, as docs/guarantees.md says.
+const LATEST_STOP_NS: i64 = 1000 * MILLISECOND;
+
+pub fn check<S>(world: &World<S>, scenario: &Scenario) -> Result<(), Failure> {
     // Under back-pressure the links are stuck, not quiet.
     if world.peers.iter().any(|peer| !peer.up.is_empty()) {
         return Ok(());
@@ -20,9 +23,9 @@ pub fn check(world: &World, scenario: &Scenario) -> Result<(), Failure> {
     let promises: Vec<_> = roles.iter().map(|role| promise(world, role)).collect();
     let mut bounds = promises.clone();
     let is_gone = |role: &Role| !role.member.transient && running(world, role).is_none();
-    // While a transient is away, no grant is due before the clock has reached its tag.
-    let anyone_away = roles.iter().any(|role| role.member.transient && running(world, role).is_none());
-    let horizon = if anyone_away { Tag::at(world.office.now().wall_ns + 1) } else { Tag::FOREVER };
+    // While a transient may be replaced at any moment, no grant is due before the clock has reached its tag.
+    let follows_clock = roles.iter().any(|role| is_held_to_clock(world, role));
+    let horizon = if follows_clock { Tag::at(world.mailboxes.now().wall_ns + 1) } else { Tag::FOREVER };
     for _ in roles {
         for connection in connections.iter().filter(|connection| !is_gone(&roles[connection.to.index()])) {
             let arrival = bounds[connection.from.index()].after(connection.delay);
@@ -52,20 +55,61 @@ pub fn check(world: &World, scenario: &Scenario) -> Result<(), Failure> {
     Ok(())
 }
 
-fn running<'a>(world: &'a World, role: &Role) -> Option<&'a Peer> {
+/// The stop tag is the latest vote, unless a cycle has been granted more. In real time it is granted little.
+pub fn check_stop<S>(world: &World<S>, scenario: &Scenario) -> Result<(), Failure> {
+    let (Some(stop), Some(vote)) = (world.mailboxes.stop, world.mailboxes.latest_vote) else { return Ok(()) };
+    let has_cycle = scenario.plan.roles.iter().any(|role| role.on_zero_delay_cycle);
+    let latest = match (has_cycle, scenario.real_time) {
+        (false, _) => vote,
+        (true, false) => Tag::FOREVER,
+        (true, true) => {
+            let horizon_ns = scenario.cycle_horizon.map_or(LATEST_STOP_NS, nanoseconds);
+            vote.max(end_of(present(world).time_ns() + scenario.greatest_lead_ns() + horizon_ns))
+        }
+    };
+    if stop <= latest { Ok(()) } else { Err(Failure::LateStop(stop, latest)) }
+}
+
+/// A transient with no inputs starts at the present, or just beyond what transients have already promised.
+pub fn check_first_tag<S>(world: &World<S>, scenario: &Scenario, link: usize) -> Result<(), Failure> {
+    let federate = &world.peers[link].federate;
+    if !federate.has_started() || !federate.role().neighbours().upstream.is_empty() {
+        return Ok(());
+    }
+    let promised_ns = world.peers.iter().map(|peer| peer.furthest_event.time_ns());
+    let needed_ns = promised_ns.fold(present(world).time_ns() + scenario.greatest_lead_ns(), i64::max);
+    let (first, latest) = (federate.life().first, end_of(needed_ns + MILLISECOND));
+    if first <= latest { Ok(()) } else { Err(Failure::LateStart(federate.role().id, first, latest)) }
+}
+
+/// Beyond every microstep of an instant.
+fn end_of(time_ns: i64) -> Tag {
+    Tag::at(time_ns + 1)
+}
+
+fn present<S>(world: &World<S>) -> Tag {
+    Tag::at(world.mailboxes.now().wall_ns.max(0))
+}
+
+/// Whether it is a transient that is away or has no event left, so that its next instance may start at any moment.
+fn is_held_to_clock<S>(world: &World<S>, role: &Role) -> bool {
+    role.member.transient && running(world, role).is_none_or(|peer| peer.federate.next_event().is_forever())
+}
+
+fn running<'a, S>(world: &'a World<S>, role: &Role) -> Option<&'a Peer> {
     world.peers.iter().find(|peer| peer.federate.role().id == role.id && peer.is_running())
 }
 
 /// The earliest tag at which the RTI has to expect the federate to act of its own accord.
-fn promise(world: &World, role: &Role) -> Tag {
-    let Some(Peer { federate, raced, .. }) = running(world, role) else {
+fn promise<S>(world: &World<S>, role: &Role) -> Tag {
+    let Some(Peer { federate, raced, clock, .. }) = running(world, role) else {
         let is_joining = world
             .instance(role.id)
             .map(|link| &world.peers[link])
             .is_some_and(|peer| peer.fate == Fate::Alive && !peer.federate.has_started());
-        return match role.member.transient && world.office.stop.is_none() {
+        return match role.member.transient && world.mailboxes.stop.is_none() {
             _ if is_joining => Tag::NEVER,
-            true => Tag::at(world.office.now().wall_ns.max(0)),
+            true => present(world),
             false => Tag::FOREVER,
         };
     };
@@ -73,7 +117,8 @@ fn promise(world: &World, role: &Role) -> Tag {
     let told = match (*raced, keeps_quiet) {
         (true, _) => Tag::NEVER,
         (false, true) => federate.current().successor(),
-        (false, false) => federate.promise(world.clock_ns),
+        (false, false) if is_held_to_clock(world, role) && world.mailboxes.stop.is_none() => present(world),
+        (false, false) => federate.promise(clock.read(world.clock_ns)),
     };
-    told.min(world.office.stop.unwrap_or(Tag::FOREVER))
+    told.min(world.mailboxes.stop.unwrap_or(Tag::FOREVER))
 }

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use tagline_model::MILLISECOND;
 
 use crate::scenario::Scenario;
+use crate::scheduler::{BuiltIn, Scheduler};
 use crate::trace;
 use crate::verdict::{Failure, Outcome};
 use crate::world::{Move, World};
@@ -11,24 +12,36 @@ use crate::world::{Move, World};
 const MOST_MOVES: u32 = 5_000_000;
 const SLOTS: usize = 64;
 
-pub struct Simulation {
+/// One run of a scenario under a random schedule, with a scheduler of type `S`.
+pub struct Simulation<S = BuiltIn> {
     rng: Rng,
-    pub scenario: Scenario,
-    pub world: World,
+    pub(crate) scenario: Scenario,
+    pub(crate) world: World<S>,
     /// How likely each kind of move is. They differ widely, so that some parties fall far behind.
     weights: [u32; SLOTS],
 }
 
 impl Simulation {
+    /// The scenario and the schedule that `seed` names.
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         Self::of(Scenario::random(&mut rng), rng)
     }
 
+    /// With the scheduler that the scenario's settings name.
     pub fn of(scenario: Scenario, rng: Rng) -> Self {
-        Self { world: World::new(&scenario), rng, scenario, weights: [1; SLOTS] }
+        let scheduler = BuiltIn::new(&scenario);
+        Self::with_scheduler(scenario, rng, scheduler)
+    }
+}
+
+impl<S: Scheduler> Simulation<S> {
+    /// With any scheduler, which has not been sent any mail yet.
+    pub fn with_scheduler(scenario: Scenario, rng: Rng, scheduler: S) -> Self {
+        Self { world: World::new(&scenario, scheduler), rng, scenario, weights: [1; SLOTS] }
     }
 
+    /// Runs to the end or to the first failed check. A trace prints the scenario and everything that happens.
     pub fn run(&mut self, is_traced: bool) -> Result<Outcome, Failure> {
         if is_traced {
             trace::print_scenario(&self.scenario);
@@ -42,13 +55,14 @@ impl Simulation {
             if self.rng.u32(..moves_per_delay) == 0 && self.world.has_started() {
                 self.world.pass_time(self.rng.i64(0..2 * MILLISECOND));
             }
-            let outcome = match self.pick(&mut offers) {
+            match self.pick(&mut offers) {
                 Some(next) if is_traced => trace::make(&mut self.world, &self.scenario, next)?,
                 Some(next) => self.world.make(&self.scenario, next)?,
-                None => self.world.idle(&self.scenario)?,
-            };
-            if let Some(outcome) = outcome {
-                return Ok(outcome);
+                None => {
+                    if let Some(outcome) = self.world.idle(&self.scenario)? {
+                        return Ok(outcome);
+                    }
+                }
             }
         }
         Err(Failure::Livelock(self.world.describe_waiting()))
@@ -63,9 +77,9 @@ impl Simulation {
         });
         let drawn = self.rng.u32(..total.max(1));
         let &(_, mut next) = offers.iter().find(|&&(limit, _)| drawn < limit)?;
-        if let Move::Serve { letters, bytes, .. } = &mut next {
+        if let Move::Serve { mail, bytes, .. } = &mut next {
             match self.rng.u8(..8) {
-                0 => *letters = self.rng.usize(..3),
+                0 => *mail = self.rng.usize(..3),
                 1 => *bytes = self.rng.usize(..40),
                 2 => *bytes = 13,
                 _ => {}
@@ -82,9 +96,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn seeded_runs_are_safe_deterministic_and_prompt() {
+    fn seeded_runs_are_safe_deterministic_prompt_and_accounted_for() {
         let run = |seed| Simulation::new(seed).run(false).unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
         let outcomes: BTreeSet<_> = (0..10_000).map(run).collect();
-        assert!(outcomes.contains(&Outcome::Completed) && outcomes.contains(&Outcome::CompletedAfterCrash));
+        let all = [Outcome::Completed, Outcome::FederateLost, Outcome::BlockedMembersExpelled, Outcome::Refused];
+        assert_eq!(outcomes, BTreeSet::from(all));
     }
 }

@@ -1,15 +1,22 @@
 //! Small scenarios, written in a line.
 
+use std::time::Duration;
+
 use tagline_model::{Kind, MILLISECOND, Member, Program, Timer, Triggers};
 use tagline_protocol::{Delay, FederateId};
 
+use crate::clock::Clock;
 use crate::native::recast;
 use crate::scenario::{Happening, Incident, Scenario};
+
+const MOST_SESSIONS: usize = 8;
 
 /// Times are in milliseconds.
 pub struct Sketch {
     program: Program,
     incidents: Vec<Incident>,
+    clocks: Vec<Clock>,
+    cycle_horizon: Option<Duration>,
 }
 
 impl Sketch {
@@ -26,7 +33,7 @@ impl Sketch {
             let count = program.members.len().max(numbers[0].max(numbers[1]) + 1);
             program.members.resize(count, Member::default());
         }
-        Self { program, incidents: Vec::new() }
+        Self { program, incidents: Vec::new(), clocks: vec![Clock::EXACT; MOST_SESSIONS], cycle_horizon: None }
     }
 
     pub fn ticking(mut self, federate: usize, period: i64) -> Self {
@@ -68,6 +75,22 @@ impl Sketch {
         self
     }
 
+    pub fn timing_out(mut self, federate: usize, timeout: i64) -> Self {
+        self.program.members[federate].timeout_ns = Some(timeout * MILLISECOND);
+        self
+    }
+
+    /// Sets the clock of the federate that connects at this place. Persistent ones connect first.
+    pub fn with_clock(mut self, place: usize, skew: i64, resolution_ns: i64) -> Self {
+        self.clocks[place] = Clock { skew_ns: skew * MILLISECOND, resolution_ns };
+        self
+    }
+
+    pub fn with_cycle_horizon(mut self, horizon: u64) -> Self {
+        self.cycle_horizon = Some(Duration::from_millis(horizon));
+        self
+    }
+
     /// Makes the federate transient, and has an instance of it connect at each of the `times`.
     pub fn arriving(mut self, federate: u16, times: &[i64]) -> Self {
         self.program.members[usize::from(federate)].transient = true;
@@ -82,7 +105,9 @@ impl Sketch {
 
     pub fn scenario(&self, real_time: bool) -> Scenario {
         let (program, incidents) = (self.program.clone(), self.incidents.clone());
-        let scenario = Scenario { races: true, incidents, ..Scenario::new(program.clone(), real_time) };
+        let (clocks, cycle_horizon) = (self.clocks.clone(), self.cycle_horizon);
+        let scenario =
+            Scenario { races: true, incidents, clocks, cycle_horizon, ..Scenario::new(program.clone(), real_time) };
         let suppression = scenario.settings.suppression;
         if program.has(Kind::Native) { recast(scenario, program, suppression) } else { scenario }
     }

@@ -3,15 +3,16 @@
 use tagline_core::Effects;
 use tagline_core::messages::{TagInput, ToFederation, ToSession};
 use tagline_model::MILLISECOND;
-use tagline_protocol::lf::{FromFederate, ToFederate};
+use tagline_protocol::lf::ToFederate;
 
-use crate::native;
 use crate::scenario::Scenario;
-use crate::verdict::{Failure, Outcome};
+use crate::scheduler::Scheduler;
+use crate::verdict::Failure;
+use crate::wire;
 use crate::world::{Move, Name, World};
 
 pub fn print_scenario(scenario: &Scenario) {
-    let Scenario { program, plan, settings, real_time, socket_capacity, races, turn_size, incidents } = scenario;
+    let Scenario { program, plan, settings, real_time, socket_capacity, races, turn_size, incidents, .. } = scenario;
     for role in &plan.roles {
         println!("federate {}: {:?}", role.id, role.member);
     }
@@ -22,12 +23,13 @@ pub fn print_scenario(scenario: &Scenario) {
     println!("timeout {:?} ns, real time {real_time}, DNET races {races}, turn size {turn_size:?}", program.timeout_ns);
     println!("sockets of {socket_capacity} bytes, backlog of {} bytes", settings.limits.backlog);
     println!("{:?}, {:?}, {:?} on failure", settings.scheduler, settings.suppression, settings.on_failure);
+    println!("cycle horizon {:?}, clocks {:?}", scenario.cycle_horizon, scenario.clocks);
     incidents.iter().for_each(|incident| println!("{incident:?}"));
 }
 
 /// Makes a move, and prints what it consumed and what it produced.
-pub fn make(world: &mut World, scenario: &Scenario, next: Move) -> Result<Option<Outcome>, Failure> {
-    let time_ms = world.office.now().wall_ns as f64 / MILLISECOND as f64;
+pub fn make<S: Scheduler>(world: &mut World<S>, scenario: &Scenario, next: Move) -> Result<(), Failure> {
+    let time_ms = world.mailboxes.now().wall_ns as f64 / MILLISECOND as f64;
     let say = |line: String| println!("{time_ms:9.3} ms  {line}");
     describe_input(world, scenario, next).into_iter().for_each(say);
     let before = world.clone();
@@ -39,29 +41,29 @@ pub fn make(world: &mut World, scenario: &Scenario, next: Move) -> Result<Option
         }
         let sent = is.up.get(was.up.len()..).unwrap_or_default();
         match is.federate.native() {
-            Some(_) => native::describe_frames(sent).for_each(|frame| say(format!("federate {id} sends {frame}"))),
-            None => frames(sent).for_each(|(frame, _)| say(format!("federate {id} sends {frame:?}"))),
+            Some(_) => wire::native_frames(sent).for_each(|frame| say(format!("federate {id} sends {frame:?}"))),
+            None => wire::stock_frames(sent).for_each(|(frame, _)| say(format!("federate {id} sends {frame:?}"))),
         }
         if was.fate != is.fate {
             say(format!("federate {id}: {:?}", is.fate));
         }
-        let posted = world.office.connections[link].mail.iter().skip(before.office.connections[link].mail.len());
-        posted.for_each(|letter| say(format!("    to the connection of {id}: {}", describe_letter(letter))));
+        let posted = world.mailboxes.connections[link].mail.iter().skip(before.mailboxes.connections[link].mail.len());
+        posted.for_each(|input| say(format!("    to the connection of {id}: {}", describe_mail(input))));
     }
     result
 }
 
-fn describe_input(world: &World, scenario: &Scenario, next: Move) -> Option<String> {
+fn describe_input<S>(world: &World<S>, scenario: &Scenario, next: Move) -> Option<String> {
     Some(match next {
-        Move::Handle(Name::Scheduler) => match world.office.scheduler.front()? {
+        Move::Handle(Name::Scheduler) => match world.mailboxes.scheduler.front()? {
             TagInput::Reports(batch) => format!("  Scheduler reads from {}: {:?}", batch.from, batch.reports),
             TagInput::Begin { .. } => "  Scheduler begins".into(),
             TagInput::TopologyChanged { admitted, .. } => format!("  Scheduler rewires, admitting {admitted:?}"),
-            letter => format!("  Scheduler reads {letter:?}"),
+            input => format!("  Scheduler reads {input:?}"),
         },
-        Move::Handle(Name::Federation) => match world.office.federation.front()? {
+        Move::Handle(Name::Federation) => match world.mailboxes.federation.front()? {
             ToFederation::Graph(_) => "  Federation reads an answer from the Graph".into(),
-            letter => format!("  Federation reads {letter:?}"),
+            input => format!("  Federation reads {input:?}"),
         },
         Move::Settle(name @ (Name::Scheduler | Name::Dnet | Name::Ndt)) => format!("  {name:?} settles"),
         Move::Incident => format!("{:?}", world.next_incident(scenario)?),
@@ -79,19 +81,9 @@ fn describe_input(world: &World, scenario: &Scenario, next: Move) -> Option<Stri
     })
 }
 
-fn describe_letter(letter: &ToSession) -> String {
-    let ToSession::Deliver(delivery) = letter else { return format!("{letter:?}") };
+fn describe_mail(input: &ToSession) -> String {
+    let ToSession::Deliver(delivery) = input else { return format!("{input:?}") };
     let mut parts: Vec<_> = delivery.items.iter().map(|item| format!("{item:?}")).collect();
     parts.extend(delivery.grant.map(|grant| format!("{grant:?}")));
     parts.join(", ")
-}
-
-/// The whole frames that a federate has written, each with its size, payload included.
-pub fn frames(mut bytes: &[u8]) -> impl Iterator<Item = (FromFederate<'_>, usize)> {
-    std::iter::from_fn(move || {
-        let (frame, header_size) = FromFederate::decode(bytes, usize::MAX).ok()??;
-        let size = header_size + if let FromFederate::Message(header) = frame { header.length as usize } else { 0 };
-        bytes = bytes.get(size..)?;
-        Some((frame, size))
-    })
 }

@@ -1,46 +1,80 @@
 //! What counts as a pass.
 
 use tagline_config::Suppression;
-use tagline_core::messages::Verdict;
-use tagline_core::payload::Grant;
-use tagline_model::{Cause, Event, Fault, Kind, Life, Mismatch, Program, verify};
-use tagline_protocol::lf::{Rejection, ToFederate};
-use tagline_protocol::{Delay, FederateId, Tag};
+use tagline_core::messages::{self, Conclusion, Undelivered, Verdict};
+use tagline_model::{Fault, Kind, Mismatch, verify};
+use tagline_protocol::{FederateId, Tag};
 
+use crate::accounting::Account;
 use crate::peer::{Fate, Peer};
 use crate::scenario::{Crash, Scenario};
 use crate::world::World;
 
+/// How a run that passed every check ended, from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Outcome {
+    /// Every federate ran to its end, or resigned.
     Completed,
-    CompletedAfterCrash,
-    /// A member of a zero-delay cycle crashed before it had used its ports, and the RTI ended the run.
-    Abandoned,
-    /// The stated limit: a zero-delay cycle had been granted past the stop tag, and lost a message there.
-    LastWordsLostInCycle,
+    /// A federate crashed or left messages behind, and the others ran to their ends.
+    FederateLost,
+    /// A member of a zero-delay cycle crashed before it had used its ports, and those that it blocked were expelled.
+    BlockedMembersExpelled,
+    /// The federates' declarations disagreed, and none was started.
+    Refused,
 }
 
+/// A check that a run failed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {
+    /// A federate found fault with what it received.
     #[error("safety: federate {0} {1}")]
     Fault(FederateId, Fault),
+    /// The RTI closed a connection for no good reason.
     #[error("safety: the RTI hung up while {0}")]
     HungUp(String),
-    #[error("determinism: {0}")]
-    Mismatch(Mismatch),
-    #[error("promptness: {tag} is safe for federate {federate}, but {state}")]
-    NotPrompt { federate: FederateId, tag: Tag, state: String },
-    #[error("hang: {0}")]
-    Hang(String),
-    #[error("livelock: {0}")]
-    Livelock(String),
-    #[error("verdict: the RTI ended as {0:?}")]
-    WrongVerdict(Verdict),
+    /// The native client returned an error.
     #[error("safety: native federate {0}: {1}")]
     Client(FederateId, String),
+    /// The events differ from those of the one-thread run.
+    #[error("determinism: {0}")]
+    Mismatch(Mismatch),
+    /// The events depend on the mode of suppression.
     #[error("determinism: the events under {0:?} differ from those without suppression")]
     ModesDiffer(Suppression),
+    /// A federate waits for a tag that is safe.
+    #[error("promptness: {tag} is safe for federate {federate}, but {state}")]
+    NotPrompt {
+        /// Who waits.
+        federate: FederateId,
+        /// For what.
+        tag: Tag,
+        /// What every federate is doing.
+        state: String,
+    },
+    /// The stop tag is later than the votes and the cycles' grants can explain.
+    #[error("promptness: the stop tag is {0}, although {1} would have done")]
+    LateStop(Tag, Tag),
+    /// A transient was kept waiting for longer than the others' progress can explain.
+    #[error("promptness: transient {0} was told to start at {1}, although {2} would have done")]
+    LateStart(FederateId, Tag, Tag),
+    /// Nothing can happen any more, and the run is not over.
+    #[error("hang: {0}")]
+    Hang(String),
+    /// The run goes on for ever.
+    #[error("livelock: {0}")]
+    Livelock(String),
+    /// The RTI's count of undelivered messages is wrong.
+    #[error("accounting: the RTI counted {counted}, but these are unconfirmed: {unconfirmed:?}")]
+    Miscounted {
+        /// What the RTI reported.
+        counted: Undelivered,
+        /// Each message's receiver, port, tag and true causes.
+        unconfirmed: Vec<String>,
+    },
+    /// The RTI's verdict is not what happened.
+    #[error("verdict: the RTI ended with {0:?}")]
+    WrongVerdict(Conclusion),
+    /// A failure in one mode of suppression.
     #[error("under {0:?}: {1}")]
     Under(Suppression, Box<Failure>),
 }
@@ -50,113 +84,52 @@ pub fn judge_client(Peer { federate, .. }: &Peer) -> Result<(), Failure> {
     error.map_or(Ok(()), |error| Err(Failure::Client(federate.role().id, error)))
 }
 
-/// Judges a fault, or with `None` an early EOF. `Ok(None)` means that the federate was rightly sent away.
-pub fn judge_fault(
-    world: &World,
+pub fn judge_end<S>(world: &World<S>, scenario: &Scenario) -> Result<Outcome, Failure> {
+    let conclusion = world.mailboxes.conclusion.as_ref().expect("the run has ended");
+    let lives: Vec<_> = (0..world.peers.len()).map(|link| world.life(link)).collect();
+    verify(&scenario.plan, &lives).map_err(Failure::Mismatch)?;
+    let account = Account::new(world, scenario);
+    account.check(conclusion.undelivered)?;
+    let outcome = true_outcome(world, scenario, &account, conclusion);
+    outcome.ok_or_else(|| Failure::WrongVerdict(conclusion.clone()))
+}
+
+/// `None` if the conclusion does not say what happened.
+fn true_outcome<S>(
+    world: &World<S>,
     scenario: &Scenario,
-    link: usize,
-    fault: Option<Fault>,
-) -> Result<Option<Outcome>, Failure> {
-    let federate = &world.peers[link].federate;
-    let role = federate.role();
-    let mut persistent = world.peers.iter().filter(|peer| !peer.federate.role().member.transient);
-    let is_ending = world.office.vote_opened || may_be_abandoned(world, scenario) || persistent.all(Peer::has_left);
-    let is_latecomer = role.member.transient && !federate.has_started() && is_ending;
-    match fault {
-        None | Some(Fault::Unexpected(ToFederate::Reject(Rejection::TOO_LATE) | ToFederate::Failed))
-            if is_latecomer =>
+    account: &Account,
+    conclusion: &Conclusion,
+) -> Option<Outcome> {
+    let started = || world.peers.iter().filter(|peer| peer.federate.has_started());
+    let crashed = || world.peers.iter().filter(|peer| matches!(peer.fate, Fate::Crashed(_)));
+    let is_anyone_expelled = started().any(|peer| peer.fate == Fate::Dismissed);
+    let must_fail = is_anyone_expelled || conclusion.undelivered.receiver_lost > 0 || crashed().any(is_evident);
+    match (conclusion.verdict, &conclusion.failure) {
+        (Verdict::Failed, Some(messages::Failure::CouldNotStart(_)))
+            if scenario.is_misdeclared() && started().next().is_none() =>
         {
-            Ok(None)
+            Some(Outcome::Refused)
         }
-        Some(Fault::Unexpected(ToFederate::Failed)) if may_be_abandoned(world, scenario) => Ok(None),
-        Some(Fault::LateMessage { sender, tag, .. })
-            if is_in_cycle_past(world, role.id, tag) && stage(world, sender) == Some(role.stage) =>
+        _ if scenario.is_misdeclared() => None,
+        (Verdict::Completed, None) if must_fail => None,
+        (Verdict::Completed, None) if crashed().next().is_some() => Some(Outcome::FederateLost),
+        (Verdict::Completed, None) => Some(Outcome::Completed),
+        (Verdict::Failed, &Some(messages::Failure::FederateLost { federate, .. }))
+            if crashed().any(|peer| peer.federate.role().id == federate) || account.may_blame(federate) =>
         {
-            Ok(Some(Outcome::LastWordsLostInCycle))
+            Some(if is_anyone_expelled { Outcome::BlockedMembersExpelled } else { Outcome::FederateLost })
         }
-        Some(fault) => Err(Failure::Fault(role.id, fault)),
-        None => Err(Failure::HungUp(federate.to_string())),
+        _ => None,
     }
 }
 
-pub fn judge_end(world: &World, scenario: &Scenario) -> Result<Outcome, Failure> {
-    let lives: Vec<_> = world.peers.iter().map(Peer::life).collect();
-    if let Err(mismatch) = verify(&scenario.plan, &lives) {
-        let is_excused = mismatch.place().is_some_and(|(federate, tag)| is_in_cycle_past(world, federate, tag))
-            && concerns_input_from_own_cycle(world, &scenario.program, &mismatch);
-        return if is_excused { Ok(Outcome::LastWordsLostInCycle) } else { Err(Failure::Mismatch(mismatch)) };
-    }
-    let crashed = || (0..world.peers.len()).filter(|&link| matches!(world.peers[link].fate, Fate::Crashed(_)));
-    let cut_short = world.peers.iter().any(|peer| peer.fate == Fate::Dismissed && peer.federate.has_started());
-    match (world.office.verdict.expect("the run has ended"), crashed().next()) {
-        (Verdict::Completed, None) => Ok(Outcome::Completed),
-        (Verdict::Failed, Some(_)) if cut_short => Ok(Outcome::Abandoned),
-        (Verdict::Failed, Some(_)) => Ok(Outcome::CompletedAfterCrash),
-        (Verdict::Completed, _) if !crashed().any(|link| is_evident(world, link, scenario)) => {
-            Ok(Outcome::CompletedAfterCrash)
-        }
-        (verdict, _) => Err(Failure::WrongVerdict(verdict)),
-    }
-}
-
-fn stage(world: &World, federate: FederateId) -> Option<u32> {
-    world.instance(federate).map(|link| world.peers[link].federate.role().stage)
-}
-
-/// The stated limit: a stock cycle member crashed in its first tag, and fed one that is on a cycle without it.
-fn may_be_abandoned(world: &World, scenario: &Scenario) -> bool {
-    world.peers.iter().any(|Peer { federate, fate, .. }| {
-        let role = federate.role();
-        let is_stock_member = role.on_zero_delay_cycle && role.member.kind != Kind::Native && !role.member.transient;
-        let in_first_tag = |life: Life| life.reached < (life.first, usize::MAX);
-        matches!(fate, Fate::Crashed(_))
-            && is_stock_member
-            && in_first_tag(federate.life())
-            && feeds_surviving_cycle(world, scenario, role.id)
-    })
-}
-
-fn feeds_surviving_cycle(world: &World, Scenario { program, .. }: &Scenario, lost: FederateId) -> bool {
-    let (outputs, connections): (Vec<_>, _) = program.connections.iter().partition(|link| link.from == lost);
-    let survivors = Program { connections, ..program.clone() }.compile().roles;
-    let mut receivers = outputs.iter().filter(|link| link.delay == Delay::NONE).map(|link| &survivors[link.to.index()]);
-    receivers.any(|role| {
-        role.on_zero_delay_cycle && role.member.kind != Kind::Native && !world.office.left_before(role.id, lost)
-    })
-}
-
-/// Whether the one-thread run has a message between two members of a cycle where the runs differ.
-fn concerns_input_from_own_cycle(world: &World, program: &Program, mismatch: &Mismatch) -> bool {
-    let &Mismatch::Event { federate, expected: Some(Event { cause: Cause::Input { port, .. }, .. }), .. } = mismatch
-    else {
-        return false;
-    };
-    let input = program.connections.iter().filter(|link| link.to == federate).nth(port.into());
-    input.is_some_and(|input| stage(world, input.from) == stage(world, federate))
-}
-
-/// Whether `tag` is the stop tag, and `federate` is on a zero-delay cycle that was granted past it.
-fn is_in_cycle_past(world: &World, federate: FederateId, tag: Tag) -> bool {
-    let is_past = |grant| match grant {
-        Grant::Final(granted) => granted >= tag,
-        Grant::Provisional(granted) => granted > tag,
-    };
-    world.office.stop == Some(tag)
-        && world.peers.iter().zip(&world.office.connections).any(|(peer, mailbox)| {
-            let role = peer.federate.role();
-            let is_member = role.on_zero_delay_cycle && Some(role.stage) == stage(world, federate);
-            is_member && mailbox.grant_before_stop.is_some_and(is_past)
-        })
-}
-
-/// Whether the RTI can tell this crash from a Python federate's exit, or from a transient making way.
-fn is_evident(world: &World, link: usize, scenario: &Scenario) -> bool {
-    let peer = &world.peers[link];
+/// Whether the RTI can tell this crash from a Python federate's exit, even if it left no message unhandled.
+fn is_evident(peer: &Peer) -> bool {
     let role = peer.federate.role();
-    let owes_last_net = role.neighbours() != Default::default()
-        && scenario.program.timeout_ns.is_some()
-        && role.member.kind != Kind::Lf09;
-    let owes_last_net = owes_last_net || role.member.kind == Kind::Native;
-    let has_successor = world.instance(role.id) != Some(link);
-    !has_successor && (peer.fate != Fate::Crashed(Crash::Vanishes) || owes_last_net && !role.member.transient)
+    let is_connected = role.neighbours() != Default::default();
+    let owes_last_net = is_connected && !role.timeout.is_forever() && role.member.kind != Kind::Lf09;
+    peer.fate != Fate::Crashed(Crash::Vanishes)
+        || role.member.kind == Kind::Native
+        || (owes_last_net && !role.member.transient)
 }

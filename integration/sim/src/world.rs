@@ -1,35 +1,45 @@
 //! The state of a whole run, and the moves that change it. Whoever picks the moves picks the interleaving.
 
+use std::fmt::Debug;
+use std::hash::{Hash, Hasher};
 use std::net::{Ipv4Addr, SocketAddr};
 
 use tagline_core::dnet::Dnet;
 use tagline_core::federation::{Directory, Federation};
 use tagline_core::graph::Graph;
-use tagline_core::messages::{TagInput, ToFederation};
+use tagline_core::messages::ToFederation;
 use tagline_core::ndt::Ndt;
 use tagline_core::{Effects, Machine, SessionId};
-use tagline_model::Progress;
+use tagline_model::{Life, MILLISECOND};
 use tagline_protocol::{FederateId, Tag};
 
-use crate::office::{Actor, AnyScheduler, Office};
+use crate::actor::Actor;
+use crate::clock::ENDLESS_NS;
+use crate::excuses::{self, Excuse};
+use crate::mailboxes::Mailboxes;
 use crate::peer::{Fate, Peer};
 use crate::promptness;
-use crate::scenario::{Happening, Incident, Scenario};
+use crate::scenario::{Crash, Happening, Incident, Scenario};
+use crate::scheduler::Scheduler;
 use crate::verdict::{self, Failure, Outcome};
 
 /// Far beyond any program's end and any of the RTI's retries.
 const END_OF_TIME_NS: i64 = 100_000_000_000;
 
-#[derive(Clone, Hash)]
-pub struct World {
-    pub office: Office,
+/// How long before the start time the clock that is furthest ahead begins. The start time is rounded up to 0, so tags
+/// read the same on the wire as in the federates.
+const LEAD_IN_NS: i64 = 5 * MILLISECOND;
+
+#[derive(Clone)]
+pub struct World<S> {
+    pub mailboxes: Mailboxes,
     federation: Actor<Federation>,
-    scheduler: Actor<AnyScheduler>,
+    scheduler: Actor<S>,
     dnet: Actor<Dnet>,
     ndt: Actor<Ndt>,
     /// By link. A transient has one for each time that it connects.
     pub peers: Vec<Peer>,
-    /// The federates' clock. It lags the RTI's while they are held up, and is endless if they run flat out.
+    /// The true time, which each federate's clock distorts. It lags the RTI's while they are held up, and is endless if they run flat out.
     pub clock_ns: i64,
     /// How far the run has come, for the purpose of incidents.
     reached_ns: i64,
@@ -47,7 +57,7 @@ pub enum Name {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Move {
-    /// An actor reads one letter.
+    /// An actor reads one piece of mail.
     Handle(Name),
     Settle(Name),
     /// The next incident happens.
@@ -59,24 +69,24 @@ pub enum Move {
     /// A turn of a connection, as in [`Peer::serve`].
     Serve {
         link: usize,
-        letters: usize,
+        mail: usize,
         bytes: usize,
     },
 }
 
-impl World {
-    pub fn new(scenario: &Scenario) -> Self {
-        let office = Office::default();
-        let now_ns = office.now().wall_ns;
+impl<S: Scheduler> World<S> {
+    pub fn new(scenario: &Scenario, scheduler: S) -> Self {
+        let mailboxes = Mailboxes::booted_at(-LEAD_IN_NS - scenario.greatest_lead_ns());
+        let now_ns = mailboxes.now().wall_ns;
         let directory = Directory::new(&scenario.settings).expect("a program wires its own members");
         let mut world = Self {
-            office,
+            mailboxes,
             federation: Actor::new(Federation::new(scenario.settings.clone(), directory)),
-            scheduler: Actor::new(AnyScheduler::new(scenario)),
+            scheduler: Actor::new(scheduler),
             dnet: Actor::new(Dnet::default()),
             ndt: Actor::new(Ndt::default()),
             peers: Vec::new(),
-            clock_ns: if scenario.real_time { now_ns } else { i64::MAX },
+            clock_ns: if scenario.real_time { now_ns } else { ENDLESS_NS },
             reached_ns: now_ns,
             incidents_past: 0,
         };
@@ -88,13 +98,13 @@ impl World {
 
     fn connect(&mut self, scenario: &Scenario, federate: FederateId) {
         let (link, local) = (SessionId(self.peers.len() as u64), Ipv4Addr::LOCALHOST.into());
-        self.office.connections.push(Default::default());
-        self.office.federation.push_back(ToFederation::Opened {
+        self.mailboxes.connections.push(Default::default());
+        self.mailboxes.federation.push_back(ToFederation::Opened {
             session_id: link,
             peer: SocketAddr::new(local, 1),
             local,
         });
-        self.peers.push(Peer::connect(scenario, &scenario.plan.roles[federate.index()], link, &self.office));
+        self.peers.push(Peer::connect(scenario, &scenario.plan.roles[federate.index()], link, &self.mailboxes));
     }
 
     /// Whether the start time is fixed, so that the clock can no longer change it.
@@ -105,40 +115,41 @@ impl World {
     /// Offers each move that is possible now, with a number that is the same whenever that move is offered.
     #[inline]
     pub fn offer_moves(&self, scenario: &Scenario, mut offer: impl FnMut(usize, Move)) {
-        let office = &self.office;
+        let mailboxes = &self.mailboxes;
         let mut offer_if = |is_possible, slot, next| {
             if is_possible {
                 offer(slot, next);
             }
         };
-        offer_if(!office.federation.is_empty(), 0, Move::Handle(Name::Federation));
-        offer_if(!office.graph.is_empty(), 1, Move::Handle(Name::Graph));
-        offer_if(!office.scheduler.is_empty(), 2, Move::Handle(Name::Scheduler));
-        offer_if(!office.dnet.is_empty(), 3, Move::Handle(Name::Dnet));
-        offer_if(self.federation.wants_to_settle(office), 4, Move::Settle(Name::Federation));
-        offer_if(self.scheduler.wants_to_settle(office), 5, Move::Settle(Name::Scheduler));
-        offer_if(self.dnet.wants_to_settle(office), 6, Move::Settle(Name::Dnet));
+        offer_if(!mailboxes.federation.is_empty(), 0, Move::Handle(Name::Federation));
+        offer_if(!mailboxes.graph.is_empty(), 1, Move::Handle(Name::Graph));
+        offer_if(!mailboxes.scheduler.is_empty(), 2, Move::Handle(Name::Scheduler));
+        offer_if(!mailboxes.dnet.is_empty(), 3, Move::Handle(Name::Dnet));
+        offer_if(self.federation.wants_to_settle(mailboxes), 4, Move::Settle(Name::Federation));
+        offer_if(self.scheduler.wants_to_settle(mailboxes), 5, Move::Settle(Name::Scheduler));
+        offer_if(self.dnet.wants_to_settle(mailboxes), 6, Move::Settle(Name::Dnet));
         offer_if(self.next_incident(scenario).is_some_and(|next| next.due_ns <= self.reached_ns), 7, Move::Incident);
-        offer_if(!office.ndt.is_empty(), 8, Move::Handle(Name::Ndt));
-        offer_if(self.ndt.wants_to_settle(office), 9, Move::Settle(Name::Ndt));
+        offer_if(!mailboxes.ndt.is_empty(), 8, Move::Handle(Name::Ndt));
+        offer_if(self.ndt.wants_to_settle(mailboxes), 9, Move::Settle(Name::Ndt));
         for (link, peer) in self.peers.iter().enumerate() {
-            let turn = Move::Serve { link, letters: usize::MAX, bytes: usize::MAX };
+            let turn = Move::Serve { link, mail: usize::MAX, bytes: usize::MAX };
             offer_if(peer.can_step(self.clock_ns), 10 + 3 * link, Move::Step(link));
             offer_if(peer.can_listen(), 11 + 3 * link, Move::Listen(link));
-            offer_if(peer.has_input() || peer.has_output(office), 12 + 3 * link, turn);
+            offer_if(peer.has_input() || peer.has_output(mailboxes), 12 + 3 * link, turn);
         }
     }
 
-    /// Makes a move that is possible now. Returns the outcome if the run is over.
+    /// Makes a move that is possible now.
     #[inline]
-    pub fn make(&mut self, scenario: &Scenario, next: Move) -> Result<Option<Outcome>, Failure> {
+    pub fn make(&mut self, scenario: &Scenario, next: Move) -> Result<(), Failure> {
+        let stop_before = self.mailboxes.stop;
         match next {
             Move::Handle(name) => self.handle(name),
-            Move::Settle(Name::Federation) => self.federation.settle(&mut self.office),
+            Move::Settle(Name::Federation) => self.federation.settle(&mut self.mailboxes),
             Move::Settle(Name::Graph) => {}
-            Move::Settle(Name::Scheduler) => self.scheduler.settle(&mut self.office),
-            Move::Settle(Name::Dnet) => self.dnet.settle(&mut self.office),
-            Move::Settle(Name::Ndt) => self.ndt.settle(&mut self.office),
+            Move::Settle(Name::Scheduler) => self.scheduler.settle(&mut self.mailboxes),
+            Move::Settle(Name::Dnet) => self.dnet.settle(&mut self.mailboxes),
+            Move::Settle(Name::Ndt) => self.ndt.settle(&mut self.mailboxes),
             Move::Incident => self.suffer_incident(scenario),
             Move::Step(link) => {
                 self.peers[link].step(self.clock_ns);
@@ -146,52 +157,49 @@ impl World {
                 verdict::judge_client(&self.peers[link])?;
             }
             Move::Listen(link) => return self.listen(scenario, link),
-            Move::Serve { link, letters, bytes } => self.peers[link].serve(letters, bytes, &mut self.office),
+            Move::Serve { link, mail, bytes } => self.peers[link].serve(mail, bytes, &mut self.mailboxes),
         }
-        Ok(None)
+        if stop_before != self.mailboxes.stop {
+            promptness::check_stop(self, scenario)?;
+        }
+        Ok(())
     }
 
-    fn listen(&mut self, scenario: &Scenario, link: usize) -> Result<Option<Outcome>, Failure> {
+    fn listen(&mut self, scenario: &Scenario, link: usize) -> Result<(), Failure> {
         let federate = &self.peers[link].federate;
-        if federate.role().member.transient && !federate.has_started() {
+        let is_joining = federate.role().member.transient && !federate.has_started();
+        if is_joining {
             self.peers[link].too_late_for =
                 (0..self.peers.len()).filter(|&other| self.peers[other].has_left()).collect();
         }
         let fault = match self.peers[link].listen(scenario.races) {
-            Ok(true) => return verdict::judge_client(&self.peers[link]).map(|()| None),
+            Ok(true) if is_joining => return promptness::check_first_tag(self, scenario, link),
+            Ok(true) => return verdict::judge_client(&self.peers[link]),
             Ok(false) => None,
             Err(fault) => Some(fault),
         };
-        let outcome = verdict::judge_fault(self, scenario, link, fault)?;
-        self.peers[link].close(Fate::Dismissed);
-        Ok(outcome)
+        let excuse = excuses::find(self, scenario, link, fault);
+        let peer = &mut self.peers[link];
+        match (excuse, fault) {
+            (Some(Excuse::Dismissed), _) => peer.close(Fate::Dismissed),
+            (Some(Excuse::TimeoutsDisagree), _) if peer.federate.is_done() => peer.close(Fate::Exited),
+            (Some(Excuse::TimeoutsDisagree), _) => peer.crash(Crash::SaysFailed),
+            (None, Some(fault)) => return Err(Failure::Fault(peer.federate.role().id, fault)),
+            (None, None) => return Err(Failure::HungUp(peer.federate.to_string())),
+        }
+        Ok(())
     }
 
     fn handle(&mut self, name: Name) {
         const OFFERED: &str = "the move is offered only when there is mail";
-        let office = &mut self.office;
+        let mailboxes = &mut self.mailboxes;
         match name {
-            Name::Federation => self.federation.handle(office.federation.pop_front().expect(OFFERED), office),
-            Name::Graph => Graph.handle(office.graph.pop_front().expect(OFFERED), office),
-            Name::Dnet => self.dnet.handle(office.dnet.pop_front().expect(OFFERED), office),
-            Name::Ndt => self.ndt.handle(office.ndt.pop_front().expect(OFFERED), office),
-            Name::Scheduler => {
-                let letter = office.scheduler.pop_front().expect(OFFERED);
-                if let TagInput::Stop(tag) = letter {
-                    office.stop = Some(tag);
-                }
-                self.scheduler.handle(letter, office);
-            }
+            Name::Federation => self.federation.handle(mailboxes.federation.pop_front().expect(OFFERED), mailboxes),
+            Name::Graph => Graph.handle(mailboxes.graph.pop_front().expect(OFFERED), mailboxes),
+            Name::Dnet => self.dnet.handle(mailboxes.dnet.pop_front().expect(OFFERED), mailboxes),
+            Name::Ndt => self.ndt.handle(mailboxes.ndt.pop_front().expect(OFFERED), mailboxes),
+            Name::Scheduler => self.scheduler.handle(mailboxes.scheduler.pop_front().expect(OFFERED), mailboxes),
         }
-    }
-
-    pub fn next_incident(&self, scenario: &Scenario) -> Option<Incident> {
-        scenario.incidents.get(self.incidents_past).copied().filter(|_| self.office.verdict.is_none())
-    }
-
-    /// The latest instance of a federate.
-    pub fn instance(&self, federate: FederateId) -> Option<usize> {
-        self.peers.iter().rposition(|peer| peer.federate.role().id == federate)
     }
 
     fn suffer_incident(&mut self, scenario: &Scenario) {
@@ -200,12 +208,12 @@ impl World {
         let instance = self.instance(federate).map(|link| &mut self.peers[link]);
         match (what, instance) {
             (Happening::Arrival, instance) if instance.as_ref().is_none_or(|last| last.federate.has_started()) => {
-                // No two instances read the same time from the clock.
+                // No two instances start at the very same time.
                 self.pass_time(2);
                 self.connect(scenario, federate);
             }
             (Happening::PhysicalAction(delay), Some(peer)) if peer.is_running() => {
-                let now = if scenario.real_time { Tag::at(self.clock_ns) } else { Tag::at(0) };
+                let now = if scenario.real_time { Tag::at(peer.clock.read(self.clock_ns)) } else { Tag::at(0) };
                 peer.federate.physical_action(now.max(peer.federate.current()).after(delay));
             }
             (Happening::Resignation, Some(peer)) if peer.is_running() => peer.federate.leave(),
@@ -215,25 +223,26 @@ impl World {
     }
 
     pub fn pass_time(&mut self, span_ns: i64) {
-        self.set_clock(self.clock_ns.min(self.office.now().wall_ns) + span_ns);
+        self.set_clock(self.clock_ns.min(self.mailboxes.now().wall_ns) + span_ns);
     }
 
     fn set_clock(&mut self, time_ns: i64) {
-        self.office.advance_to(time_ns);
+        self.mailboxes.advance_to(time_ns);
         if self.clock_ns < time_ns {
-            (self.clock_ns, self.reached_ns) = (time_ns, time_ns);
+            self.clock_ns = time_ns;
+            self.reached_ns = self.reached_ns.max(time_ns);
         }
     }
 
     /// When no move is possible: checks that nobody waits in vain, then lets time pass or ends the run.
     pub fn idle(&mut self, scenario: &Scenario) -> Result<Option<Outcome>, Failure> {
-        if self.office.verdict.is_some() {
+        if self.mailboxes.conclusion.is_some() {
             return verdict::judge_end(self, scenario).map(Some);
         }
         if let Err(failure) = promptness::check(self, scenario) {
             // A DNET can cross a message, and is then repeated. No federate's next event may come first.
             let repeat = self.dnet.machine().deadline().ok_or(failure)?;
-            self.office.advance_to(Office::wall_ns_at(repeat));
+            self.mailboxes.advance_to(self.mailboxes.wall_ns_at(repeat));
             return Ok(None);
         }
         match self.next_alarm_ns(scenario) {
@@ -247,11 +256,33 @@ impl World {
     pub fn next_alarm_ns(&self, scenario: &Scenario) -> Option<i64> {
         let deadlines =
             [self.federation.machine().deadline(), self.scheduler.machine().deadline(), self.dnet.machine().deadline()];
-        let alarms = self.peers.iter().filter(|peer| peer.is_running()).filter_map(|peer| {
-            if let Progress::Sleeping(time_ns) = peer.federate.status(self.clock_ns) { Some(time_ns) } else { None }
-        });
+        let alarms = self.peers.iter().filter_map(|peer| peer.alarm_ns(self.clock_ns));
         let incident = self.next_incident(scenario).filter(|_| scenario.real_time).map(|next| next.due_ns);
-        deadlines.into_iter().flatten().map(Office::wall_ns_at).chain(alarms).chain(incident).min()
+        deadlines
+            .into_iter()
+            .flatten()
+            .map(|uptime| self.mailboxes.wall_ns_at(uptime))
+            .chain(alarms)
+            .chain(incident)
+            .min()
+    }
+}
+
+impl<S> World<S> {
+    pub fn next_incident(&self, scenario: &Scenario) -> Option<Incident> {
+        scenario.incidents.get(self.incidents_past).copied().filter(|_| self.mailboxes.conclusion.is_none())
+    }
+
+    /// The latest instance of a federate.
+    pub fn instance(&self, federate: FederateId) -> Option<usize> {
+        self.peers.iter().rposition(|peer| peer.federate.role().id == federate)
+    }
+
+    /// What an instance has done so far, and what timing kept from the others.
+    pub fn life(&self, link: usize) -> Life {
+        let (peer, mailbox) = (&self.peers[link], &self.mailboxes.connections[link]);
+        let ignored = if mailbox.is_expelled { &peer.ledger.written[mailbox.messages_reported..] } else { &[] };
+        Life { too_late_for: peer.too_late_for.clone(), ignored: ignored.to_vec(), ..peer.federate.life() }
     }
 
     pub fn describe_waiting(&self) -> String {
@@ -260,5 +291,13 @@ impl World {
             unread => format!("{}, with {unread} bytes that the RTI does not read", peer.federate),
         };
         self.peers.iter().filter(|peer| peer.fate == Fate::Alive).map(describe).collect::<Vec<_>>().join("; ")
+    }
+}
+
+/// A derived one would ask the scheduler to be `Hash` too.
+impl<S: Debug> Hash for World<S> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Self { mailboxes, federation, scheduler, dnet, ndt, peers, clock_ns, reached_ns, incidents_past } = self;
+        (mailboxes, federation, scheduler, dnet, ndt, peers, clock_ns, reached_ns, incidents_past).hash(state);
     }
 }

@@ -65,8 +65,7 @@ fn a_cycle_through_a_stock_federate_waits_first_for_what_its_outputs_need() {
 
 #[test]
 fn random_mixed_federations_have_the_events_of_a_one_thread_run() {
-    let variety =
-        Variety { federates: 2..=6, duration_ms: 1..=40, longest_payload: 100_000, last_words_in_cycles: false };
+    let variety = Variety { federates: 2..=6, duration_ms: 1..=40, longest_payload: 100_000 };
     for seed in 0..300 {
         let mut rng = Rng::with_seed(seed);
         let mut program = Program::random(&mut rng, &variety);

@@ -107,7 +107,14 @@ struct SharedRole(Arc<Role>);
 
 impl Federate {
     /// Opens the handshake, without clock synchronisation. `now_ns` is the time since the Unix epoch.
+    ///
+    /// Its proposal is odd unless it is TypeScript, so that an RTI takes it for the same kind in every run.
     pub fn new(role: &Arc<Role>, federation: &str, now_ns: i64, out: &mut Outbox) -> Self {
+        Self::proposing(role, federation, now_ns | 1, out)
+    }
+
+    /// As [`new`](Self::new), for a clock that may read any time.
+    pub fn proposing(role: &Arc<Role>, federation: &str, now_ns: i64, out: &mut Outbox) -> Self {
         let (kind, transient) = (role.member.kind, role.member.transient);
         let proposal_ns = kind.clock_reading(now_ns);
         let federate = Self {
@@ -231,6 +238,7 @@ impl Federate {
             history,
             too_late_for: Vec::new(),
             externals: Vec::new(),
+            ignored: Vec::new(),
         }
     }
 

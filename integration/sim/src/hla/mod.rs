@@ -23,12 +23,12 @@ use tagline_protocol::FederateId;
 use tagline_protocol::hla::FederateHandle;
 
 use crate::SEED;
-use crate::office::{Mailbox, Office};
+use crate::mailboxes::{Mailbox, Mailboxes};
 
 /// A federation whose links are queues.
 struct World {
     lbts: HlaScheduler,
-    effects: Office,
+    effects: Mailboxes,
     checker: Checker,
     /// By link. Ids are used again.
     players: Vec<Option<Player>>,
@@ -40,7 +40,8 @@ struct World {
 impl World {
     fn new(backlog: u64) -> Self {
         let settings = Settings { limits: Limits { backlog, ..Limits::default() }, ..Settings::default() };
-        let (lbts, effects, checker) = (HlaScheduler::new(Arc::new(settings)), Office::default(), Checker::default());
+        let (lbts, effects, checker) =
+            (HlaScheduler::new(Arc::new(settings)), Mailboxes::default(), Checker::default());
         Self { lbts, effects, checker, players: Vec::new(), pauses: 0, deliveries: 0, started: false }
     }
 

@@ -4,15 +4,15 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use tagline_client::Message;
 use tagline_client::tags::{Core, Step};
-use tagline_model::{Fault, Life, MILLISECOND, Progress, Role, Script, ScriptError};
+use tagline_client::{Event, Message};
+use tagline_model::{Fault, Life, MILLISECOND, Progress, Role, Script, ScriptError, Written};
 use tagline_protocol::Tag;
 use tagline_protocol::lf::{DEFAULT_FEDERATION_ID, ToFederate};
 use tagline_protocol::native::{self, FromClient, Join, ToClient, Welcome, auth};
 
 use super::audit::Audit;
-use crate::office::fingerprint;
+use crate::actor::fingerprint;
 use crate::scenario::{Crash, Happening, Scenario};
 
 #[derive(Clone, Debug)]
@@ -29,6 +29,8 @@ pub struct Client {
     is_open: bool,
     externals: u32,
     leaving: bool,
+    /// The inputs that its script has been handed.
+    pub handled: Vec<Written>,
     /// What the real client would have returned as an error.
     pub error: Option<String>,
 }
@@ -49,6 +51,7 @@ impl Client {
             is_open: scenario.real_time && own_incidents.any(|next| matches!(next.what, Happening::PhysicalAction(_))),
             externals: 0,
             leaving: false,
+            handled: Vec::new(),
             error: None,
         }
     }
@@ -124,6 +127,10 @@ impl Client {
         self.polled_ns = now_ns;
         self.waiting = match step {
             Step::Event(event) => {
+                if let Event::Input(message) = &event {
+                    let port = message.name.parse().expect("ports are named by their numbers");
+                    self.handled.push(Written { to: self.script.role().id, port, tag: core.tag() });
+                }
                 self.error = self.script.handle(core, event).err().map(|error| error.to_string());
                 None
             }
@@ -198,15 +205,6 @@ impl Client {
         self.waiting = self.waiting.filter(|_| !self.has_started());
         Ok(())
     }
-}
-
-/// The whole frames that a client has written.
-pub fn describe_frames(mut bytes: &[u8]) -> impl Iterator<Item = String> {
-    std::iter::from_fn(move || {
-        let (frame, size) = native::decode::<FromClient<'_>>(bytes, usize::MAX).ok()??;
-        bytes = &bytes[size..];
-        Some(format!("{frame:?}"))
-    })
 }
 
 impl fmt::Display for Client {

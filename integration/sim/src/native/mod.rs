@@ -6,13 +6,12 @@ pub mod published;
 
 use std::sync::Arc;
 
-pub use client::{Client, describe_frames};
+pub use client::Client;
 use fastrand::Rng;
 use tagline_config::{Pacing, Settings, Suppression};
 use tagline_model::{Kind, MILLISECOND, Program};
 use tagline_protocol::SignalCounts;
 
-use crate::peer::Peer;
 use crate::scenario::Scenario;
 use crate::simulation::Simulation;
 use crate::verdict::{Failure, Outcome};
@@ -51,9 +50,9 @@ pub fn simulate(seed: u64, is_traced: bool, signals: &mut SignalCounts) -> Resul
         let mut simulation = Simulation::of(random_scenario(&mut rng, mode), rng);
         outcome = outcome.max(simulation.run(is_traced).map_err(|failure| Failure::Under(mode, Box::new(failure)))?);
         let (scenario, world) = (&simulation.scenario, &simulation.world);
-        *signals += world.office.tally.0;
-        if scenario.incidents.is_empty() && !world.office.vote_opened {
-            let histories: Vec<_> = world.peers.iter().map(Peer::life).map(|life| life.history).collect();
+        *signals += world.mailboxes.tally.0;
+        if scenario.incidents.is_empty() && !world.mailboxes.vote_opened {
+            let histories: Vec<_> = world.peers.iter().map(|peer| peer.federate.life().history).collect();
             if *expected.get_or_insert_with(|| histories.clone()) != histories {
                 return Err(Failure::ModesDiffer(mode));
             }

@@ -8,6 +8,7 @@ use tagline_protocol::{Delay, SignalCounts};
 
 use super::{MODES, recast};
 use crate::scenario::Scenario;
+use crate::scheduler::BuiltIn;
 use crate::verdict::{self, Failure};
 use crate::world::{Move, World};
 
@@ -55,15 +56,15 @@ struct Packet {
     bytes: Vec<u8>,
 }
 
-fn socket(world: &mut World, link: usize, upward: bool) -> &mut Vec<u8> {
+fn socket(world: &mut World<BuiltIn>, link: usize, upward: bool) -> &mut Vec<u8> {
     if upward { &mut world.peers[link].up } else { &mut world.peers[link].down }
 }
 
 /// Work takes no time here. Only the network does, once the federation has started.
 fn count_signals(program: Program, mode: Suppression) -> Result<SignalCounts, Failure> {
     let scenario = recast(Scenario::new(program.clone(), true), program, mode);
-    let (mut world, mut network) = (World::new(&scenario), VecDeque::new());
-    while world.office.verdict.is_none() {
+    let (mut world, mut network) = (World::new(&scenario, BuiltIn::new(&scenario)), VecDeque::new());
+    while world.mailboxes.conclusion.is_none() {
         let mut first = None;
         world.offer_moves(&scenario, |_, next| _ = first.get_or_insert(next));
         let writer = match first {
@@ -92,9 +93,10 @@ fn count_signals(program: Program, mode: Suppression) -> Result<SignalCounts, Fa
         }
     }
     verdict::judge_end(&world, &scenario)?;
-    Ok(world.office.tally.0)
+    Ok(world.mailboxes.tally.0)
 }
 
+/// Prints how many signals each workload needs in each mode of suppression.
 pub fn print_table() -> Result<(), Failure> {
     println!("| Workload | Suppression | Control signals | All signals |\n|---|---|---|---|");
     for (name, program) in WORKLOADS {
