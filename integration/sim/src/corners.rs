@@ -170,3 +170,9 @@ fn messages_on_their_way_to_a_swapped_transient_are_handled_or_counted() {
 fn a_clock_that_reads_a_multiple_of_256_ns_changes_nothing() {
     shake(&Sketch::new("0>1 1>0 1>2", 5).ticking(0, 1).stopping(2, 2).with_clock(0, 0, 256).with_clock(2, 0, 256));
 }
+
+#[test]
+fn a_new_source_starts_near_the_present_although_the_old_one_promised_nothing_more() {
+    let sketch = Sketch::new("1>0", 40).ticking(1, 1).arriving(1, &[0, 2]);
+    try_schedules(&sketch.scenario(true), SCHEDULES / 5, Outcome::Completed);
+}

@@ -13,6 +13,8 @@ use crate::world::World;
 
 /// How much later than the votes a stop in real time may be, as docs/guarantees.md says.
 const LATEST_STOP_NS: i64 = 1000 * MILLISECOND;
+/// How far ahead of the clock the RTI grants tags while a transient is away, so that a coarse timer makes no grant late.
+const PRESENT_LEAD_NS: i64 = 3 * MILLISECOND;
 
 pub fn check<S>(world: &World<S>, scenario: &Scenario) -> Result<(), Failure> {
     // Under back-pressure the links are stuck, not quiet.
@@ -78,7 +80,10 @@ pub fn check_first_tag<S>(world: &World<S>, scenario: &Scenario, link: usize) ->
     }
     let promised_ns = world.peers.iter().map(|peer| peer.furthest_event.time_ns());
     let needed_ns = promised_ns.fold(present(world).time_ns() + scenario.greatest_lead_ns(), i64::max);
-    let (first, latest) = (federate.life().first, end_of(needed_ns + MILLISECOND));
+    // Whoever it reaches has been granted as much more as the delays on the way allow.
+    let delays = scenario.program.connections.iter().filter_map(|connection| connection.delay.to_after());
+    let latest = end_of(needed_ns + PRESENT_LEAD_NS + nanoseconds(delays.sum()));
+    let first = federate.life().first;
     if first <= latest { Ok(()) } else { Err(Failure::LateStart(federate.role().id, first, latest)) }
 }
 
