@@ -208,7 +208,8 @@ impl<'a> Run<'a> {
             let its_stop = self.lives[receiver].stop;
             let missed_the_stop = tag >= stop && stop < role.timeout && its_stop != stop;
             let was_gone = self.lives[life].too_late_for.contains(&receiver) || missed_the_stop;
-            if arrival <= its_stop && !was_gone {
+            // A transient that starts after its timeout still runs its first tag.
+            if arrival <= its_stop.max(self.lives[receiver].first) && !was_gone {
                 self.schedule(receiver, arrival, position, Task::Absorb(Cause::Input { port, value }));
             }
         }
