@@ -39,7 +39,9 @@ fn configure<B: BoundsSolver>(scenario: &Scenario) -> Box<TagScheduler<B>> {
     if let Some(turn_size) = scenario.turn_size {
         scheduler = scheduler.with_turn_size(turn_size);
     }
-    //HORIZON
+    if let Some(horizon) = scenario.cycle_horizon {
+        scheduler = scheduler.with_cycle_horizon(horizon);
+    }
     Box::new(scheduler)
 }
 
