@@ -67,24 +67,31 @@ impl CycleClock {
         }
         let in_force = self.last_step.filter(|step| now.uptime < step.until && step.tag >= reached_tag);
         let step = in_force.unwrap_or_else(|| {
-            let tag = Tag::at(self.free_through_ns).max(reached_tag.successor());
+            // A delay leads to the first or last microstep of an instant. An ABS for this one shows a member to be there.
+            let tag = Tag::at(self.free_through_ns).max(reached_tag).successor();
             let wait_ns =
                 (tag.time_ns() - self.horizon_ns / 4).saturating_sub(now.wall_ns.saturating_add(self.offset_ns));
             Step { tag, until: now.uptime + Duration::from_nanos(wait_ns.max(1).unsigned_abs()) }
         });
+        if step.tag >= event {
+            return None;
+        }
         self.last_step = Some(step);
-        (step.tag < event).then_some(step)
+        Some(step)
     }
 
-    /// Notes that `member` has entered `tag`.
+    /// Notes that `member` has entered `tag`. If that is the empty tag, the next step is due whatever the RTI's clock says.
     #[inline]
     pub fn note_entered(&mut self, tag: Tag, member: &TagFederate, effects: &impl Effects) {
-        let is_evidence = self.last_step.is_some_and(|step| step.tag == tag)
-            && !self.keeps_to_real_time
-            && !member.has(|habits| habits.follows_pacing);
-        if is_evidence && tag.time_ns().saturating_sub(self.read(effects.now())) > self.horizon_ns / 2 {
-            self.free_through_ns = i64::MAX;
+        let Some(participant) = member.participant() else { return };
+        if self.last_step.take_if(|step| step.tag == tag).is_none() {
+            return;
         }
+        let its_clock_ns = effects.now().wall_ns.saturating_add(participant.clock_offset_ns).max(self.start_ns);
+        let is_early = tag.time_ns().saturating_sub(its_clock_ns) > self.horizon_ns / 2;
+        let runs_flat_out = is_early && !self.keeps_to_real_time && !participant.habits.follows_pacing;
+        let free_through_ns = if runs_flat_out { i64::MAX } else { tag.time_ns().saturating_add(self.horizon_ns) };
+        self.free_through_ns = self.free_through_ns.max(free_through_ns);
     }
 
     /// The cycle's clock. Before the start it shows the start time.
