@@ -67,7 +67,7 @@ impl BoundsSolver for Relaxation {
 fn random_program(seed: u64) -> Program {
     Program::random(
         &mut Rng::with_seed(seed),
-        &Variety { federates: 2..=8, duration_ms: 1..=20, longest_payload: 100, last_words_in_cycles: false },
+        &Variety { federates: 2..=8, duration_ms: 1..=20, longest_payload: 100 },
     )
 }
 

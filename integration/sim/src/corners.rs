@@ -176,3 +176,21 @@ fn a_new_source_starts_near_the_present_although_the_old_one_promised_nothing_mo
     let sketch = Sketch::new("1>0", 40).ticking(1, 1).arriving(1, &[0, 2]);
     try_schedules(&sketch.scenario(true), SCHEDULES / 5, Outcome::Completed);
 }
+
+#[test]
+fn a_successor_repeats_no_tag_that_a_fast_clock_let_its_predecessor_run() {
+    let source = Sketch::new("1>0 1>0+1", 4).ticking(1, 1).arriving(1, &[-9, 0, 1]);
+    shake(&source.with_clock(1, 2, 1).with_clock(2, 2, 1));
+}
+
+#[test]
+fn a_flat_out_cycle_does_not_wait_for_the_clock_after_a_departure() {
+    let sketch = Sketch::new("0>0 0>0+0 1>2+5 2>0+0", 6).ticking(0, 1).timing_out(2, 1).with_cycle_horizon(1);
+    try_schedules(&sketch.scenario(false), SCHEDULES, Outcome::FederateLost);
+}
+
+#[test]
+fn a_cycle_whose_clock_is_ahead_does_not_wait_for_the_rtis() {
+    let sketch = Sketch::new("0>0", 8).ticking(0, 3).with_cycle_horizon(1).with_clock(0, 3, 1);
+    shake(&sketch.native(0));
+}

@@ -60,14 +60,19 @@ pub fn check<S>(world: &World<S>, scenario: &Scenario) -> Result<(), Failure> {
 /// The stop tag is the latest vote, unless a cycle has been granted more. In real time it is granted little.
 pub fn check_stop<S>(world: &World<S>, scenario: &Scenario) -> Result<(), Failure> {
     let (Some(stop), Some(vote)) = (world.mailboxes.stop, world.mailboxes.latest_vote) else { return Ok(()) };
-    let has_cycle = scenario.plan.roles.iter().any(|role| role.on_zero_delay_cycle);
-    let latest = match (has_cycle, scenario.real_time) {
-        (false, _) => vote,
-        (true, false) => Tag::FOREVER,
-        (true, true) => {
-            let horizon_ns = scenario.cycle_horizon.map_or(LATEST_STOP_NS, nanoseconds);
-            vote.max(end_of(present(world).time_ns() + scenario.greatest_lead_ns() + horizon_ns))
-        }
+    let mut members = scenario.plan.roles.iter().filter(|role| role.on_zero_delay_cycle).peekable();
+    let has_cycle = members.peek().is_some();
+    let horizon_ns = scenario.cycle_horizon.map_or(LATEST_STOP_NS, nanoseconds);
+    // The RTI knows a stock federate's clock from its proposal. If that is out by half the horizon, it takes the cycle
+    // to run flat out. A transient's proposal can be that long on its way, if the horizon is short.
+    let may_be_misjudged = scenario.clocks.iter().any(|clock| clock.resolution_ns > horizon_ns / 2)
+        || scenario.cycle_horizon.is_some() && members.any(|role| role.member.transient);
+    let latest = if !has_cycle {
+        vote
+    } else if scenario.real_time && !may_be_misjudged {
+        vote.max(end_of(present(world).time_ns() + scenario.greatest_lead_ns() + horizon_ns))
+    } else {
+        Tag::FOREVER
     };
     if stop <= latest { Ok(()) } else { Err(Failure::LateStop(stop, latest)) }
 }

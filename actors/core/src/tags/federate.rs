@@ -46,8 +46,8 @@ pub struct TagFederate {
     pub ports: CyclePorts,
     /// The ports that are absent at its first tag. It is told so once it has its first grant.
     pub early_absents: Vec<u16>,
-    /// The latest message addressed to this id, dropped ones included.
-    pub latest_addressed: Tag,
+    /// The latest tag that any instance of it has written at or been sent a message for, dropped ones included.
+    pub latest_used: Tag,
 }
 
 impl TagFederate {
@@ -67,7 +67,7 @@ impl TagFederate {
             tracker: ReportTracker::default(),
             ports: CyclePorts::default(),
             early_absents: Vec::new(),
-            latest_addressed: Tag::NEVER,
+            latest_used: Tag::NEVER,
         }
     }
 
@@ -88,10 +88,21 @@ impl TagFederate {
         *self = Self {
             ever_on_cycle: self.ever_on_cycle,
             budget: self.budget,
-            latest_addressed: self.latest_addressed.max(self.progress.completed),
+            latest_used: self.latest_used.max(self.progress.completed),
             ports: mem::take(&mut self.ports).reopened(),
             ..Self::new(self.transient)
         };
+    }
+
+    /// Notes a message of its own that arrives at `arrival`. It wrote that no later than at its last NET.
+    #[inline]
+    pub fn note_output(&mut self, arrival: Tag) {
+        self.tracker.note_output(arrival);
+        if self.transient {
+            // A successor must not write for the same tag, and a delay leads there from any microstep of the instant.
+            let written_ns = arrival.min(self.progress.last_net).time_ns();
+            self.latest_used = self.latest_used.max(Tag::new(written_ns, u32::MAX));
+        }
     }
 
     pub fn connect(&mut self, id: FederateId, topology: &Topology) {

@@ -144,11 +144,11 @@ impl<B: BoundsSolver> TagScheduler<B> {
         let message = Message { from, port, tag, buffer, start, len: length };
         let stop = self.stop.tag();
         let run = &mut self.run;
-        run[from].tracker.note_output(tag);
+        run[from].note_output(tag);
         let Route { delay, may_block, .. } = *route;
 
         let receiver = &mut run[to];
-        receiver.latest_addressed = receiver.latest_addressed.max(tag);
+        receiver.latest_used = receiver.latest_used.max(tag);
         let is_absent = receiver.is_away() || receiver.transient && tag < receiver.progress.first;
         // A stock federate dies of a message beyond its stop tag.
         let is_beyond_stop = stop.is_some_and(|stop| tag > stop);

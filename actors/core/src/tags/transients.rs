@@ -118,7 +118,7 @@ impl Transients {
         let highest_grant = |id: FederateId| run[id].progress.highest_grant();
         let direct = run.topology.downstream(newcomer).iter().map(|edge| highest_grant(edge.peer));
         let indirect = reach.iter().map(|edge| highest_grant(edge.peer).before(edge.delay));
-        let taken = direct.chain(indirect).fold(run[newcomer].latest_addressed, Tag::max);
+        let taken = direct.chain(indirect).fold(run[newcomer].latest_used, Tag::max);
         let mut first = taken.successor().max(proposal).max(run.start);
         if !cycle.is_empty() || !run.topology.zero_delay_cycles().is_empty() {
             // A cycle would wait in vain for an ABS from a transient that starts later.
