@@ -65,10 +65,7 @@ impl BoundsSolver for Relaxation {
 }
 
 fn random_program(seed: u64) -> Program {
-    Program::random(
-        &mut Rng::with_seed(seed),
-        &Variety { federates: 2..=8, duration_ms: 1..=20, longest_payload: 100 },
-    )
+    Program::random(&mut Rng::with_seed(seed), &Variety { federates: 2..=8, duration_ms: 1..=20, longest_payload: 100 })
 }
 
 /// A random program of C and Python federates, without the connections that could close a cycle.
