@@ -126,14 +126,14 @@ pub fn why(view: &View) -> Bytes {
 
 pub fn status(view: &View) -> Bytes {
     let snapshot = &view.snapshot;
-    let federates = snapshot.standings().zip(&view.explanation.steps);
+    let federates = snapshot.statuses().zip(&view.explanation.steps);
     encode(&Status {
         version: env!("CARGO_PKG_VERSION"),
         uptime_ms: snapshot.now.uptime.as_millis(),
         graph_version: view.graph_version,
         signals: snapshot.signals,
         why: explain(view),
-        federates: federates.map(|((id, standing), step)| federate(snapshot, id, standing, step.as_ref())).collect(),
+        federates: federates.map(|((id, status), step)| federate(snapshot, id, status, step.as_ref())).collect(),
     })
 }
 
@@ -177,31 +177,26 @@ fn blocker<'a>(snapshot: &'a Snapshot, blocker: &Blocker) -> JsonBlocker<'a> {
     }
 }
 
-fn federate<'a>(
-    snapshot: &'a Snapshot,
-    id: FederateId,
-    standing: &FederateStatus,
-    step: Option<&Wait>,
-) -> Federate<'a> {
+fn federate<'a>(snapshot: &'a Snapshot, id: FederateId, status: &FederateStatus, step: Option<&Wait>) -> Federate<'a> {
     Federate {
         id: id.0,
         name: snapshot.name(id),
-        state: standing.state.name(),
-        next: tag(snapshot, standing.earliest),
-        granted: tag(snapshot, standing.granted),
-        provisional: tag(snapshot, standing.provisional).filter(|_| standing.provisional > standing.granted),
-        completed: tag(snapshot, standing.completed),
-        lag_ms: snapshot.lag_ns(standing).map(|lag_ns| lag_ns / 1_000_000),
-        backlog_bytes: standing.backlog_bytes(),
-        last_sent: last_sent(snapshot, standing),
+        state: status.state.name(),
+        next: tag(snapshot, status.earliest),
+        granted: tag(snapshot, status.granted),
+        provisional: tag(snapshot, status.provisional).filter(|_| status.provisional > status.granted),
+        completed: tag(snapshot, status.completed),
+        lag_ms: snapshot.lag_ns(status).map(|lag_ns| lag_ns / 1_000_000),
+        backlog_bytes: status.backlog_bytes(),
+        last_sent: last_sent(snapshot, status),
         waits: step.map(|step| wait(snapshot, step)),
     }
 }
 
-fn last_sent(snapshot: &Snapshot, standing: &FederateStatus) -> Option<LastSent> {
-    let (kind, said) = standing.line.talk.said?;
+fn last_sent(snapshot: &Snapshot, status: &FederateStatus) -> Option<LastSent> {
+    let (kind, said) = status.session.traffic.said?;
     let tag = tag(snapshot, said).filter(|_| kind.has_logical_tag());
-    Some(LastSent { signal: kind.name(), tag, ago_ms: snapshot.silence(standing)?.as_millis() })
+    Some(LastSent { signal: kind.name(), tag, ago_ms: snapshot.silence(status)?.as_millis() })
 }
 
 fn wait(snapshot: &Snapshot, wait: &Wait) -> JsonWait {

@@ -24,7 +24,7 @@ pub fn render(View { snapshot, explanation, .. }: &View) -> Bytes {
     }
     registry.register("signals", "Signals received and sent", signals);
 
-    let states = snapshot.federates.iter().map(|standing| standing.state.name());
+    let states = snapshot.federates.iter().map(|status| status.state.name());
     registry.register(
         "federates",
         "Federates by state",
@@ -34,7 +34,7 @@ pub fn render(View { snapshot, explanation, .. }: &View) -> Bytes {
     registry.register("blockers", "Federates at the root of a wait", census("cause", &Cause::NAMES, causes));
 
     let overdue = explanation.blockers.iter().map(|blocker| blocker.overdue).max().unwrap_or_default();
-    let lag_ns = snapshot.federates.iter().filter_map(|standing| snapshot.lag_ns(standing)).max();
+    let lag_ns = snapshot.federates.iter().filter_map(|status| snapshot.lag_ns(status)).max();
     let backlog: usize = snapshot.federates.iter().map(FederateStatus::backlog_bytes).sum();
     let time = snapshot.logical_time();
     let (time_name, logical_time) = match snapshot.unit() {

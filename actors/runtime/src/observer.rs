@@ -55,8 +55,8 @@ async fn gather(settings: &Arc<Settings>, effects: &SharedAddresses) -> Option<S
     for describer in effects.describers() {
         snapshot = describer.send(Describe(snapshot)).await.ok()?;
     }
-    for (standing, line) in snapshot.federates.iter_mut().zip(effects.statuses.borrow().iter()) {
-        standing.line = *line;
+    for (status, session) in snapshot.federates.iter_mut().zip(effects.statuses.borrow().iter()) {
+        status.session = *session;
     }
     (snapshot.now, snapshot.signals) = (effects.now(), effects.signals());
     Some(snapshot)

@@ -42,7 +42,7 @@ impl Drop for Progress {
 
 fn describe(snapshot: &Snapshot) -> String {
     let is_present = |state| matches!(state, FederateState::Ready | FederateState::Running);
-    let present = snapshot.federates.iter().filter(|standing| is_present(standing.state)).count();
+    let present = snapshot.federates.iter().filter(|status| is_present(status.state)).count();
     let all = snapshot.federates.len();
     if snapshot.stage == Stage::Gathering {
         return format!("{present} of {all} federates have joined");

@@ -369,8 +369,8 @@ impl Machine for HlaMembership {
             _ => Stage::Running,
         };
         snapshot.start_ns = Some(0);
-        snapshot.roll = self.roster.names().to_vec();
-        snapshot.federates.resize(snapshot.federates.len().max(snapshot.roll.len()), FederateStatus::default());
+        snapshot.joined_names = self.roster.names().to_vec();
+        snapshot.federates.resize(snapshot.federates.len().max(snapshot.joined_names.len()), FederateStatus::default());
         for (status, state) in snapshot.federates.iter_mut().zip(self.roster.states(!self.is_gathering())) {
             status.state = state;
             status.may_follow_clock = false;

@@ -68,7 +68,7 @@ impl Blocker {
     pub fn stall_began(&self, snapshot: &Snapshot) -> Duration {
         match self.cause {
             Cause::EndlessIteration(_) => snapshot.now.uptime - self.overdue,
-            _ => snapshot.federates[self.federate.index()].line.heard,
+            _ => snapshot.federates[self.federate.index()].session.heard,
         }
     }
 
@@ -112,12 +112,12 @@ impl Explanation {
         let graph = WaitGraph::new(snapshot.federates.len(), all_waits(snapshot));
         let mut roots = graph.roots();
         let nobody_waits = roots.is_empty();
-        roots.retain(|root| !snapshot.federates[root.index()].is_in_line);
-        roots.extend(snapshot.standings().filter_map(|(federate, status)| {
+        roots.retain(|root| !snapshot.federates[root.index()].has_grant_queued);
+        roots.extend(snapshot.statuses().filter_map(|(federate, status)| {
             let is_awaited = is_awaited_by_rti(snapshot, status) || nobody_waits && status.owes_confirmation;
             (is_awaited && !graph.involves(federate)).then_some(federate)
         }));
-        let last_heard = snapshot.federates.iter().map(|status| status.line.heard).max().unwrap_or_default();
+        let last_heard = snapshot.federates.iter().map(|status| status.session.heard).max().unwrap_or_default();
         let mut blockers: Vec<_> =
             roots.into_iter().map(|root| judge(snapshot, root, graph.on(root), last_heard)).collect();
         if let Some(EndlessIteration { federate, tag, since }) = snapshot.endless_iteration {
@@ -164,7 +164,7 @@ fn is_awaited_by_rti(snapshot: &Snapshot, status: &FederateStatus) -> bool {
 
 fn all_waits(snapshot: &Snapshot) -> Vec<Wait> {
     let those = |pick: &dyn Fn(&FederateStatus) -> bool| -> Vec<_> {
-        snapshot.standings().filter(|(_, status)| pick(status)).map(|(federate, _)| federate).collect()
+        snapshot.statuses().filter(|(_, status)| pick(status)).map(|(federate, _)| federate).collect()
     };
     let awaited = || those(&|status| is_awaited_by_rti(snapshot, status));
     match snapshot.stage {
@@ -199,7 +199,7 @@ fn running_waits(snapshot: &Snapshot) -> Vec<Wait> {
             // It can send the ABS as soon as it may enter that tag, whatever else it wants.
             Reason::Absent(tag) => wants[on.index()] = (owing.provisional.max(owing.granted) < tag).then_some(tag),
             // Reading needs no grant.
-            Reason::Backlog if owing.line.unwritten_bytes > 0 => wants[on.index()] = None,
+            Reason::Backlog if owing.session.unwritten_bytes > 0 => wants[on.index()] = None,
             _ => {}
         }
     }
@@ -221,7 +221,7 @@ fn running_waits(snapshot: &Snapshot) -> Vec<Wait> {
 fn judge(snapshot: &Snapshot, federate: FederateId, waits: &[Wait], last_heard: Duration) -> Blocker {
     let status = &snapshot.federates[federate.index()];
     let since = |uptime| snapshot.now.uptime.saturating_sub(uptime);
-    let is_overloaded = waits.iter().any(|wait| wait.reason == Reason::Backlog) || status.line.unwritten_bytes > 0;
+    let is_overloaded = waits.iter().any(|wait| wait.reason == Reason::Backlog) || status.session.unwritten_bytes > 0;
     let owed_absent = waits.iter().find_map(|wait| match wait.reason {
         Reason::Absent(tag) => Some((wait.waiter, tag)),
         _ => None,
@@ -243,13 +243,13 @@ fn judge(snapshot: &Snapshot, federate: FederateId, waits: &[Wait], last_heard: 
             let late_ns = snapshot.now.wall_ns.saturating_sub(clock_due_ns.unwrap_or(i64::MIN));
             let late = Duration::from_nanos(late_ns.max(0).unsigned_abs());
             let cause = match owed_absent {
-                _ if status.line.unwritten_bytes > 0 => Cause::NotReading,
+                _ if status.session.unwritten_bytes > 0 => Cause::NotReading,
                 _ if late_ns < 0 => Cause::RealTime(due),
                 _ if is_overloaded => Cause::NotReading,
                 Some((to, tag)) => Cause::MissingAbsent { to, tag },
                 None => point.unwrap_or(Cause::Silent),
             };
-            (cause, since(status.line.heard.max(status.line.enabled)).min(late))
+            (cause, since(status.session.heard.max(status.session.enabled)).min(late))
         }
     };
     let stalled = overdue >= snapshot.settings.stall_warning;
@@ -259,11 +259,11 @@ fn judge(snapshot: &Snapshot, federate: FederateId, waits: &[Wait], last_heard: 
 /// Nothing on the wire says so, but a federate that has run a tag before its time does not.
 fn follows_clock(snapshot: &Snapshot, federate: FederateId) -> bool {
     let status = &snapshot.federates[federate.index()];
-    let talk = &status.line.talk;
+    let traffic = &status.session.traffic;
     let is_in_topology = federate.index() < snapshot.topology.federate_count();
-    let output = talk.last_output.filter(|_| is_in_topology);
+    let output = traffic.last_output.filter(|_| is_in_topology);
     let sent_at = output.and_then(|(to, tag)| Some(tag.before(snapshot.topology.delay(federate, to)?)));
-    let reached = sent_at.map_or(talk.passed, |tag| tag.max(talk.passed));
+    let reached = sent_at.map_or(traffic.passed, |tag| tag.max(traffic.passed));
     let silence_ns = snapshot.silence(status).map_or(0, |silence| silence.as_nanos() as i64);
     status.may_follow_clock && reached.time_ns() <= snapshot.now.wall_ns - silence_ns + CLOCK_SLACK_NS
 }

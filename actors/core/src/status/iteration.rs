@@ -69,7 +69,7 @@ impl IterationWatch {
         let uptime = snapshot.now.uptime;
         self.instants.resize(snapshot.federates.len(), Instant::at(Tag::NEVER));
         let mut iterating = Vec::new();
-        for ((federate, status), instant) in snapshot.standings().zip(&mut self.instants) {
+        for ((federate, status), instant) in snapshot.statuses().zip(&mut self.instants) {
             instant.observe(status.bound, uptime);
             if status.state == FederateState::Running && instant.is_endless(uptime, snapshot.settings.stall_warning) {
                 iterating.push(EndlessIteration { federate, tag: instant.tag, since: instant.first_rise });

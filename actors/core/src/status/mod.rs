@@ -5,7 +5,7 @@
 
 mod explanation;
 mod iteration;
-mod talk;
+mod traffic;
 mod wait_graph;
 mod words;
 
@@ -16,7 +16,7 @@ pub use explanation::{Blocker, Cause, Explanation};
 pub use iteration::{EndlessIteration, IterationWatch};
 use tagline_config::{SchedulerKind, Settings};
 use tagline_protocol::{Delay, FederateId, SignalCounts, Tag, TimeUnit};
-pub use talk::{CLOCK_SLACK_NS, LastTraffic, SessionStatus};
+pub use traffic::{CLOCK_SLACK_NS, LastTraffic, SessionStatus};
 
 use crate::Now;
 use crate::topology::Topology;
@@ -41,7 +41,7 @@ pub struct Snapshot {
     /// The waits that do not follow from the topology and the bounds.
     pub waits: Vec<Wait>,
     /// By id, the names under which HLA federates have joined.
-    pub roll: Vec<Arc<str>>,
+    pub joined_names: Vec<Arc<str>>,
     /// The labels of the synchronisation points that are waited at.
     pub points: Vec<String>,
     /// Present while logical time stands still and microsteps climb.
@@ -98,7 +98,7 @@ pub struct FederateStatus {
     /// The tag that it needs a grant for, or `None` if the next move is its own.
     pub wants: Option<Tag>,
     /// Whether its grant is due, and only waits for a busy RTI to write it.
-    pub is_in_line: bool,
+    pub has_grant_queued: bool,
     /// The last tag that it has confirmed.
     pub completed: Tag,
     /// Its last TAG.
@@ -110,7 +110,7 @@ pub struct FederateStatus {
     /// Bytes of its messages that the scheduler holds back.
     pub held_bytes: usize,
     /// What its session has seen.
-    pub line: SessionStatus,
+    pub session: SessionStatus,
 }
 
 /// One federate cannot go on until another does.
@@ -167,14 +167,14 @@ impl Snapshot {
             signals: SignalCounts::default(),
             topology: Arc::default(),
             waits: Vec::new(),
-            roll: Vec::new(),
+            joined_names: Vec::new(),
             points: Vec::new(),
             endless_iteration: None,
         }
     }
 
     /// Every federate with its id.
-    pub fn standings(&self) -> impl Iterator<Item = (FederateId, &FederateStatus)> + Clone {
+    pub fn statuses(&self) -> impl Iterator<Item = (FederateId, &FederateStatus)> + Clone {
         FederateId::all(self.federates.len()).zip(&self.federates)
     }
 
@@ -213,13 +213,13 @@ impl Snapshot {
 
     /// The time since the federate last said anything.
     pub fn silence(&self, status: &FederateStatus) -> Option<Duration> {
-        status.line.talk.said.map(|_| self.now.uptime.saturating_sub(status.line.heard))
+        status.session.traffic.said.map(|_| self.now.uptime.saturating_sub(status.session.heard))
     }
 
     /// The name that the settings give a federate, or else the one that it joined under.
     pub fn name(&self, federate: FederateId) -> Option<&str> {
         let given = self.settings.names.get(federate.index()).map(String::as_str);
-        given.or_else(|| self.roll.get(federate.index()).map(|name| &**name))
+        given.or_else(|| self.joined_names.get(federate.index()).map(|name| &**name))
     }
 }
 
@@ -233,13 +233,13 @@ impl Default for FederateStatus {
             earliest: Tag::NEVER,
             bound: Tag::NEVER,
             wants: None,
-            is_in_line: false,
+            has_grant_queued: false,
             completed: Tag::NEVER,
             granted: Tag::NEVER,
             provisional: Tag::NEVER,
             owes_confirmation: false,
             held_bytes: 0,
-            line: SessionStatus::default(),
+            session: SessionStatus::default(),
         }
     }
 }
@@ -248,12 +248,12 @@ impl FederateStatus {
     /// The first tag of which the RTI must hear from it.
     pub fn due(&self) -> Tag {
         let may_keep_quiet = !self.owes_confirmation && self.wants.is_none();
-        if may_keep_quiet { self.earliest.max(self.line.talk.quiet_until) } else { self.earliest }
+        if may_keep_quiet { self.earliest.max(self.session.traffic.quiet_until) } else { self.earliest }
     }
 
     /// The bytes that wait for it in the RTI.
     pub fn backlog_bytes(&self) -> usize {
-        self.held_bytes + self.line.unwritten_bytes
+        self.held_bytes + self.session.unwritten_bytes
     }
 }
 

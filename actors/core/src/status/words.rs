@@ -84,7 +84,7 @@ impl Words<'_> {
             Cause::RealTime(tag) if tag.is_forever() => "was told to report nothing but its output".into(),
             Cause::RealTime(tag) => format!("has nothing to report before the clock reaches {}", self.tag(tag)),
         };
-        let last_said = status.line.talk.said.zip(self.0.silence(status)).map(|((kind, tag), silence)| {
+        let last_said = status.session.traffic.said.zip(self.0.silence(status)).map(|((kind, tag), silence)| {
             let known_tag = Some(tag).filter(|&tag| tag != Tag::NEVER && kind.has_logical_tag());
             let tag = known_tag.map_or(String::new(), |tag| format!(" {}", self.tag(tag)));
             format!(" It last sent {}{tag}, {} ago.", kind.name(), span(silence))

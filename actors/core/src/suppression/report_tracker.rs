@@ -44,7 +44,7 @@ impl ReportTracker {
     }
 
     /// The stats, if anything was noted since the last call.
-    pub fn take_news(&mut self) -> Option<ReportStats> {
+    pub fn take_changed_stats(&mut self) -> Option<ReportStats> {
         let stats = self.stats;
         self.stats.output = None;
         if mem::take(&mut self.has_changed) { Some(stats) } else { None }

@@ -17,7 +17,7 @@ impl<B: BoundsSolver> TagScheduler<B> {
             status.earliest = self.earliest(id);
             status.bound = self.run.solver.bound(id);
             status.wants = awaited_grant(federate, self.stop.earliest(id, &self.run), self.stop.tag());
-            status.is_in_line = self.grant_queue.contains(id);
+            status.has_grant_queued = self.grant_queue.contains(id);
             status.completed = progress.completed;
             status.granted = progress.granted;
             status.provisional = progress.provisional;

@@ -53,7 +53,7 @@ impl SuppressionFeed {
         let mut for_ndt = Vec::new();
         for &id in run.dirty.listed() {
             let federate = &mut run.federates[id.index()];
-            let Some(stats) = federate.tracker.take_news() else { continue };
+            let Some(stats) = federate.tracker.take_changed_stats() else { continue };
             let Some(participant) = federate.participant() else { continue };
             let session_id = participant.session_id;
             let suppressible = participant.habits.suppression;

@@ -144,7 +144,7 @@ fn a_cycle_member_that_is_expelled_after_its_first_tag_strands_nobody() {
 }
 
 #[test]
-fn a_federate_whose_grant_is_in_line_is_not_blamed() {
+fn a_federate_whose_grant_is_queued_is_not_blamed() {
     let declare = |(upstream, downstream): (&[u16], &[u16])| {
         let upstream = upstream.iter().map(|&id| (FederateId(id), Delay::NONE)).collect();
         Some(Arc::new(Neighbours { upstream, downstream: downstream.iter().copied().map(FederateId).collect() }))
@@ -155,7 +155,7 @@ fn a_federate_whose_grant_is_in_line_is_not_blamed() {
     play(&mut run, &[(FederateId(0), Report::Net(Tag::at(5)))]);
     let mut snapshot = Snapshot::new(Arc::new(Settings { federates: 4, ..Settings::default() }), run.1.now());
     snapshot.stage = Stage::Running;
-    snapshot.federates.iter_mut().for_each(|standing| standing.state = FederateState::Running);
+    snapshot.federates.iter_mut().for_each(|status| status.state = FederateState::Running);
     run.0.describe(&mut snapshot);
     let blamed = Explanation::of(&snapshot).blockers.into_iter().map(|blocker| SessionId(blocker.federate.0.into()));
     assert_eq!(Vec::from_iter(blamed), [run.1.0[0].0]);

@@ -131,6 +131,7 @@ impl Session {
     pub fn note_status(&mut self, statuses: &mut Vec<SessionStatus>, last_read: impl Fn() -> Duration) {
         if let Some(federate) = self.member.as_ref().and_then(|member| member.federate) {
             self.traffic.note_status(statuses, federate, self.link.output.unwritten_len(), last_read);
+            statuses[federate.index()].is_reconnecting = !self.is_attached();
         }
     }
 

@@ -34,13 +34,15 @@ pub struct LastTraffic {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SessionStatus {
     /// What it has lately said and been told.
-    pub talk: LastTraffic,
+    pub traffic: LastTraffic,
     /// The uptime at which it last said anything.
     pub heard: Duration,
     /// The uptime at which it was first granted anything after that.
     pub enabled: Duration,
     /// Bytes that its socket would not take.
     pub unwritten_bytes: usize,
+    /// Whether it has lost its transport, and may yet resume on another.
+    pub is_reconnecting: bool,
 }
 
 impl Default for LastTraffic {
@@ -122,14 +124,14 @@ impl LastTraffic {
 impl SessionStatus {
     /// Takes in a turn's traffic. `uptime` need only be as recent as the last read of any socket.
     #[inline]
-    pub fn follow(&mut self, talk: &mut LastTraffic, unwritten_bytes: usize, uptime: impl Fn() -> Duration) {
-        if mem::take(&mut talk.spoke) {
+    pub fn follow(&mut self, traffic: &mut LastTraffic, unwritten_bytes: usize, uptime: impl Fn() -> Duration) {
+        if mem::take(&mut traffic.spoke) {
             self.heard = uptime();
         }
-        if mem::take(&mut talk.enabled) {
+        if mem::take(&mut traffic.enabled) {
             self.enabled = uptime();
         }
-        self.talk = *talk;
+        self.traffic = *traffic;
         self.unwritten_bytes = unwritten_bytes;
     }
 }
