@@ -106,7 +106,7 @@ fn a_message_for_a_lost_federate_is_counted_and_its_sender_is_named() {
     source.send(sink_id, START, "to nobody");
     let exit = rti.finish([source]);
     exit.assert_reports(1, &["federate 1 (sink)", "a message from federate 0 (source)"]);
-    assert!(exit.log.contains("not delivered: 1 message for a lost federate"), "{}", exit.log);
+    assert_eq!(exit.log.matches("1 message for a lost federate").count(), 1, "{}", exit.log);
 }
 
 /// An RTI in this process, which can be told of failed processes, and the two federates of `a -> b`.

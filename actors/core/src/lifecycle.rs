@@ -96,9 +96,6 @@ impl Lifecycle {
             return;
         }
         self.state = RunState::Over;
-        if self.undelivered.total() > 0 {
-            info!("not delivered: {}", self.undelivered);
-        }
         let verdict = match self.failure {
             _ if self.was_interrupted => Verdict::Interrupted,
             Some(_) => Verdict::Failed,

@@ -14,9 +14,9 @@ use crate::{Effects, LogLimiter, SessionId};
 
 /// How long a session whose part is over may take to close its own end.
 const LINGER: Duration = Duration::from_millis(500);
-/// How long a session is read after its federate's process has failed. A child of that process may keep the socket
-/// open, so the end of the stream may never come.
-const LAST_READ: Duration = Duration::from_secs(1);
+/// How often a session whose federate's process has failed is asked to end, if it has read all that was sent. A child
+/// of that process may keep the socket open, so the end of the stream may never come.
+const LAST_READ_PERIOD: Duration = Duration::from_secs(1);
 
 /// The two ends of a session's connection.
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +37,7 @@ pub struct Expired {
 struct SessionInfo {
     endpoints: Endpoints,
     federate: Option<FederateId>,
-    /// When its handshake, its last read or its time to close runs out.
+    /// When its handshake or its time to close runs out, or it is next asked to end.
     deadline: Option<Duration>,
     /// How its federate's process failed, if it has.
     process_failure: Option<Box<str>>,
@@ -119,12 +119,12 @@ impl SessionTable {
         }
     }
 
-    /// The process behind a session has failed. What it had sent is still read for a moment. However the session
+    /// The process behind a session has failed. What it had sent is still read. However the session
     /// then ends, [`Self::end`] gives this reason.
-    pub fn note_process_failure(&mut self, id: SessionId, reason: &str, effects: &impl Effects) {
+    pub fn note_process_failure(&mut self, id: SessionId, reason: &str, effects: &mut impl Effects) {
         if let Some(session) = self.sessions.get_mut(&id).filter(|session| session.process_failure.is_none()) {
             session.process_failure = Some(reason.into());
-            self.set_deadline(id, Some(effects.now().uptime + LAST_READ));
+            self.ask_to_end(id, effects);
         }
     }
 
@@ -205,6 +205,11 @@ impl SessionTable {
         self.refusal_log.settle(uptime);
         let mut expired = Vec::new();
         while let Some(&(_, session_id)) = self.deadlines.first().filter(|&&(due, _)| due <= uptime) {
+            let session = &self.sessions[&session_id];
+            if session.process_failure.is_some() && !session.is_dismissed {
+                self.ask_to_end(session_id, effects);
+                continue;
+            }
             let reason = format!("it did not finish its handshake in {:?}", self.limits.handshake_timeout);
             if let Some((federate, ending)) = self.end(session_id, Ending::Error(reason), effects) {
                 expired.push(Expired { session_id, federate, ending });
@@ -212,6 +217,11 @@ impl SessionTable {
             self.close_now(session_id, effects);
         }
         expired
+    }
+
+    fn ask_to_end(&mut self, id: SessionId, effects: &mut impl Effects) {
+        effects.send(Mail::Session(id, ToSession::EndIfCaughtUp));
+        self.set_deadline(id, Some(effects.now().uptime + LAST_READ_PERIOD));
     }
 
     fn set_deadline(&mut self, id: SessionId, deadline: Option<Duration>) {

@@ -7,6 +7,7 @@ pub mod clock;
 mod codec;
 pub mod fedpro;
 mod history;
+mod last_read;
 pub mod monitor;
 pub mod observations;
 mod output;

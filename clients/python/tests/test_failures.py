@@ -145,3 +145,17 @@ def test_python_exits_cleanly_while_an_rti_runs_and_a_thread_waits() -> None:
     """
     with python(dedent(script), {}) as process:
         assert process.wait() == 0
+
+
+def test_a_survivor_knows_of_the_loss_by_its_shutdown() -> None:
+    with (
+        Rti(["source", "sink"], [("source.out", "sink.in")]) as rti,
+        python("with tagline.Federate(): 1 / 0", rti.environment("source")),
+    ):
+        with tagline.Federate(rti.options("sink")) as sink:
+            [loss] = [sink.loss for event in sink if isinstance(event, tagline.Shutdown)]
+        assert loss is not None
+        assert "(source)" in loss
+        assert "ZeroDivisionError" in loss
+        with pytest.raises(RunError):
+            rti.wait()

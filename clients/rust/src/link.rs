@@ -118,7 +118,7 @@ impl Link {
         let mut nonce = auth::Nonce::default();
         getrandom::fill(&mut nonce).map_err(|error| Error::System(io::Error::other(error)))?;
         let proof = auth::client_proof(secret, theirs, nonce, &name);
-        let extras = Extras { iterates: options.iterates, declares_ports: options.ports.is_any() };
+        let extras = Extras { iterates: options.iterates, declares_ports: options.ports.is_any(), wants_loss: true };
         native::encode(&FromClient::Join(Box::new(Join { name, nonce, proof, role, extras })), &mut out);
         let as_welcome =
             |frame: ToClient<'_>| if let ToClient::Welcome(welcome) = frame { Some(*welcome) } else { None };

@@ -158,6 +158,26 @@ fn a_failure_stops_the_others_under_that_policy() {
 }
 
 #[test]
+fn survivors_know_of_a_loss_by_their_shutdown() {
+    for (on_failure, plan) in
+        [(FailurePolicy::Stop, "a; b"), (FailurePolicy::Stop, "a -> b"), (FailurePolicy::Continue, "a -> b")]
+    {
+        let rti = Rti::start(Settings { on_failure, ..settings(plan, None) }).unwrap();
+        let [a, mut b] = join(&rti, ["a", "b"]);
+        if b.inputs().is_empty() {
+            b.every(TICK, "tick").unwrap();
+        }
+        assert_eq!(b.loss(), None);
+        a.fail("no fuel").unwrap();
+        while next(&mut b).unwrap() != Some(Event::Shutdown) {}
+        let loss = b.loss().map(String::from);
+        b.resign().unwrap();
+        assert_eq!(loss, rti.wait().failure.map(|failure| failure.to_string()));
+        assert!(loss.is_some_and(|loss| loss.contains("(a)") && loss.contains("no fuel")));
+    }
+}
+
+#[test]
 fn resigning_at_the_shutdown_delivers_the_last_words() {
     let rti = start("a -> c; b -> c", Some(0));
     let b = options(rti.address(), "b");

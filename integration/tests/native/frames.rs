@@ -88,6 +88,7 @@ fn the_rtis_frames_have_the_documented_bytes() {
         ToClient::Lease { tag: TAG, since: TAG, round_trip: Delay::MICROSTEP } =>
             b"\x81\xa5lease\x83\xa3tag@\xa5since@\xaaround_trip\x92\x00\x01",
         ToClient::Dnet(TAG) => b"\x81\xa4dnet@",
+        ToClient::Loss("a") => b"\x81\xa4loss\xa1a",
         ToClient::Ndt(Tag::NEVER) => b"\x81\xa3ndt\x92\xd3\x80\x00\x00\x00\x00\x00\x00\x00\x00",
         ToClient::StopRequest(TAG) => b"\x81\xacstop_request@",
         ToClient::StopGranted(TAG) => b"\x81\xacstop_granted@",

@@ -52,6 +52,8 @@ pub enum ToClient<'a> {
     Ndt(Tag),
     StopRequest(Tag),
     StopGranted(Tag),
+    /// Who is lost, and why. Only for the run's first loss, and only if [`Extras::wants_loss`].
+    Loss(&'a str),
     Hla(hla::Callback),
     /// The RTI's last frame on this connection.
     Error(&'a str),
@@ -77,6 +79,8 @@ pub struct Extras {
     pub iterates: bool,
     /// It checks the names of its ports itself, and may name ports that have no connection.
     pub declares_ports: bool,
+    /// It understands [`ToClient::Loss`].
+    pub wants_loss: bool,
 }
 
 impl Extras {

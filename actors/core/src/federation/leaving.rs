@@ -13,7 +13,7 @@ use super::exit::{self, Exit};
 use super::rebuilds::BlockedPeer;
 use super::{Federation, peers};
 use crate::lifecycle::RunState;
-use crate::messages::{CloseReason, DepartureReport, Ending, Failure, Mail, TagInput, ToClock};
+use crate::messages::{CloseReason, Departure, DepartureReport, Ending, Failure, Mail, TagInput, ToClock, ToSession};
 use crate::topology::Topology;
 use crate::{Effects, SessionId};
 
@@ -61,7 +61,12 @@ impl Federation {
 
     pub(super) fn begin_leaving(&mut self, federate: FederateId, exit: Exit, effects: &mut impl Effects) {
         let asked_to_leave = self.slots[federate].successor.is_some();
-        effects.send(Mail::TagScheduler(TagInput::Leave(federate, exit.departure(asked_to_leave))));
+        let departure = exit.departure(asked_to_leave);
+        // The scheduler may now grant its receivers FOREVER, and they end at once. A transient's are held back.
+        if departure == Departure::Lost && !self.slots[federate].is_transient() {
+            self.tell_loss(federate, exit.ending.reason(), effects);
+        }
+        effects.send(Mail::TagScheduler(TagInput::Leave(federate, departure)));
         effects.send(Mail::Clock(ToClock::Forget(federate)));
         self.slots.begin_leaving(federate, exit);
         self.vote.stop_waiting_for(federate, effects);
@@ -164,12 +169,27 @@ impl Federation {
         }
     }
 
+    /// Tells the other native federates of the run's first loss, so that they can tell its end from an orderly one.
+    fn tell_loss(&mut self, federate: FederateId, reason: &str, effects: &mut impl Effects) {
+        if self.has_told_loss || !self.is_running() {
+            return;
+        }
+        self.has_told_loss = true;
+        let loss = Failure::FederateLost { federate, name: self.name(federate), reason: reason.into() };
+        let text = Arc::<str>::from(loss.to_string());
+        let others = self.slots.iter().filter(|&(id, _)| id != federate).filter_map(|(_, slot)| slot.running());
+        for instance in others.filter(|instance| instance.native().is_some()) {
+            effects.send(Mail::Session(instance.session_id, ToSession::Loss(text.clone())));
+        }
+    }
+
     /// Fails the run for a federate's loss, and applies the failure policy.
     pub(super) fn lose(&mut self, federate: FederateId, reason: String, effects: &mut impl Effects) {
         let name = self.name(federate);
         if self.lifecycle.state() == RunState::Gathering {
             return self.abort(Failure::FederateLost { federate, name, reason }, effects);
         }
+        self.tell_loss(federate, &reason, effects);
         let is_news = self.lifecycle.lose(federate, name, reason);
         if is_news && self.is_running() && self.settings.on_failure == FailurePolicy::Stop {
             // Each federate answers with its own next microstep, so the vote finds the earliest stop.

@@ -52,6 +52,8 @@ pub struct Federation {
     is_lf09: bool,
     /// Whether any federate iterates within instants.
     iterates: bool,
+    /// Whether the native federates have been told of a loss.
+    has_told_loss: bool,
 }
 
 impl Federation {
@@ -67,6 +69,7 @@ impl Federation {
             rebuilds: Rebuilds::new(settings.federates),
             vote: StopVote::default(),
             iterates: false,
+            has_told_loss: false,
             is_lf09: settings.lf_version == Some(LfVersion::V0_9),
             settings,
         }

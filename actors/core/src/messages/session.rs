@@ -29,8 +29,12 @@ pub enum ToSession {
     Ieee(super::ToIeee),
     /// Anything else that a tag federate is told.
     Control(Control),
+    /// Tells a native tag federate of the run's first loss: who is lost, and why.
+    Loss(Arc<str>),
     /// Leave the input unread, or read it again.
     Pause(bool),
+    /// The federate's process has failed. End the session if no input has waited unread since the last such mail.
+    EndIfCaughtUp,
     /// Tell the federate why it is dismissed, as far as its protocol can. Then ignore all input, and half-close.
     CloseWith(CloseReason, String),
     /// Drop the transport now.

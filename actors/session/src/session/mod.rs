@@ -15,6 +15,7 @@ use tagline_core::{Effects, Machine, SessionId};
 use tagline_protocol::native::auth::Nonce;
 
 use crate::codec::{Codec, Context, Progress};
+use crate::last_read::LastRead;
 use crate::output::Output;
 
 /// The most to read from one transport in one turn.
@@ -60,6 +61,8 @@ struct Input {
     lagging: bool,
     /// Why the stream has ended.
     end: Option<ErrorKind>,
+    /// Once the federate's process has failed.
+    last_read: Option<LastRead>,
 }
 
 impl Session {
@@ -105,6 +108,9 @@ impl Session {
     /// Takes one turn's input, which may be empty. `more_waiting` says that the transport may hold more.
     pub fn receive(&mut self, mut bytes: &[u8], more_waiting: bool, effects: &mut impl Effects) {
         self.input.lagging = more_waiting;
+        if let Some(last_read) = &mut self.input.last_read {
+            last_read.note_read(bytes.len(), more_waiting);
+        }
         if bytes.is_empty() || self.state != SessionState::Open {
             return;
         }
@@ -261,6 +267,12 @@ impl Machine for Session {
             ToSession::Close => self.state = SessionState::Closed,
             _ if self.state != SessionState::Open => {}
             ToSession::Pause(paused) => self.input.paused = paused,
+            ToSession::EndIfCaughtUp => {
+                let is_behind = self.input.paused || self.input.lagging;
+                if self.input.last_read.get_or_insert_default().check(is_behind) {
+                    self.end(Ending::Disconnected, effects);
+                }
+            }
             ToSession::CloseWith(cause, reason) => {
                 self.codec.dismiss(cause, &reason, &mut self.context);
                 self.drain();

@@ -269,6 +269,36 @@ fn a_stranger_is_refused_at_the_start_of_a_long_frame() {
     }
 }
 
+/// Asks a session to end, as the membership does each second after a process has failed. Returns whether it did.
+fn ends_when_asked(peer: &mut Peer) -> bool {
+    peer.posted.0.clear();
+    peer.handle(ToSession::EndIfCaughtUp);
+    let is_end = |mail: &Mail| matches!(mail, Mail::Federation(ToFederation::Session(_, SessionEvent::Ended { .. })));
+    peer.posted.0.iter().any(is_end)
+}
+
+#[test]
+fn a_failed_process_is_read_to_its_end_however_long_it_is_paused() {
+    let mut peer = Peer::stock();
+    peer.handle(ToSession::Pause(true));
+    assert!((0..10).all(|_| !ends_when_asked(&mut peer)));
+    peer.handle(ToSession::Pause(false));
+    assert!(!ends_when_asked(&mut peer));
+    peer.read(&lf_message(MIB));
+    assert!(!ends_when_asked(&mut peer));
+    assert!(ends_when_asked(&mut peer));
+}
+
+#[test]
+fn a_child_that_writes_on_does_not_keep_a_failed_process_in_the_run() {
+    let mut peer = Peer::stock();
+    let mebibytes_read = (1..100).find(|_| {
+        peer.read_lagging(&lf_message(MIB));
+        ends_when_asked(&mut peer)
+    });
+    assert_eq!(mebibytes_read, Some(65));
+}
+
 #[test]
 fn a_stop_request_waits_until_a_stock_federates_input_is_read() {
     let mut peer = Peer::stock();

@@ -121,6 +121,14 @@ impl Federate {
         self.session.call(|client| Ok(client.is_stop_tag()))
     }
 
+    /// The first federate that the run has lost and why, as far as this one has heard. The run then fails.
+    ///
+    /// Under `on_failure = "stop"` this is why the run stops. Ask at `Shutdown`, before trusting a result.
+    #[getter]
+    fn loss(&self) -> PyResult<Option<String>> {
+        self.session.call(|client| Ok(client.loss().map(String::from)))
+    }
+
     /// Its declared inputs, or else its connected ones.
     #[getter]
     fn inputs(&self) -> PyResult<Vec<String>> {

@@ -61,6 +61,8 @@ pub struct Core {
     /// Whether writes to outputs with no connection go to the RTI.
     sends_results: bool,
     stop: Option<Tag>,
+    /// The RTI's words on the first federate that the run has lost.
+    loss: Option<String>,
     voted: bool,
     /// Its vote, which it may not reach until the stop tag is agreed.
     barrier: Option<Tag>,
@@ -88,6 +90,7 @@ impl Core {
             settles_at: None,
             sends_results,
             stop: start.stop,
+            loss: None,
             voted: false,
             barrier: None,
             output: Vec::new(),
@@ -142,6 +145,7 @@ impl Core {
                 self.stop = Some(self.stop.map_or(tag, |own| own.min(tag)));
                 self.barrier = None;
             }
+            ToClient::Loss(text) => self.loss = Some(text.into()),
             _ => return Err(Error::Protocol("it sent a frame out of turn".into())),
         }
         Ok(())

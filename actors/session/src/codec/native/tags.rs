@@ -26,6 +26,7 @@ pub struct TagCodec {
     ports: Arc<Ports>,
     outputs: OutputPorts,
     observations: Observations,
+    wants_loss: bool,
     has_started: bool,
     start_ns: i64,
     /// Nobody runs a tag beyond this, and a stock receiver would die of a message for one.
@@ -50,6 +51,7 @@ impl TagCodec {
             outputs: OutputPorts::new(&ports, extras.declares_ports),
             ports,
             observations,
+            wants_loss: extras.wants_loss,
             has_started: false,
             start_ns: 0,
             stop: Tag::FOREVER,
@@ -112,6 +114,7 @@ impl TagCodec {
         match mail {
             ToSession::Deliver(delivery) => self.deliver(&delivery, context)?,
             ToSession::Control(control) => self.control(control, context),
+            ToSession::Loss(text) if self.wants_loss => write(&ToClient::Loss(&text), context),
             ToSession::Start(start) => self.start(*start, context, effects),
             // The rest is the session's own, or is for HLA federates.
             _ => {}

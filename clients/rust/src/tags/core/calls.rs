@@ -25,6 +25,13 @@ impl Core {
         self.stop.is_some_and(|stop| stop <= self.current)
     }
 
+    /// The first federate that the run has lost and why, as far as this one has heard. The run then fails.
+    ///
+    /// Under `on_failure = "stop"` this is why the run stops. Ask at the shutdown, before trusting a result.
+    pub fn loss(&self) -> Option<&str> {
+        self.loss.as_deref()
+    }
+
     /// Its declared inputs, or else its connected ones.
     pub fn inputs(&self) -> Vec<&str> {
         self.ports.input_names()
