@@ -79,8 +79,13 @@ impl Acceptor {
         getrandom::fill(&mut nonce).map_err(io::Error::other)?;
         let mut effects = self.addresses();
         let session_id = effects.new_session_id();
-        effects.send(Mail::Federation(ToFederation::Opened { session_id, peer: socket.peer(), local: socket.local() }));
+        effects.send(Mail::Federation(ToFederation::Opened {
+            session_id,
+            peer: socket.peer(),
+            local: socket.local().ip(),
+        }));
         let mut session = Session::new(self.settings.clone(), session_id, nonce);
+        session.set_route(socket.route());
         session.receive(greeting, true, &mut effects);
         let connection = Connection::new(session, socket, effects).start();
         self.effects.add_session(session_id, connection.recipient());

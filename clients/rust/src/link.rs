@@ -11,7 +11,7 @@ use std::time::Duration;
 use subtle::ConstantTimeEq;
 use tagline_dead_peer::DeadPeerTimer;
 use tagline_protocol::Tag;
-use tagline_protocol::native::{self, Extras, FromClient, Join, Role, ToClient, Welcome, auth};
+use tagline_protocol::native::{self, Extras, FromClient, Join, Role, Route, ToClient, Welcome, auth};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::runtime::{self, Runtime};
@@ -98,6 +98,7 @@ impl Link {
     }
 
     async fn greet(tcp: TcpStream, options: &Options, role: Role) -> Result<(Self, Welcome)> {
+        let route = Some(Route::new(tcp.local_addr()?, tcp.peer_addr()?));
         let mut link = Self::new(match &options.ca {
             Some(ca) => Box::new(SharedTls::new(tls::secure(tcp, &options.address, ca).await?)),
             None => Box::new(tcp),
@@ -118,7 +119,8 @@ impl Link {
         let mut nonce = auth::Nonce::default();
         getrandom::fill(&mut nonce).map_err(|error| Error::System(io::Error::other(error)))?;
         let proof = auth::client_proof(secret, theirs, nonce, &name);
-        let extras = Extras { iterates: options.iterates, declares_ports: options.ports.is_any(), wants_loss: true };
+        let extras =
+            Extras { iterates: options.iterates, declares_ports: options.ports.is_any(), wants_loss: true, route };
         native::encode(&FromClient::Join(Box::new(Join { name, nonce, proof, role, extras })), &mut out);
         let as_welcome =
             |frame: ToClient<'_>| if let ToClient::Welcome(welcome) = frame { Some(*welcome) } else { None };

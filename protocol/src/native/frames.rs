@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use super::Route;
 use super::auth::Nonce;
 use crate::hla;
 use crate::lf::auth::Mac;
@@ -71,7 +72,7 @@ pub struct Join {
     pub extras: Extras,
 }
 
-/// What a tag federate may say of itself when it joins.
+/// What a federate may say of itself when it joins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Extras {
@@ -81,6 +82,9 @@ pub struct Extras {
     pub declares_ports: bool,
     /// It understands [`ToClient::Loss`].
     pub wants_loss: bool,
+    /// How it sees this connection.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub route: Option<Route>,
 }
 
 impl Extras {

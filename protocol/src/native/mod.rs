@@ -6,12 +6,14 @@ pub mod auth;
 mod complex;
 mod frames;
 mod large;
+mod route;
 
 pub use crate::{DEFAULT_FEDERATION_NAME, Dependencies, ORDERING_PORT, environment, quotable};
 pub use complex::Complex;
 pub use frames::{Extras, FromClient, Input, Join, Outgoing, Role, Start, ToClient, Welcome};
 pub use large::{frame_size, peek_port, take_hla_send};
 use rmp_serde::decode::{Error, ReadSlice};
+pub use route::Route;
 use serde::{Deserialize, Serialize};
 
 /// A client's first byte. No LF frame, TLS record or MessagePack value begins with it.

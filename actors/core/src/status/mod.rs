@@ -253,7 +253,7 @@ impl FederateStatus {
 
     /// The bytes that wait for it in the RTI.
     pub fn backlog_bytes(&self) -> usize {
-        self.held_bytes + self.session.unwritten_bytes
+        self.held_bytes + self.session.unwritten_bytes + self.session.kept_bytes
     }
 }
 

@@ -41,6 +41,8 @@ pub struct SessionStatus {
     pub enabled: Duration,
     /// Bytes that its socket would not take.
     pub unwritten_bytes: usize,
+    /// Bytes that are written, and kept for a resume until the federate acknowledges them.
+    pub kept_bytes: usize,
     /// Whether it has lost its transport, and may yet resume on another.
     pub is_reconnecting: bool,
 }

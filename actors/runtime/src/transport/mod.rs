@@ -6,7 +6,7 @@ mod tls;
 mod tls_limit;
 
 use std::io::{self, IoSlice};
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ pub trait Transport: Send {
     fn peer(&self) -> SocketAddr;
 
     /// The address at which the peer reached us.
-    fn local(&self) -> IpAddr;
+    fn local(&self) -> SocketAddr;
 
     /// Ready when a read may bring something. It takes no bytes.
     fn poll_readable(&mut self, task: &mut Context<'_>) -> Poll<()>;

@@ -4,10 +4,11 @@ use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io::{self, ErrorKind, IoSlice};
 use std::iter;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use tagline_protocol::native::Route;
 use tagline_session::MAX_READ;
 use tokio::io::ReadBuf;
 use tokio::net::TcpStream;
@@ -52,8 +53,13 @@ impl Socket {
     }
 
     /// The address at which the peer reached us.
-    pub fn local(&self) -> IpAddr {
+    pub fn local(&self) -> SocketAddr {
         self.transport.local()
+    }
+
+    /// Both ends.
+    pub fn route(&self) -> Route {
+        Route::new(self.peer(), self.local())
     }
 
     /// Moves to the calling thread's runtime.

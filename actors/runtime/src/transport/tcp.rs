@@ -1,7 +1,7 @@
 //! Plain TCP.
 
 use std::io::{self, IoSlice};
-use std::net::{IpAddr, Shutdown, SocketAddr};
+use std::net::{Shutdown, SocketAddr};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -17,7 +17,7 @@ use super::Transport;
 pub struct Tcp {
     stream: TcpStream,
     peer: SocketAddr,
-    local: IpAddr,
+    local: SocketAddr,
     /// `None` for a peer on this host.
     timer: Option<DeadPeerTimer>,
 }
@@ -26,7 +26,7 @@ impl Tcp {
     /// Takes an accepted connection.
     pub fn new(stream: TcpStream) -> io::Result<Self> {
         stream.set_nodelay(true)?;
-        Ok(Self { peer: stream.peer_addr()?, local: stream.local_addr()?.ip(), stream, timer: None })
+        Ok(Self { peer: stream.peer_addr()?, local: stream.local_addr()?, stream, timer: None })
     }
 
     fn note_write(&mut self) {
@@ -41,7 +41,7 @@ impl Transport for Tcp {
         self.peer
     }
 
-    fn local(&self) -> IpAddr {
+    fn local(&self) -> SocketAddr {
         self.local
     }
 

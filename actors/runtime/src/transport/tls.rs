@@ -1,7 +1,7 @@
 //! TLS over TCP.
 
 use std::io::{self, ErrorKind, IoSlice};
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -21,7 +21,7 @@ pub struct HandshakeFailed(io::Error);
 pub struct Tls {
     state: TlsState,
     peer: SocketAddr,
-    local: IpAddr,
+    local: SocketAddr,
 }
 
 enum TlsState {
@@ -59,7 +59,7 @@ impl Transport for Tls {
         self.peer
     }
 
-    fn local(&self) -> IpAddr {
+    fn local(&self) -> SocketAddr {
         self.local
     }
 

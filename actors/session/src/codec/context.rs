@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tagline_config::{SchedulerKind, Settings};
 use tagline_core::messages::{Batch, Mail, Report, SessionEvent, TagInput, ToFederation};
 use tagline_core::{Effects, SessionId};
+use tagline_protocol::native::Route;
 use tagline_protocol::native::auth::Nonce;
 use tagline_protocol::{Absent, FederateId, Kind, MessageHeader, Record, Tag};
 
@@ -20,6 +21,8 @@ pub struct Context {
     pub federate: Option<FederateId>,
     /// The challenge for its proof of the secret.
     pub nonce: Nonce,
+    /// How the RTI sees its first connection.
+    pub route: Option<Box<Route>>,
     pub output: Output,
     pub traffic: TrafficLog,
 }
@@ -27,7 +30,17 @@ pub struct Context {
 impl Context {
     pub fn new(settings: Arc<Settings>, session_id: SessionId, nonce: Nonce) -> Self {
         let traffic = TrafficLog::new(settings.trace.is_some() || settings.record.is_some());
-        Self { settings, session_id, federate: None, nonce, output: Output::default(), traffic }
+        Self { settings, session_id, federate: None, nonce, route: None, output: Output::default(), traffic }
+    }
+
+    /// Whether a client that sees its connection as `claimed` has no proxy before it.
+    pub fn is_direct(&self, claimed: Option<Route>) -> bool {
+        claimed.is_some() && claimed.as_ref() == self.route.as_deref()
+    }
+
+    /// Whether it is also on this host. Its connection then ends only with its process.
+    pub fn is_local(&self, claimed: Option<Route>) -> bool {
+        self.is_direct(claimed) && claimed.is_some_and(|route| route.is_on_one_host())
     }
 
     /// Tells the Federation.

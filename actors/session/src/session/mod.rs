@@ -12,6 +12,7 @@ use tagline_config::{SchedulerKind, Settings};
 use tagline_core::messages::{Ending, HlaInput, Mail, SessionEvent, TagInput, ToSession};
 use tagline_core::status::SessionStatus;
 use tagline_core::{Effects, Machine, SessionId};
+use tagline_protocol::native::Route;
 use tagline_protocol::native::auth::Nonce;
 
 use crate::codec::{Codec, Context, Progress};
@@ -75,6 +76,11 @@ impl Session {
             input: Input::default(),
             write_error: None,
         }
+    }
+
+    /// Says which connection it has, before any input. Without this, a proxy is assumed.
+    pub fn set_route(&mut self, route: Route) {
+        self.context.route = Some(Box::new(route));
     }
 
     /// The address of its mail.
