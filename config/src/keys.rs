@@ -66,6 +66,7 @@ pub const KEYS: &[Key] = keys! { s, entry;
     "hla.fom_dir": s.hla.fom_dir = Some(entry.path()?),
     "hla.tls_port": s.hla.tls_port = entry.integer(0..=u16::MAX)?,
     "hla.remote_plain": s.hla.remote_plain = entry.switch()?,
+    "hla.retraction_handles": s.hla.retraction_handles = entry.switch()?,
     "hla.modules": s.hla.modules = entry.paths()?,
     "hla.time": s.hla.time = entry.choice(TIMES)?,
 };

@@ -238,6 +238,8 @@ pub struct HlaSettings {
     pub tls_port: u16,
     /// Whether the plain port listens beyond loopback although there is TLS.
     pub remote_plain: bool,
+    /// Whether an HLA Evolved federate is given the retraction handle of a message in timestamp order.
+    pub retraction_handles: bool,
     /// With any, an `lbts` run is an execution of these FOM modules, which IEEE 1516 federates can join.
     pub modules: Vec<PathBuf>,
     /// The time of that execution.
@@ -246,7 +248,14 @@ pub struct HlaSettings {
 
 impl Default for HlaSettings {
     fn default() -> Self {
-        Self { fom_dir: None, tls_port: HLA_TLS_PORT, remote_plain: false, modules: Vec::new(), time: TimeType::Float }
+        Self {
+            fom_dir: None,
+            tls_port: HLA_TLS_PORT,
+            remote_plain: false,
+            retraction_handles: true,
+            modules: Vec::new(),
+            time: TimeType::Float,
+        }
     }
 }
 

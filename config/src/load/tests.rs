@@ -93,6 +93,7 @@ fn every_field_can_be_set_from_a_file() {
             fom_dir: Some("/plant/foms".into()),
             tls_port: 15101,
             remote_plain: true,
+            retraction_handles: false,
             modules: vec!["/plant/foms/plant.xml".into()],
             time: TimeType::Integer,
         },

@@ -23,7 +23,7 @@ fn messages_come_in_timestamp_order_and_before_their_grant() {
     b.done(ADVANCE, (time(10),));
     a.send(&large, Some(7));
     a.send(b"first", Some(3));
-    a.refused(ADVANCE, (((-1_i64).to_be_bytes(),),), "InvalidLogicalTime");
+    a.refused(ADVANCE, (((-1_i64).to_be_bytes(),),), "LogicalTimeAlreadyPassed");
     a.done(ADVANCE, (time(10),));
     assert_eq!(b.expect_note(RECEIVE_AT), "first");
     assert!(b.expect_note(RECEIVE_AT) == large);
@@ -40,6 +40,8 @@ fn float_time_is_the_default_and_the_join_says_so() {
     a.done(6, ("x", file("test.xml", FOM)));
     let (_, time_type): (FederateHandle, String) = a.get(15, ("test", "x"));
     assert_eq!(time_type, "HLAfloat64Time");
+    a.refused(ADVANCE, (((-1.0_f64).to_be_bytes(),),), "LogicalTimeAlreadyPassed");
+    a.refused(ADVANCE, (((-f64::NAN).to_be_bytes(),),), "InvalidLogicalTime");
     a.done(ADVANCE, ((2.5_f64.to_be_bytes(),),));
     assert_eq!(a.expect::<(EncodedTime,)>(GRANT).0.get(TimeType::Float), Some(2.5_f64.to_bits()));
 }
@@ -55,6 +57,35 @@ fn a_message_is_retracted_by_the_handle_that_its_send_gave() {
     assert_eq!(b.expect_note(RECEIVE_AT), "early");
     a.done(105, (&handle,));
     assert_eq!(b.expect::<(Handle,)>(62), (handle,));
+}
+
+#[test]
+fn retraction_handles_can_be_kept_from_evolved_federates() {
+    type Skipped = Option<Bytes>;
+    type Received = (Skipped, Skipped, Skipped, Skipped, Skipped, Skipped, EncodedTime, u32, u32, Option<Handle>);
+    for (flags, evolved_gets_handle) in [("", true), ("--set hla.retraction_handles=false", false)] {
+        let server = Server::start(flags);
+        let [mut sender, mut hla4] = server.execution("x", ["sender", "hla4"]);
+        let mut evolved = Federate::open(server.address);
+        evolved.done(CONNECT_WITH_CONFIGURATION, (("", "", EVOLVED),));
+        let mut evolved = evolved.joined("x", "evolved");
+        sender.keep_time();
+        sender.send(b"", Some(5));
+        assert!(hla4.expect::<Received>(RECEIVE_AT).9.is_some());
+        let (.., at, _, _, handle): Received = evolved.expect(RECEIVE_AT);
+        assert_eq!((at, handle.is_some()), (time(5), evolved_gets_handle));
+    }
+}
+
+#[test]
+fn an_object_with_an_empty_name_is_named_by_the_rti() {
+    let server = Server::start("");
+    let [mut a] = server.execution("x", ["a"]);
+    let tank: ObjectClassHandle = a.get(126, ("Tank",));
+    let level: AttributeHandle = a.get(131, (tank, "Level"));
+    a.done(35, (tank, (vec![level],)));
+    let object: ObjectHandle = a.get(61, (tank, ""));
+    assert!(a.get::<String>(130, (object,)).starts_with("HLA"));
 }
 
 #[test]

@@ -6,7 +6,7 @@
 use super::protobuf::Encode;
 use super::{Api, EncodedTime};
 use crate::hla::ieee::{Callback, Envelope, Owner, Stamp, SynchronizationFailure};
-use crate::hla::{AttributeHandle, FederateHandle, ObjectHandle, TimeType};
+use crate::hla::{AttributeHandle, FederateHandle, ObjectHandle, RetractionHandle, TimeType};
 
 /// Takes a member's number and the member.
 type Emit<'a> = &'a mut dyn FnMut(u32, &dyn Encode);
@@ -23,12 +23,19 @@ pub struct CallbackStyle {
     pub time_type: TimeType,
     /// The object model's `conveyProducingFederate` switch.
     pub convey_producer: bool,
+    /// Whether an Evolved federate is given a message's retraction handle.
+    pub convey_retraction: bool,
 }
 
 impl CallbackStyle {
     /// Naming the producer makes the Evolved Java client call another overload, which few federates implement.
     fn producer(self, producer: FederateHandle) -> FederateHandle {
         if self.api.is_evolved() && !self.convey_producer { FederateHandle(0) } else { producer }
+    }
+
+    /// The handle too selects another overload, which federates that were written for Portico lack.
+    fn retraction(self, handle: Option<RetractionHandle>) -> Option<RetractionHandle> {
+        handle.filter(|_| !self.api.is_evolved() || self.convey_retraction)
     }
 }
 
@@ -101,7 +108,7 @@ pub fn encode_callback(callback: &Callback, style: CallbackStyle, emit: Emit<'_>
             match stamp {
                 None => emit(37, &(object, tag, producer)),
                 Some(Stamp { time: at, sent, received, retraction }) => {
-                    emit(38, &(object, tag, producer, time(at), sent, received, retraction));
+                    emit(38, &(object, tag, producer, time(at), sent, received, style.retraction(*retraction)));
                 }
             }
         }
@@ -156,6 +163,7 @@ fn encode_values(
         None => emit(member, &(subject, (values,), tag, transport, producer)),
         Some(Stamp { time, sent, received, retraction }) => {
             let time = EncodedTime::new(*time, style.time_type);
+            let retraction = style.retraction(*retraction);
             let fields = (subject, (values,), tag, transport, producer, NO_REGIONS, time, sent, received, retraction);
             emit(member + 1, &fields);
         }

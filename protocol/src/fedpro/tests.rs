@@ -84,7 +84,7 @@ fn every_service_is_read_or_refused_by_name() {
 fn a_bad_argument_gets_the_exception_for_its_kind() {
     let kind = |call: RawCall| call.call(TimeType::Float).map_err(|Exception { kind, .. }| kind);
     let negative = ((-1.0_f64).to_be_bytes(),);
-    assert_eq!(kind(call(93, (negative,))), Err(ExceptionKind::InvalidLogicalTime));
+    assert_eq!(kind(call(93, (negative,))), Err(ExceptionKind::LogicalTimeAlreadyPassed));
     assert_eq!(kind(call(89, (negative,))), Err(ExceptionKind::InvalidLookahead));
     assert_eq!(kind(call(63, (ObjectHandle(1),))), Err(ExceptionKind::InvalidLogicalTime));
     assert_eq!(kind(call(19, (6_u32,))), Err(ExceptionKind::InvalidResignAction));

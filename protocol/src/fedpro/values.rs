@@ -79,6 +79,14 @@ impl EncodedTime {
     pub fn get(self, time_type: TimeType) -> Option<Time> {
         time_type.decode(&self.0?)
     }
+
+    /// Whether it is a number below 0.
+    pub(super) fn is_negative(self, time_type: TimeType) -> bool {
+        self.0.is_some_and(|bytes| match time_type {
+            TimeType::Integer => i64::from_be_bytes(bytes) < 0,
+            TimeType::Float => f64::from_be_bytes(bytes) < 0.0,
+        })
+    }
 }
 
 encode_as!(EncodedTime, |time: EncodedTime| (time.0,));

@@ -113,6 +113,9 @@ impl Endpoint {
             let written = ready!(socket.poll_write(task, self.session.unwritten()))?;
             self.session.wrote(written);
         }
+        if self.session.take_unanswered_input() {
+            socket.acknowledge();
+        }
         socket.poll_finish(task, self.session.wants_half_close())
     }
 

@@ -35,6 +35,9 @@ pub trait Transport: Send {
     /// Sends on all that it has taken.
     fn poll_flush(&mut self, task: &mut Context<'_>) -> Poll<io::Result<()>>;
 
+    /// Tells the peer's host at once that what was read has arrived, if the transport would otherwise put that off.
+    fn acknowledge(&mut self) {}
+
     /// Ends the output. The input stays open.
     fn poll_close(&mut self, task: &mut Context<'_>) -> Poll<io::Result<()>>;
 

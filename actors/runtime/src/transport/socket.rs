@@ -146,6 +146,11 @@ impl Socket {
         self.transport.poll_write(task, &first[..count])
     }
 
+    /// Tells the peer's host at once that what was read has arrived.
+    pub fn acknowledge(&mut self) {
+        self.transport.acknowledge();
+    }
+
     /// Sends on all that was written, and then ends the output if `half_close` is set.
     pub fn poll_finish(&mut self, task: &mut Context<'_>, half_close: bool) -> Poll<io::Result<()>> {
         if self.half_closed {

@@ -67,6 +67,13 @@ impl Transport for Tcp {
         Poll::Ready(Ok(()))
     }
 
+    /// The option is not a lasting one: setting it sends the acknowledgement that is due.
+    #[cfg(target_os = "linux")]
+    fn acknowledge(&mut self) {
+        // A connection that has ended shows at the next read.
+        _ = SockRef::from(&self.stream).set_tcp_quickack(true);
+    }
+
     fn poll_close(&mut self, task: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_shutdown(task)
     }

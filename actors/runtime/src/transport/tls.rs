@@ -92,6 +92,12 @@ impl Transport for Tls {
         ready!(self.poll_open())?.poll_flush(task)
     }
 
+    fn acknowledge(&mut self) {
+        if let Ok(tcp) = self.tcp() {
+            tcp.acknowledge();
+        }
+    }
+
     fn poll_close(&mut self, task: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_open())?.poll_shutdown(task)
     }

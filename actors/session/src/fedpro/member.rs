@@ -88,6 +88,7 @@ impl Session {
                     api: self.api,
                     time_type: joined.time_type,
                     convey_producer: joined.convey_producer,
+                    convey_retraction: self.settings.hla.retraction_handles,
                 };
                 self.respond_to_awaited(&Response::Joined(joined.handle, joined.time_type));
                 if !self.is_attached() {

@@ -77,6 +77,8 @@ pub struct Session {
     /// The call that all later ones wait for, since it can change what they mean.
     awaited: Option<OpenCall>,
     request: Option<DirectoryRequest>,
+    /// Whether bytes have come since the last write.
+    has_unanswered_input: bool,
     member: Option<Member>,
     /// Mail for the execution that it is in, or has just left.
     outbox: Vec<Mail>,
@@ -100,6 +102,7 @@ impl Session {
             held_bytes: 0,
             awaited: None,
             request: None,
+            has_unanswered_input: false,
             member: None,
             outbox: Vec::new(),
         }
@@ -143,6 +146,7 @@ impl Session {
 
     /// Takes bytes from the connection.
     pub fn receive(&mut self, mut bytes: &[u8]) {
+        self.has_unanswered_input |= !bytes.is_empty();
         while self.state == ConnectionState::Attached {
             match self.link.next(&mut bytes, self.frame_limit()) {
                 Ok(None) => return,
@@ -179,7 +183,16 @@ impl Session {
 
     /// The connection has taken this many of them.
     pub fn wrote(&mut self, count: usize) {
+        self.has_unanswered_input = false;
         self.link.output.wrote(count);
+    }
+
+    /// Whether bytes have come that no write will soon follow. The caller then has TCP acknowledge them at once.
+    ///
+    /// FedProClient's C++ client leaves Nagle's algorithm on. Its next call would wait behind a callback's response
+    /// until a delayed acknowledgement came, which takes 40 ms on Linux.
+    pub fn take_unanswered_input(&mut self) -> bool {
+        self.member.as_ref().is_none_or(Member::is_idle) && std::mem::take(&mut self.has_unanswered_input)
     }
 
     /// The connection is gone. The federate has `limits.resume_window` to come back.

@@ -105,6 +105,16 @@ fn a_heartbeat_is_answered_while_calls_wait() {
 }
 
 #[test]
+fn input_that_gets_no_answer_is_acknowledged_once() {
+    let mut session = connected();
+    exchange(&mut session, &[call(2)]);
+    assert!(!session.take_unanswered_input());
+    session.receive(&frame(3, FrameType::CallbackResponse, &[0, 0, 0, 1]));
+    assert!(session.take_unanswered_input());
+    assert!(!session.take_unanswered_input());
+}
+
+#[test]
 fn an_evicted_federate_is_called_back_and_cannot_resume() {
     let mut session = connected();
     session.evict("why");

@@ -92,8 +92,9 @@ impl RawCall {
             59 => Call::ReleaseNames(self.argument()?),
             60 => Call::Register { class: self.argument()?, name: None },
             61 => {
-                let (class, name) = self.arguments()?;
-                Call::Register { class, name: Some(name) }
+                // The Java client sends a null name as an empty one.
+                let (class, name): (_, Option<String>) = self.arguments()?;
+                Call::Register { class, name: name.filter(|name| !name.is_empty()) }
             }
             62 | 63 => {
                 let (object, (values,), tag, time): (_, ValuesField<_>, _, _) = self.arguments()?;
@@ -190,7 +191,13 @@ impl RawCall {
         use TimeCall as Call;
         let lookahead = || checked(self.argument()?, time_type, ExceptionKind::InvalidLookahead);
         let advance = |kind| -> Result<_, Exception> {
-            Ok(Call::Advance { kind, time: checked(self.argument()?, time_type, ExceptionKind::InvalidLogicalTime)? })
+            let time: EncodedTime = self.argument()?;
+            if time.is_negative(time_type) {
+                return Err(
+                    ExceptionKind::LogicalTimeAlreadyPassed.because("the time is negative, and time starts at 0")
+                );
+            }
+            Ok(Call::Advance { kind, time: checked(time, time_type, ExceptionKind::InvalidLogicalTime)? })
         };
         Ok(match self.service {
             89 => Call::EnableRegulation(lookahead()?),
