@@ -111,15 +111,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     fs::write(&tls.key, credentials.signing_key.serialize_pem())?;
     let ways: [(Interface, _); _] = [
         (on_threads, Settings::default()),
+        (on_threads, Settings { shared_memory: false, ..Settings::default() }),
         (as_tasks, Settings::default()),
+        (as_tasks, Settings { shared_memory: false, ..Settings::default() }),
         (as_tasks, Settings { tls: Some(tls), ..Settings::default() }),
         (as_tasks, Settings { suppression: Suppression::Ndt, ..Settings::default() }),
         (as_tasks, Settings { suppression: Suppression::None, ..Settings::default() }),
     ];
     println!(
-        "| Workload | Events/s, blocking, a thread each | Async, one thread | With TLS | With NDT | No suppression |"
+        "| Workload | Events/s, blocking, a thread each | Over TCP | Async, one thread | Over TCP | With TLS | With NDT | No suppression |"
     );
-    println!("|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|");
     for workload in workloads {
         let cells = ways.iter().map(|way| Ok(format!("{:.0}", events_per_second(arguments, workload, way)?)));
         println!("| {workload} | {} |", cells.collect::<Result<Vec<_>>>()?.join(" | "));

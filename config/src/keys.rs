@@ -34,6 +34,7 @@ pub const KEYS: &[Key] = keys! { s, entry;
     "port": s.port = entry.integer(0..=u16::MAX)?,
     "scheduler": s.scheduler = entry.choice(SCHEDULERS)?,
     "suppression": s.suppression = entry.choice(SUPPRESSIONS)?,
+    "shared_memory": s.shared_memory = entry.switch()?,
     "stop_after": s.stop_after = Some(entry.logical_duration()?),
     "pacing": s.pacing = entry.choice(PACINGS)?,
     "on_failure": s.on_failure = entry.choice(POLICIES)?,

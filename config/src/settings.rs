@@ -42,6 +42,8 @@ pub struct Settings {
     pub float_time: bool,
     /// How federates with nothing to say are kept quiet.
     pub suppression: Suppression,
+    /// Whether a native federate on this host may move from TCP to shared memory.
+    pub shared_memory: bool,
     /// What the others do when a federate is lost.
     pub on_failure: FailurePolicy,
     /// Needed only for what the federates' bytes do not tell.
@@ -94,6 +96,7 @@ impl Default for Settings {
             port: DEFAULT_PORT,
             scheduler: SchedulerKind::Incremental,
             suppression: Suppression::Dnet,
+            shared_memory: true,
             on_failure: FailurePolicy::Continue,
             lf_version: None,
             auth: false,

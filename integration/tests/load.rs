@@ -35,7 +35,7 @@ fn payloads_of_any_size_arrive_whole() {
 #[test]
 fn a_stalled_receiver_slows_its_sender_and_nobody_else() {
     const MESSAGES: i64 = 1024;
-    let flags = "-d --set limits.dead_host_timeout=1s";
+    let flags = "-d --set limits.dead_host_timeout=1s --set stall_warning=1h";
     let (mut rti, [mut sender, mut receiver, mut x, mut y]) = Rti::started("sender -> receiver; x -> y", flags);
     y.net(START);
     receiver.net(START);

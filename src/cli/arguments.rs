@@ -252,7 +252,7 @@ mod tests {
             ("-n 2 --idd=hunter2", "unexpected argument '--idd'"),
             ("-n 2 -id hunter2", "an argument is neither"),
             ("-n 2 -i my hunter2", "an argument is neither"),
-            ("hunter2 -n 2", "an argument is neither"),
+            ("hunter2 -n 2", "there is no such command"),
             ("dmeo", "did you mean demo?"),
         ] {
             let error = settings(line).unwrap_err();

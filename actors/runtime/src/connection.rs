@@ -7,11 +7,13 @@ use actix::{Actor, ActorContext, AsyncContext, Context, Handler};
 use tagline_core::Machine;
 use tagline_core::messages::ToSession;
 use tagline_session::Session;
+use tagline_shared_memory::Corrupt;
+use tracing::debug;
 
 use crate::addresses::SharedAddresses;
 use crate::machine_actor::{ActorMessage, EachTurn, Turns};
 use crate::read_budget::Ticket;
-use crate::transport::{HandshakeFailed, Socket};
+use crate::transport::{Handover, HandshakeFailed, Socket};
 
 /// Moves bytes between a [`Session`] and its socket: one read and one write per turn.
 ///
@@ -19,6 +21,8 @@ use crate::transport::{HandshakeFailed, Socket};
 pub struct Connection {
     session: Session,
     socket: Option<Socket>,
+    /// Set from the offer of shared memory until the peer has taken it, or has gone on without.
+    handover: Option<Handover>,
     /// Its place among the connections that wait to read.
     ticket: Option<Ticket>,
     effects: SharedAddresses,
@@ -26,7 +30,7 @@ pub struct Connection {
 
 impl Connection {
     pub fn new(session: Session, socket: Socket, effects: SharedAddresses) -> Self {
-        Self { session, socket: Some(socket), ticket: None, effects }
+        Self { session, socket: Some(socket), handover: None, ticket: None, effects }
     }
 
     fn read(&mut self, task: &mut task::Context<'_>) -> io::Result<()> {
@@ -38,6 +42,7 @@ impl Connection {
         }
         socket.read_up_to(limit, task, |bytes, more_waiting| {
             if !bytes.is_empty() {
+                self.handover = None;
                 self.effects.busy_poll.note_read();
                 self.effects.read_budget.note_read(bytes.len());
             }
@@ -45,8 +50,23 @@ impl Connection {
         })
     }
 
+    /// A failure leaves both ends on the socket.
+    fn move_to_shared_memory(&mut self, task: &mut task::Context<'_>) -> io::Result<()> {
+        if let Some(key) = self.session.take_shared_memory_key() {
+            self.handover = Some(Handover::new(&key, self.session.settings())?);
+        }
+        if let (Some(handover), Some(socket)) = (&mut self.handover, &mut self.socket)
+            && let Poll::Ready(switched) = handover.poll_switch(socket, task)
+        {
+            self.handover = None;
+            task.waker().wake_by_ref();
+            switched?;
+        }
+        Ok(())
+    }
+
     fn end_input(&mut self, error: &io::Error) {
-        if error.get_ref().is_some_and(|cause| cause.is::<HandshakeFailed>()) {
+        if error.get_ref().is_some_and(|cause| cause.is::<HandshakeFailed>() || cause.is::<Corrupt>()) {
             self.session.abandon(error.to_string(), &mut self.effects);
         } else {
             self.session.end_input(error.kind(), &mut self.effects);
@@ -92,6 +112,9 @@ impl Turns for Connection {
             self.end_input(&error);
         }
         self.session.settle(&mut self.effects);
+        if let Err(error) = self.move_to_shared_memory(task) {
+            debug!("a federate on this host stays on TCP: {error}");
+        }
         if let Poll::Ready(Err(error)) = self.write(task) {
             self.session.fail_output(error.kind(), &mut self.effects);
         }

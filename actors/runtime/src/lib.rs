@@ -105,7 +105,6 @@ pub fn start(
     let monitor = monitor.run(MachineActor::new(Monitor::new(resources.trace, resources.remarks), effects.clone()));
     let federation = federation.run(MachineActor::new(membership, effects.clone()));
     let acceptor = Acceptor::new(settings, effects.clone());
-    actix_rt::spawn(busy_poll::keep_awake(effects.clone()));
     actix_rt::spawn(read_budget::keep(effects.clone(), resources.read_gate));
     let run = async move {
         let conclusion = ended.await.unwrap_or_else(|_| Conclusion {

@@ -17,6 +17,8 @@ pub trait Client: Send + Sized {
 
     fn clock(&self) -> Self::Clock;
 
+    fn uses_shared_memory(&self) -> bool;
+
     /// Resigns, or fails for the given reason.
     fn leave(self, failure: Option<&str>) -> impl Future<Output = Result<()>> + Send;
 }
@@ -32,7 +34,10 @@ impl<C: Client> Session<C> {
     pub fn join(py: Python<'_>, joining: impl Future<Output = Result<C>> + Send) -> PyResult<Self> {
         let mut waiter = Waiter::new()?;
         match waiter.wait(py, within(None, joining)) {
-            Ok(client) => Ok(Self(Mutex::new(State::Joined(client, waiter)))),
+            Ok(client) => {
+                waiter.set_shared_memory(client.uses_shared_memory());
+                Ok(Self(Mutex::new(State::Joined(client, waiter))))
+            }
             Err(error) => {
                 waiter.abandon();
                 Err(error)

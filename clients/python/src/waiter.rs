@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use pyo3::exceptions::PyTimeoutError;
 use pyo3::prelude::*;
-use tokio::runtime::{Builder, Runtime};
+use tagline_client::Blocker;
 use tokio::time::{Instant, Sleep, sleep};
 
 use crate::errors::exception;
@@ -19,29 +19,30 @@ const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
 pub struct Waiter {
     /// One timer serves every wait, since setting a new one costs a system call.
     signal_check: Pin<Box<Sleep>>,
-    runtime: Runtime,
+    blocker: Blocker,
 }
 
 impl Waiter {
     pub fn new() -> PyResult<Self> {
-        let runtime = Builder::new_current_thread().enable_all().build()?;
-        let signal_check = {
-            let _context = runtime.enter();
-            Box::pin(sleep(SIGNAL_PERIOD))
-        };
-        Ok(Self { signal_check, runtime })
+        let blocker = Blocker::new().map_err(exception)?;
+        let signal_check = blocker.block_on(poll_fn(|_| Poll::Ready(Box::pin(sleep(SIGNAL_PERIOD)))));
+        Ok(Self { signal_check, blocker })
+    }
+
+    pub fn set_shared_memory(&mut self, is_shared: bool) {
+        self.blocker.set_shared_memory(is_shared);
     }
 
     /// Runs `work` to its end, or drops it if a signal's handler raises.
     pub fn wait<T: Send>(&mut self, py: Python<'_>, work: impl Future<Output = PyResult<T>> + Send) -> PyResult<T> {
-        let Self { signal_check, runtime } = self;
+        let Self { signal_check, blocker } = self;
         let mut work = pin!(work);
         loop {
             let turn = poll_fn(|task| match work.as_mut().poll(task) {
                 Poll::Ready(result) => Poll::Ready(Some(result)),
                 Poll::Pending => signal_check.as_mut().poll(task).map(|()| None),
             });
-            if let Some(result) = py.detach(|| runtime.block_on(turn)) {
+            if let Some(result) = py.detach(|| blocker.block_on(turn)) {
                 return result;
             }
             signal_check.as_mut().reset(Instant::now() + SIGNAL_PERIOD);
@@ -51,7 +52,7 @@ impl Waiter {
 
     /// Dropping it would wait for a name lookup that is under way.
     pub fn abandon(self) {
-        self.runtime.shutdown_background();
+        self.blocker.abandon();
     }
 }
 

@@ -46,6 +46,7 @@
 //! # }
 //! ```
 
+mod blocker;
 mod error;
 mod flusher;
 pub mod hla;
@@ -53,10 +54,13 @@ mod link;
 mod message;
 mod options;
 mod read_buffer;
+mod shared_memory;
 mod shared_tls;
 pub mod tags;
 mod tls;
 
+#[doc(hidden)]
+pub use blocker::Blocker;
 pub use error::Error;
 pub use message::Message;
 pub use options::Options;

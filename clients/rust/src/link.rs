@@ -14,11 +14,11 @@ use tagline_protocol::Tag;
 use tagline_protocol::native::{self, Extras, FromClient, Join, Role, Route, ToClient, Welcome, auth};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::runtime::{self, Runtime};
 use tokio::time::{Instant, sleep};
 
 use crate::flusher::{DeferredWrite, second_handle};
 use crate::read_buffer::{KEPT_CAPACITY, ReadBuffer};
+use crate::shared_memory::SharedMemory;
 use crate::shared_tls::SharedTls;
 use crate::{Error, Options, Result, tls};
 
@@ -27,7 +27,7 @@ const LEAST_PATIENCE: Duration = Duration::from_secs(1);
 /// For an RTI that names none.
 const DEAD_HOST_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// TCP, with or without TLS.
+/// TCP, with or without TLS, or shared memory.
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send + Sync {
     /// `None` if the process has no descriptor to spare.
     fn deferred_write(&self) -> Option<DeferredWrite>;
@@ -65,19 +65,7 @@ pub struct Link {
     dead_peer: Option<DeadPeerTimer>,
     /// Once the RTI's host has been found gone, every read says so.
     is_host_gone: bool,
-}
-
-/// What a blocking interface runs its async twin on.
-pub fn runtime() -> Result<Runtime> {
-    if runtime::Handle::try_current().is_ok() {
-        return Err(Error::Misuse("the blocking interface cannot be used inside an async runtime; use the async one"));
-    }
-    runtime::Builder::new_current_thread().enable_all().build().map_err(Error::System)
-}
-
-/// Runs `wait` until it ends or `limit` has passed.
-pub fn block_within<T>(runtime: &Runtime, limit: Duration, wait: impl Future<Output = T>) -> Poll<T> {
-    runtime.block_on(async { tokio::time::timeout(limit, wait).await }).map_or(Poll::Pending, Poll::Ready)
+    uses_shared_memory: bool,
 }
 
 impl Link {
@@ -94,7 +82,16 @@ impl Link {
 
     fn new(stream: Box<dyn Stream>) -> Self {
         let input = ReadBuffer::new();
-        Self { stream, input, written: 0, half_closed: false, deferred: None, dead_peer: None, is_host_gone: false }
+        Self {
+            stream,
+            input,
+            written: 0,
+            half_closed: false,
+            deferred: None,
+            dead_peer: None,
+            is_host_gone: false,
+            uses_shared_memory: false,
+        }
     }
 
     async fn greet(tcp: TcpStream, options: &Options, role: Role) -> Result<(Self, Welcome)> {
@@ -129,9 +126,26 @@ impl Link {
             return Err(Error::Impostor);
         }
         link.input.lift_frame_limit();
+        if welcome.shared_memory {
+            link.move_to_shared_memory(&auth::shared_memory_key(secret, theirs, nonce)).await?;
+        }
         let timeout = welcome.dead_host_timeout_ns.map_or(DEAD_HOST_TIMEOUT, Duration::from_nanos);
         link.dead_peer = link.stream.dead_peer_timer(timeout).map_err(Error::System)?;
         Ok((link, welcome))
+    }
+
+    /// It stays on TCP if it cannot have the memory.
+    async fn move_to_shared_memory(&mut self, key: &tagline_shared_memory::Key) -> Result<()> {
+        let Ok(stream) = tagline_shared_memory::attach(key).await else { return Ok(()) };
+        // The RTI ends the TCP stream at the byte from which it writes to the memory.
+        while poll_fn(|task| self.poll_read(task)).await? > 0 {}
+        self.stream = Box::new(SharedMemory::new(stream));
+        self.uses_shared_memory = true;
+        Ok(())
+    }
+
+    pub fn uses_shared_memory(&self) -> bool {
+        self.uses_shared_memory
     }
 
     /// Writes `out`, and waits for a next frame that `expected` accepts.

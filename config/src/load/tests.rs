@@ -49,6 +49,7 @@ fn error_in(file: &str) -> String {
 fn every_field_can_be_set_from_a_file() {
     // No `..`, so that a new field fails here until it has a key, and then below until it has a row.
     let expected = Settings {
+        shared_memory: false,
         float_time: false,
         federation: "plant".into(),
         id: Some(Secret::new("replace this with a secret")),

@@ -99,3 +99,8 @@ pub fn settle<const N: usize>(mut federates: [&mut Federate; N]) {
         federates.iter_mut().for_each(|federate| federate.round_trip());
     }
 }
+
+/// The RTI's defaults. With `TEST_OVER_TCP` set, they keep native federates off shared memory.
+pub fn default_settings() -> tagline_config::Settings {
+    tagline_config::Settings { shared_memory: std::env::var_os("TEST_OVER_TCP").is_none(), ..Default::default() }
+}

@@ -20,7 +20,7 @@ fn embedded(names: &[&str]) -> (tagline_rti::Rti, Vec<Federate>) {
         federates: names.len() as u16,
         names: names.iter().map(|&name| name.into()).collect(),
         port: 0,
-        ..Settings::default()
+        ..crate::harness::default_settings()
     };
     let rti = tagline_rti::Rti::start(settings).unwrap();
     let federates = names.iter().map(|&name| Federate::join(Options::new(rti.address(), name)).unwrap()).collect();

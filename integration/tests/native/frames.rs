@@ -71,14 +71,15 @@ fn the_rtis_frames_have_the_documented_bytes() {
         dead_host_timeout_ns: Some(7),
         wants_results: false,
         wants_lag: true,
+        shared_memory: true,
     };
     let start = || Start { starts_in_ns: -1, real_time: true, cycle_inputs: vec![0], ..Start::default() };
     check! {
         ToClient::Challenge([0xee; 16]) => b"\x81\xa9challenge#",
-        ToClient::Welcome(Box::new(welcome())) => b"\x81\xa7welcome\x88\xa5proof%\xa6inputs\x91\x83\xa4port\xa1i\
+        ToClient::Welcome(Box::new(welcome())) => b"\x81\xa7welcome\x89\xa5proof%\xa6inputs\x91\x83\xa4port\xa1i\
             \xa4from\xa1a\xa9from_port\xa1p\xa7outputs\x91\xa1o\xabmax_payload\x09\
             \xabconnections\x91\x84\xa4port\xa1o\xa2to\xa1b\xa7to_port\xa1q\xa5delay\x92\x00\x01\
-            \xb4dead_host_timeout_ns\x07\xadwants_results\xc2\xa9wants_lag\xc3",
+            \xb4dead_host_timeout_ns\x07\xadwants_results\xc2\xa9wants_lag\xc3\xadshared_memory\xc3",
         ToClient::Start(Box::new(start())) => b"\x81\xa5start\x85\xacstarts_in_ns\xff\xa9real_time\xc3\xa4stop\xc0\
             \xaccycle_inputs\x91\x00\xadcycle_outputs\x90",
         ToClient::Message(1, TAG, b"hi") => b"\x81\xa7message\x93\x01@\xc4\x02hi",

@@ -10,6 +10,8 @@ mod frames;
 mod misuse;
 mod programs;
 mod security;
+#[cfg(target_os = "linux")]
+mod shared_memory;
 mod suppression;
 
 use std::task::Poll;
@@ -21,7 +23,7 @@ use tagline_config::{Connection, Pacing, Port, Secret, Settings};
 use tagline_protocol::Tag;
 use tagline_rti::Rti;
 
-use crate::harness::{ID, Layout, PATIENCE, options};
+use crate::harness::{ID, Layout, PATIENCE, default_settings, options};
 
 const TICK: Duration = Duration::from_millis(10);
 
@@ -46,7 +48,7 @@ fn settings(plan: &str, stop_after_ms: Option<u64>) -> Settings {
         stop_after: stop_after_ms.map(Duration::from_millis),
         pacing: Pacing::FlatOut,
         start_delay: Duration::ZERO,
-        ..Settings::default()
+        ..default_settings()
     }
 }
 

@@ -12,11 +12,11 @@ use tagline_model::{Kind, Life, MILLISECOND, Member, Plan, Program, Script, Time
 use tagline_protocol::Delay;
 use tagline_rti::{Rti, Verdict};
 
-use crate::harness::PATIENCE;
+use crate::harness::{PATIENCE, default_settings};
 
 fn play(program: &Program, suppression: Suppression) -> Result<Vec<Life>, Box<dyn Error>> {
     let (pacing, start_delay) = (Pacing::FlatOut, Duration::ZERO);
-    let rti = Rti::start(program.wire(Settings { port: 0, pacing, start_delay, suppression, ..Settings::default() }))?;
+    let rti = Rti::start(program.wire(Settings { port: 0, pacing, start_delay, suppression, ..default_settings() }))?;
     let (plan, address) = (program.compile(), rti.address());
     let (natives, stock): (Vec<_>, _) = plan.roles.iter().cloned().partition(|role| role.member.kind == Kind::Native);
     let (sender, native_lives) = mpsc::channel();

@@ -12,3 +12,8 @@ pub fn client_proof(secret: &[u8], server: Nonce, client: Nonce, name: &str) -> 
 pub fn server_proof(secret: &[u8], server: Nonce, client: Nonce) -> Mac {
     mac(secret, &[b"tagline server", &server[..], &client].concat())
 }
+
+/// Names and unlocks the shared memory of one session. It never crosses the wire either.
+pub fn shared_memory_key(secret: &[u8], server: Nonce, client: Nonce) -> Mac {
+    mac(secret, &[b"tagline memory", &server[..], &client].concat())
+}

@@ -120,6 +120,9 @@ pub struct Welcome {
     /// Whether the RTI wants [`FromClient::Lag`].
     #[serde(default)]
     pub wants_lag: bool,
+    /// Whether the RTI offers shared memory. The client must take it before it sends anything more, or not at all.
+    #[serde(default)]
+    pub shared_memory: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -113,8 +113,8 @@ impl LeadLimits {
             Grant::Final(tag) => federate.next_needed_tag(None).map_or(tag, |needed| needed.min(tag)),
         };
         if needed.is_forever() {
-            // It has no events left. With no inputs either, it ends without a grant.
-            return federate.has_inputs.then_some(grant);
+            // It has no events left, or only ones beyond the end of logical time, for which it still waits.
+            return Some(grant);
         }
         let through = match self.leads[sender.index()].through {
             Some(through) if needed <= through => through,

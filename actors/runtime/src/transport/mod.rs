@@ -1,5 +1,6 @@
 //! How bytes reach a federate. A session knows nothing of this, so it can outlive one transport and go on over another.
 
+mod shared_memory;
 mod socket;
 mod tcp;
 mod tls;
@@ -10,6 +11,7 @@ use std::net::SocketAddr;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+pub(crate) use shared_memory::Handover;
 pub use socket::Socket;
 pub use tcp::Tcp;
 pub use tls::{HandshakeFailed, Tls};

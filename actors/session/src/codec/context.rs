@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tagline_config::{SchedulerKind, Settings};
 use tagline_core::messages::{Batch, Mail, Report, SessionEvent, TagInput, ToFederation};
 use tagline_core::{Effects, SessionId};
+use tagline_protocol::lf::auth::Mac;
 use tagline_protocol::native::Route;
 use tagline_protocol::native::auth::Nonce;
 use tagline_protocol::{Absent, FederateId, Kind, MessageHeader, Record, Tag};
@@ -23,6 +24,8 @@ pub struct Context {
     pub nonce: Nonce,
     /// How the RTI sees its first connection.
     pub route: Option<Box<Route>>,
+    /// The key of shared memory that the peer is being told of, until the transport's owner takes it.
+    pub shared_memory_key: Option<Box<Mac>>,
     pub output: Output,
     pub traffic: TrafficLog,
 }
@@ -30,7 +33,16 @@ pub struct Context {
 impl Context {
     pub fn new(settings: Arc<Settings>, session_id: SessionId, nonce: Nonce) -> Self {
         let traffic = TrafficLog::new(settings.trace.is_some() || settings.record.is_some());
-        Self { settings, session_id, federate: None, nonce, route: None, output: Output::default(), traffic }
+        Self {
+            settings,
+            session_id,
+            federate: None,
+            nonce,
+            route: None,
+            shared_memory_key: None,
+            output: Output::default(),
+            traffic,
+        }
     }
 
     /// Whether a client that sees its connection as `claimed` has no proxy before it.

@@ -12,6 +12,7 @@ use tagline_config::{SchedulerKind, Settings};
 use tagline_core::messages::{Ending, HlaInput, Mail, SessionEvent, TagInput, ToSession};
 use tagline_core::status::SessionStatus;
 use tagline_core::{Effects, Machine, SessionId};
+use tagline_protocol::lf::auth::Mac;
 use tagline_protocol::native::Route;
 use tagline_protocol::native::auth::Nonce;
 
@@ -81,6 +82,17 @@ impl Session {
     /// Says which connection it has, before any input. Without this, a proxy is assumed.
     pub fn set_route(&mut self, route: Route) {
         self.context.route = Some(Box::new(route));
+    }
+
+    /// The key of the shared memory that the output offers. That must be ready before the output is written.
+    #[inline]
+    pub fn take_shared_memory_key(&mut self) -> Option<Box<Mac>> {
+        self.context.shared_memory_key.take()
+    }
+
+    /// Those of its run.
+    pub fn settings(&self) -> &Settings {
+        &self.context.settings
     }
 
     /// The address of its mail.

@@ -20,6 +20,10 @@ impl Client for AsyncFederate {
         self.time()
     }
 
+    fn uses_shared_memory(&self) -> bool {
+        Self::uses_shared_memory(self)
+    }
+
     async fn leave(self, failure: Option<&str>) -> Result<()> {
         match failure {
             Some(reason) => self.fail(reason).await,

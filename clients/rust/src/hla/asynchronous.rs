@@ -172,6 +172,11 @@ impl AsyncFederate {
         poll_fn(|task| self.poll_until(|_| true, task)).await
     }
 
+    /// Whether it reaches the RTI through shared memory, as it does by itself on the RTI's host.
+    pub fn uses_shared_memory(&self) -> bool {
+        self.link.uses_shared_memory()
+    }
+
     /// Leaves. What it has sent is still delivered.
     pub async fn resign(self) -> Result<()> {
         self.leave(FromClient::Resign).await

@@ -3,24 +3,23 @@ use std::task::Poll;
 use std::time::Duration;
 
 use serde::Serialize;
-use tokio::runtime::Runtime;
 
 use super::{Advance, AsyncFederate, Bounds, Core, Order, Sent, Step, Time};
-use crate::{Options, Result, link};
+use crate::{Blocker, Options, Result};
 
 /// An HLA federate that blocks its thread. It dereferences to [`Core`], which has the calls that never wait.
 ///
 /// Dropping it without [`resign`](Self::resign) reports it as failed.
 pub struct Federate {
     inner: AsyncFederate,
-    runtime: Runtime,
+    blocker: Blocker,
 }
 
 macro_rules! twins {
     ($($name:ident($($argument:ident: $kind:ty),*) -> $output:ty;)*) => {$(
         #[doc = concat!("See [`AsyncFederate::", stringify!($name), "`].")]
         pub fn $name(&mut self, $($argument: $kind),*) -> Result<$output> {
-            self.runtime.block_on(self.inner.$name($($argument),*))
+            self.blocker.block_on(self.inner.$name($($argument),*))
         }
     )*};
 }
@@ -28,7 +27,10 @@ macro_rules! twins {
 impl Federate {
     /// See [`AsyncFederate::join`].
     pub fn join(options: Options) -> Result<Self> {
-        link::runtime().and_then(|runtime| Ok(Self { inner: runtime.block_on(AsyncFederate::join(options))?, runtime }))
+        let mut blocker = Blocker::new()?;
+        let inner = blocker.block_on(AsyncFederate::join(options))?;
+        blocker.set_shared_memory(inner.uses_shared_memory());
+        Ok(Self { inner, blocker })
     }
 
     twins! {
@@ -83,22 +85,27 @@ impl Federate {
     /// # }
     /// ```
     pub fn wait_within(&mut self, limit: Duration) -> Poll<Result<()>> {
-        link::block_within(&self.runtime, limit, self.inner.wait())
+        self.blocker.block_within(limit, self.inner.wait())
     }
 
     /// As [`write`](Self::write), which blocks while a slow receiver holds this federate up.
     pub fn write_within(&mut self, limit: Duration) -> Poll<Result<()>> {
-        link::block_within(&self.runtime, limit, self.inner.write())
+        self.blocker.block_within(limit, self.inner.write())
+    }
+
+    /// See [`AsyncFederate::uses_shared_memory`].
+    pub fn uses_shared_memory(&self) -> bool {
+        self.inner.uses_shared_memory()
     }
 
     /// See [`AsyncFederate::resign`].
     pub fn resign(self) -> Result<()> {
-        self.runtime.block_on(self.inner.resign())
+        self.blocker.block_on(self.inner.resign())
     }
 
     /// See [`AsyncFederate::fail`].
     pub fn fail(self, reason: &str) -> Result<()> {
-        self.runtime.block_on(self.inner.fail(reason))
+        self.blocker.block_on(self.inner.fail(reason))
     }
 }
 

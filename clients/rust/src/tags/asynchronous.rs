@@ -110,6 +110,11 @@ impl AsyncFederate {
         self.core.external_sender(self.clock)
     }
 
+    /// Whether it reaches the RTI through shared memory, as it does by itself on the RTI's host.
+    pub fn uses_shared_memory(&self) -> bool {
+        self.link.uses_shared_memory()
+    }
+
     /// Leaves before the run's end. The others go on without it.
     pub async fn resign(mut self) -> Result<()> {
         self.write_resignation();

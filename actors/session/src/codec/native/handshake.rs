@@ -85,7 +85,12 @@ impl Admission {
             context.notify(SessionEvent::ProposeNative(dependencies.clone()), effects);
         }
         let proof = auth::server_proof(context.settings.secret(), context.nonce, self.nonce);
-        let welcome = welcome(&context.settings, ports, proof, max_payload(context));
+        let mut welcome = welcome(&context.settings, ports, proof, max_payload(context));
+        if context.settings.shared_memory && context.settings.tls.is_none() && context.is_local(self.extras.route) {
+            let key = auth::shared_memory_key(context.settings.secret(), context.nonce, self.nonce);
+            context.shared_memory_key = Some(Box::new(key));
+            welcome.shared_memory = true;
+        }
         write(&ToClient::Welcome(Box::new(welcome)), context);
         Ok(())
     }

@@ -29,6 +29,7 @@ pub fn welcome(settings: &Settings, ports: &Ports, proof: Mac, max_payload: u32)
         dead_host_timeout_ns: Some(nanoseconds(settings.limits.dead_host_timeout).unsigned_abs()),
         wants_results: settings.results.is_some(),
         wants_lag: settings.pacing == Pacing::RealTime && settings.scheduler != SchedulerKind::Lbts,
+        shared_memory: false,
     }
 }
 

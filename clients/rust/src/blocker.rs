@@ -1,0 +1,80 @@
+//! Runs an async federate on the calling thread, for the interfaces that block.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
+
+use tokio::runtime::{self, Runtime};
+
+use crate::{Error, Result};
+
+/// Timers ring only inside the runtime, so it is entered after this many polls at the latest.
+const MAX_POLLS_OUTSIDE: usize = 1000;
+
+/// A runtime of one thread, which a federate on shared memory enters only to sleep.
+pub struct Blocker {
+    runtime: Runtime,
+    polls_outside: usize,
+    woken: Arc<Woken>,
+    waker: Waker,
+}
+
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+impl Blocker {
+    /// Fails inside an async runtime, whose thread must not block.
+    pub fn new() -> Result<Self> {
+        if runtime::Handle::try_current().is_ok() {
+            return Err(Error::Misuse(
+                "the blocking interface cannot be used inside an async runtime; use the async one",
+            ));
+        }
+        let runtime = runtime::Builder::new_current_thread().enable_all().build().map_err(Error::System)?;
+        let woken = Arc::new(Woken(AtomicBool::new(false)));
+        Ok(Self { runtime, polls_outside: 0, waker: woken.clone().into(), woken })
+    }
+
+    /// Says whether the federate has moved to shared memory. A socket is heard only inside the runtime.
+    pub fn set_shared_memory(&mut self, is_shared: bool) {
+        self.polls_outside = if is_shared { MAX_POLLS_OUTSIDE } else { 0 };
+    }
+
+    /// Runs `work` to its end.
+    #[inline]
+    pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        let _context = self.runtime.enter();
+        for _ in 0..self.polls_outside {
+            self.woken.0.store(false, Relaxed);
+            if let Poll::Ready(result) = work.as_mut().poll(&mut Context::from_waker(&self.waker)) {
+                return result;
+            }
+            if !self.woken.0.load(Relaxed) {
+                break;
+            }
+        }
+        self.runtime.block_on(work)
+    }
+
+    /// Runs `work` until it ends or `limit` has passed.
+    pub fn block_within<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Poll<T> {
+        self.block_on(async { tokio::time::timeout(limit, work).await }).map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Ends it without waiting for a name lookup that is under way, as dropping it would.
+    pub fn abandon(self) {
+        self.runtime.shutdown_background();
+    }
+}
