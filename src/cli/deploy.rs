@@ -76,7 +76,7 @@ pub struct Init {
     /// Where to write it. No file is overwritten
     #[arg(default_value = ".", value_hint = ValueHint::DirPath)]
     folder: PathBuf,
-    /// Write the federates as a Cargo package, which takes its library from this copy of Tagline's source
+    /// Write the federates as a Cargo package, which takes its library from Tagline's source: a folder or a git URL
     #[arg(long, value_name = "SOURCE", value_hint = ValueHint::DirPath)]
     rust: Option<PathBuf>,
 }

@@ -6,16 +6,13 @@ use std::io::Write;
 use std::path::Path;
 
 use tagline_config::Deployment;
+use tagline_examples::FIRST_SOURCES;
 
 use super::export::slug;
 
 const DEPLOYMENT: &str = include_str!("template.toml");
-const SOURCES: [(&str, &str); 2] = [
-    ("sensor", include_str!("../../config/examples/federates/src/sensor.rs")),
-    ("logger", include_str!("../../config/examples/federates/src/logger.rs")),
-];
 
-/// Returns what to tell the user. With `rust`, a copy of Tagline's source, the federates are a Cargo package.
+/// Returns what to tell the user. With `rust`, the folder or git URL of Tagline's source, the federates are a Cargo package.
 pub fn write(folder: &Path, rust: Option<&Path>) -> Result<String, Box<dyn Error>> {
     let absolute = std::path::absolute(folder)?;
     let name = slug(&absolute.file_name().unwrap_or_default().to_string_lossy());
@@ -26,7 +23,7 @@ pub fn write(folder: &Path, rust: Option<&Path>) -> Result<String, Box<dyn Error
         // The RTI's image has only the built-in federates.
         deployment = deployment.replace("image = \"tagline\"\n", "");
         files.push((folder.join("Cargo.toml"), manifest(&name, source)?));
-        files.extend(SOURCES.map(|(name, code)| (folder.join(format!("src/bin/{name}.rs")), code.into())));
+        files.extend(FIRST_SOURCES.map(|(name, code)| (folder.join(format!("src/bin/{name}.rs")), code.into())));
     }
     let file = folder.join(Deployment::FILE_NAME);
     files.push((file.clone(), deployment));
@@ -43,18 +40,29 @@ pub fn write(folder: &Path, rust: Option<&Path>) -> Result<String, Box<dyn Error
     }
     let needs = match rust {
         Some(_) => "It needs cargo, and its first run builds the federates.",
-        None => "Its federates are built into tagline. For Rust ones to edit, add --rust with Tagline's source folder.",
+        None => {
+            "Its federates are built into tagline. For Rust ones to edit, add --rust with Tagline's folder or git URL."
+        }
     };
     Ok(format!("{report}{needs}\nRun it with: tagline run {}\n", file.display()))
 }
 
 fn manifest(name: &str, source: &Path) -> Result<String, Box<dyn Error>> {
+    let library = library_in(source)?;
+    Ok(format!(
+        "[package]\nname = \"{name}-federates\"\nedition = \"2024\"\n\n\
+         [dependencies]\ntagline-client = {{ {library} }}\n\n[workspace]\n"
+    ))
+}
+
+/// The key and value by which Cargo finds the client library.
+fn library_in(source: &Path) -> Result<String, Box<dyn Error>> {
+    if let Some(url) = source.to_str().filter(|source| source.contains("://")) {
+        return Ok(format!("git = {}", toml::Value::from(url)));
+    }
     let library = source.join("clients/rust").canonicalize();
     let library =
         library.map_err(|_| format!("{} is not Tagline's source: it has no clients/rust", source.display()))?;
-    let path = toml::Value::from(library.to_str().ok_or("Cargo needs a path to the source that is UTF-8")?);
-    Ok(format!(
-        "[package]\nname = \"{name}-federates\"\nedition = \"2024\"\n\n\
-         [dependencies]\ntagline-client = {{ path = {path} }}\n\n[workspace]\n"
-    ))
+    let path = library.to_str().ok_or("Cargo needs a path to the source that is UTF-8")?;
+    Ok(format!("path = {}", toml::Value::from(path)))
 }

@@ -77,4 +77,7 @@ fn a_new_rust_project_has_a_program_for_each_command() {
         assert!(read("federation.toml").contains(&format!(r#"["cargo", "run", "--quiet", "--bin", "{name}"]"#)));
         assert!(read(&format!("src/bin/{name}.rs")).contains("fn main()"));
     }
+
+    project.output("init remote --rust https://example.org/tagline.git");
+    assert!(read("../remote/Cargo.toml").contains(r#"tagline-client = { git = "https://example.org/tagline.git" }"#));
 }

@@ -15,8 +15,10 @@ mod sensor;
 mod thermostat;
 mod worker;
 
+/// A federate's `main`.
 pub type Program = fn() -> tagline_client::Result<()>;
 
+/// Each program, with its name.
 pub const PROGRAMS: &[(&str, Program)] = &[
     ("collector", collector::main),
     ("controller", controller::main),
@@ -30,3 +32,7 @@ pub const PROGRAMS: &[(&str, Program)] = &[
     ("thermostat", thermostat::main),
     ("worker", worker::main),
 ];
+
+/// The name and source of each program that `tagline init --rust` writes.
+pub const FIRST_SOURCES: [(&str, &str); 2] =
+    [("sensor", include_str!("sensor.rs")), ("logger", include_str!("logger.rs"))];
