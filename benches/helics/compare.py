@@ -10,8 +10,8 @@ ROOT = Path(__file__).resolve().parents[2]
 RINGS = (ROOT / "clients/python/examples/ring.py", ROOT / "benches/helics/ring.py")
 
 
-def steps_per_second(ring: Path, federates: int, steps: int) -> float:
-    command = [sys.executable, str(ring), str(federates), str(steps)]
+def steps_per_second(ring: Path, federates: int, steps: int, *flags: str) -> float:
+    command = [sys.executable, str(ring), str(federates), str(steps), *flags]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return float(output.splitlines()[-1].removesuffix(" steps/s"))
 

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use tagline_protocol::native::{self, Complex};
 use tagline_session::observations::{Row, chosen_port};
 
-use crate::spreadsheet::inert;
+use crate::spreadsheet::{inert, stays_text};
 
 /// The file's first line.
 pub const TITLES: &[u8] = b"time,microstep,sender,port,value,to\n";
@@ -72,8 +72,7 @@ fn write_payload(payload: &[u8], cell: &mut String) {
         Some(ValueRef::F64(number)) => write!(cell, "{number:?}"),
         Some(ValueRef::String(text)) if text.is_str() => {
             let text = text.as_str().unwrap_or_default();
-            // A spreadsheet would take anything else for a formula, a number or a date.
-            let mark = if text.starts_with(char::is_alphabetic) { "" } else { "'" };
+            let mark = if stays_text(text) { "" } else { "'" };
             write!(cell, "{mark}{text}")
         }
         Some(value) => match json(&value) {

@@ -36,6 +36,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("federates", type=int)
     parser.add_argument("steps", type=int)
+    parser.add_argument("--results", help="write every value to this CSV file")
     arguments = parser.parse_args()
     size, steps = arguments.federates, arguments.steps
     if size < 2 or steps < 1:
@@ -45,7 +46,9 @@ def main() -> None:
     connections = [(f"{names[index - 1]}.out", f"{names[index]}.in", STEP_NS) for index in range(size)]
     with (
         ProcessPoolExecutor(size, multiprocessing.get_context("spawn")) as processes,
-        tagline.Rti(names, connections, stop_after=steps * STEP_NS, pacing="flat-out") as rti,
+        tagline.Rti(
+            names, connections, stop_after=steps * STEP_NS, pacing="flat-out", results=arguments.results
+        ) as rti,
     ):
         members = [processes.submit(member, rti.options(name), size, steps) for name in names]
         began, ended = zip(*(each.result() for each in as_completed(members)), strict=True)
