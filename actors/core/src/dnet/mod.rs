@@ -13,13 +13,10 @@ use std::time::Duration;
 use source::Source;
 use tagline_protocol::{FederateId, Tag};
 
-use crate::messages::{Activity, Control, Mail, Sender, SuppressionInput, Suppressor, ToSession};
+use crate::messages::{Activity, Control, Mail, SINK_THRESHOLD, Sender, SuppressionInput, Suppressor, ToSession};
 use crate::suppression::{DownstreamNeeds, TagToPass, Watch};
 use crate::topology::{Edge, Topology};
 use crate::{DirtySet, Effects, Machine, SessionId};
-
-/// Silences all of a sink's NETs but the last, by which a Python federate's exit is recognised.
-const SINK_THRESHOLD: Tag = Tag::at(i64::MAX - 1);
 
 #[derive(Clone, Debug, Default)]
 struct DnetFederate {

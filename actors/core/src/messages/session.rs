@@ -54,6 +54,9 @@ pub struct Start {
     pub stops_when_settled: bool,
 }
 
+/// The DNET that silences all of a sink's NETs but the last, by which a Python federate's exit is recognised.
+pub const SINK_THRESHOLD: Tag = Tag::at(i64::MAX - 1);
+
 /// A signal to a tag federate that is neither a message nor a TAG or PTAG.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Control {

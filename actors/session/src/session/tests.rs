@@ -1,6 +1,6 @@
 use tagline_config::{Connection, Port};
 use tagline_core::Now;
-use tagline_core::messages::{Control, Report, ToFederation};
+use tagline_core::messages::{Control, Report, SINK_THRESHOLD, ToFederation};
 use tagline_core::payload::{Delivery, Grant};
 use tagline_core::topology::Ports;
 use tagline_protocol::hla::Request;
@@ -339,12 +339,16 @@ fn no_frame_overtakes_a_stop_request_that_waits() {
 }
 
 #[test]
-fn the_stop_withdraws_a_stock_federates_dnet_for_good() {
+fn the_stop_withdraws_a_stock_sources_dnet_for_good() {
     let stop = Tag::at(5);
     let mut quietened = Peer::stock();
     quietened.control(Control::Dnet(Tag::FOREVER));
     assert_eq!(quietened.take_lf_frames(), [ToFederate::Dnet(Tag::FOREVER)]);
+    let mut sink = Peer::stock();
+    sink.control(Control::Dnet(SINK_THRESHOLD));
+    assert_eq!(sink.take_lf_frames(), [ToFederate::Dnet(SINK_THRESHOLD)]);
     let cases = [
+        (sink, vec![ToFederate::StopGranted(stop)]),
         (quietened, vec![ToFederate::Dnet(Tag::NEVER), ToFederate::StopGranted(stop)]),
         // LF 0.9 dies of any DNET.
         (Peer::stock(), vec![ToFederate::StopGranted(stop)]),

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use tagline_core::messages::{Control, PeerAddress};
+use tagline_core::messages::{Control, PeerAddress, SINK_THRESHOLD};
 use tagline_core::payload::{Delivery, Grant, Item};
 use tagline_protocol::lf::ToFederate;
 use tagline_protocol::{Absent, MessageHeader, Tag};
@@ -118,11 +118,14 @@ impl Encoder {
     }
 
     /// Only its NETs tell the scheduler that a stock federate has run its shutdown, so no DNET may silence them.
+    ///
+    /// A sink keeps its threshold. Of the tags that it has been granted, it names only the first to pass that, so
+    /// under a lower one it would not send its last NET.
     fn grant_stop(&mut self, tag: Tag, context: &mut Context) {
         self.write_stop_request(context);
         self.is_stop_granted = true;
         self.deferred_dnet = None;
-        if self.last_dnet.is_some_and(|threshold| threshold != Tag::NEVER) {
+        if self.last_dnet.is_some_and(|threshold| threshold != Tag::NEVER && threshold != SINK_THRESHOLD) {
             self.write_dnet(Tag::NEVER, context);
         }
         write(ToFederate::StopGranted(tag), context);
