@@ -46,8 +46,8 @@ mod trace;
 pub use contact::{Contact, fresh_secret};
 pub use panics::end_on_panic;
 pub use server::{
-    Explanation, Failure, Handle, Outcome, Remarks, Rti, ServedFederation, Server, Snapshot, StartError, Undelivered,
-    Verdict, serve,
+    Explanation, Failure, Handle, Outcome, Remarks, Rti, ServedFederation, Server, Snapshot, StartError,
+    TransientSummary, Undelivered, Verdict, serve,
 };
 pub use tagline_config::Settings;
 pub use tagline_protocol::{Delay, FederateId, Signal, SignalCounts, Tag};

@@ -204,7 +204,8 @@ impl Settings {
     }
 
     pub(crate) fn check(&self) -> Result<(), LoadError> {
-        let Self { federates, transients, .. } = *self;
+        let federates = self.federates;
+        let transients = u16::try_from(self.all_transients()).unwrap_or(u16::MAX);
         let unset = |path: &Path| path.as_os_str().is_empty();
         if federates == 0 {
             Err(LoadError::NoFederates)

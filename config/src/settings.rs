@@ -20,12 +20,14 @@ pub struct Settings {
     pub id: Option<Secret>,
     /// How many federates there are, transient ones included.
     pub federates: u16,
-    /// How many of the federates are transient.
+    /// How many of the federates are transient, besides the `native_transients`.
     pub transients: u16,
     /// In the order of the federates' ids. Native federates join by name; LF federates need none.
     pub names: Vec<String>,
-    /// The ids that are known to be native tag federates. The start waits for them, whatever `transients` says.
+    /// The ids that are known to be native tag federates. The start waits for the persistent ones, whatever `transients` says.
     pub natives: BTreeSet<u16>,
+    /// The ids of the native tag federates that may join late, leave, fail and return.
+    pub native_transients: BTreeSet<u16>,
     /// The connections that have a native federate at one end or both.
     pub connections: Vec<Connection>,
     /// The logical time at which native federates stop.
@@ -89,6 +91,7 @@ impl Default for Settings {
             transients: 0,
             names: Vec::new(),
             natives: BTreeSet::new(),
+            native_transients: BTreeSet::new(),
             connections: Vec::new(),
             stop_after: None,
             pacing: Pacing::RealTime,
@@ -127,6 +130,11 @@ impl Settings {
             let connection = Connection::new(Port::new(stopper, ORDERING_PORT), Port::new(other, ORDERING_PORT));
             self.connections.push(connection.after(Duration::ZERO));
         }
+    }
+
+    /// How many federates are transient, of whatever kind.
+    pub fn all_transients(&self) -> usize {
+        usize::from(self.transients) + self.native_transients.len()
     }
 
     /// The defaults of a server of HLA executions, which expects no federate in particular.

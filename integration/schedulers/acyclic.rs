@@ -42,6 +42,9 @@ struct Federate {
     /// Its next delivery, which waits for the receipt of the last.
     outbox: Delivery,
     outbox_bytes: usize,
+    /// Messages beyond the start tag, until it has been granted that tag. A stock federate that they woke earlier would
+    /// name its second event, although it has yet to run the first.
+    withheld: Vec<(MessageHeader, Bytes)>,
     awaits_receipt: bool,
     is_paused: bool,
     knows_stop: bool,
@@ -95,8 +98,11 @@ impl AcyclicScheduler {
             self.undelivered.beyond_stop += 1;
         } else if receiver.participant.is_some() {
             receiver.unconfirmed.entry(header.tag).or_default().push(from);
-            receiver.outbox.push_message(header.port, header.tag, payload);
-            receiver.outbox_bytes += size_of::<MessageHeader>() + payload.len();
+            if header.tag > receiver.start && receiver.granted < receiver.start {
+                receiver.withheld.push((header, payload.clone()));
+            } else {
+                receiver.push_message(header, payload);
+            }
         } else if receiver.has_resigned {
             self.undelivered.receiver_resigned += 1;
         } else {
@@ -187,10 +193,16 @@ impl Federate {
             unconfirmed: BTreeMap::new(),
             outbox: Delivery::default(),
             outbox_bytes: 0,
+            withheld: Vec::new(),
             awaits_receipt: false,
             is_paused: false,
             knows_stop: false,
         }
+    }
+
+    fn push_message(&mut self, header: MessageHeader, payload: &Bytes) {
+        self.outbox.push_message(header.port, header.tag, payload);
+        self.outbox_bytes += size_of::<MessageHeader>() + payload.len();
     }
 
     fn take_net(&mut self, tag: Tag, has_inputs: bool) {
@@ -216,7 +228,8 @@ impl Federate {
     fn serve(&mut self, earliest_input: Tag, needs_grants: bool, stop: Tag, mut send: impl FnMut(ToSession)) {
         // One that holds a grant for the stop tag would run it at once, without what its upstreams write at shutdown.
         let may_know_stop = self.granted < stop || earliest_input > stop;
-        let latest_safe = earliest_input.predecessor().min(stop);
+        let limit = if self.withheld.is_empty() { stop } else { self.start };
+        let latest_safe = earliest_input.predecessor().min(limit);
         let is_newly_safe = |tag| self.granted < tag && tag <= latest_safe;
         let first_message = self.unconfirmed.range(self.granted.successor()..).next().map(|(&tag, _)| tag);
         if needs_grants && [Some(self.next_event), first_message, Some(stop)].into_iter().flatten().any(is_newly_safe) {
@@ -229,7 +242,13 @@ impl Federate {
             self.outbox_bytes = 0;
             send(ToSession::Deliver(mem::take(&mut self.outbox)));
         }
-        if !stop.is_forever() && !self.knows_stop && may_know_stop {
+        let may_be_woken = !needs_grants || self.granted >= self.start;
+        if may_be_woken && !self.withheld.is_empty() {
+            // They go with the next delivery. A message beyond the stop tag must not follow the word of the stop.
+            for (header, payload) in mem::take(&mut self.withheld) {
+                self.push_message(header, &payload);
+            }
+        } else if may_be_woken && !stop.is_forever() && !self.knows_stop && may_know_stop {
             self.knows_stop = true;
             send(ToSession::Control(Control::StopGranted(stop)));
         }

@@ -1,5 +1,6 @@
 //! Two schedulers built from the public interface alone. docs/adding-a-scheduler.md explains them.
 
+use std::iter;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -10,6 +11,7 @@ use tagline_model::{Kind, Program, Shape, Variety, verify};
 use tagline_rti::config::SchedulerKind;
 use tagline_rti::scheduler::{BoundsSolver, DirtySet, HlaScheduler, SchedulerFactory, TagScheduler, Topology};
 use tagline_rti::{Delay, Failure, FederateId, Rti, ServedFederation, Settings, StartError, Tag, serve};
+use tagline_sim::{Scenario, Simulation};
 
 use crate::harness::PATIENCE;
 use crate::random_federations::play_on;
@@ -101,6 +103,26 @@ fn a_scheduler_of_ones_own_gives_the_events_of_a_one_thread_run() {
     for (number, program) in programs.enumerate() {
         let start = |settings| Rti::start_with(settings, AcyclicScheduler::new);
         play_on(&program, Settings::default(), start).unwrap_or_else(|error| panic!("program {number}: {error}"));
+    }
+}
+
+#[test]
+fn a_scheduler_of_ones_own_passes_the_simulators_checks() {
+    let is_served = |program: &Program| {
+        program.connections.iter().all(|connection| connection.from < connection.to)
+            && program.members.iter().all(|member| matches!(member.kind, Kind::C | Kind::Python) && !member.transient)
+    };
+    let simulate = |seed, is_traced| {
+        let mut rng = Rng::with_seed(seed);
+        let scenario = iter::repeat_with(|| Scenario::random(&mut rng))
+            .find(|scenario| is_served(&scenario.program) && !scenario.program.connections.is_empty())
+            .expect("the draws never end");
+        let scheduler = AcyclicScheduler::new(scenario.settings.clone());
+        Simulation::with_scheduler(scenario, rng, scheduler).run(is_traced)
+    };
+    let failed: Vec<_> = (0..1000).filter(|&seed| simulate(seed, false).is_err()).collect();
+    if let Some(&first) = failed.first() {
+        panic!("seeds {failed:?} failed, the first so: {}", simulate(first, true).unwrap_err());
     }
 }
 

@@ -32,8 +32,8 @@ pub use served::{ServedFederation, Server, serve};
 pub(crate) use sockets::{descriptors, reserve_descriptors};
 use tagline_config::{Pacing, Settings};
 use tagline_core::Machine;
-pub use tagline_core::messages::{Failure, Undelivered, Verdict};
-use tagline_core::names::count;
+pub use tagline_core::messages::{Failure, TransientSummary, Undelivered, Verdict};
+use tagline_core::names::{LISTED, count};
 pub use tagline_core::status::Explanation;
 pub use tagline_core::status::Snapshot;
 use tagline_core::status::{FederateState, Stage};
@@ -69,6 +69,8 @@ pub struct Outcome {
     pub failure: Option<Failure>,
     /// The messages that no federate handled.
     pub undelivered: Undelivered,
+    /// How often each native transient joined, and what it missed.
+    pub transients: Vec<TransientSummary>,
     /// How many of each signal passed.
     pub signals: SignalCounts,
     /// The worst lag behind the clock, and the topics that nobody published.
@@ -278,8 +280,15 @@ impl Handle {
     }
 
     /// Says that a federate's process has crashed or failed. The federate is lost, even if it had seemed to finish.
+    /// A native transient is only away.
     pub fn report_failed_process(&self, id: u16, reason: String) {
         self.0.report_failed_process(tagline_protocol::FederateId(id), reason);
+    }
+
+    /// Says that a native transient will not be started again, so that its receivers need not wait for it once it has
+    /// left. A `failure` fails the run, unless that is ending anyway.
+    pub fn retire_transient(&self, id: u16, failure: Option<String>) {
+        self.0.retire(tagline_protocol::FederateId(id), failure);
     }
 
     /// Says that the programs of the federates with these ids have `ended`. If the start still waits for
@@ -310,6 +319,12 @@ impl Outcome {
         let mut parts = vec![self.signals.to_string()];
         if self.undelivered.total() > 0 {
             parts.push(format!("undelivered: {}", self.undelivered));
+        }
+        let mut interrupted = self.transients.iter().filter(|transient| transient.joins != 1 || transient.missed > 0);
+        parts.extend(interrupted.by_ref().take(LISTED).map(ToString::to_string));
+        match interrupted.count() {
+            0 => {}
+            more => parts.push(format!("{more} more were away")),
         }
         if let Some((lag, federate)) = self.remarks.worst_lag() {
             parts.push(format!("worst lag {lag:.1?} ({federate})"));

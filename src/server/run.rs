@@ -115,7 +115,7 @@ impl Run {
                 None => (run.await, None),
             };
             watch.shutdown().await;
-            let Conclusion { mut verdict, mut failure, undelivered } = conclusion;
+            let Conclusion { mut verdict, mut failure, undelivered, transients } = conclusion;
             if let Some(reason) = unwritten {
                 verdict = Verdict::Failed;
                 failure.get_or_insert(Failure::ResultsLost(reason));
@@ -127,7 +127,7 @@ impl Run {
             for (topic, subscriber) in remarks.unpublished_topics().take(LISTED) {
                 warn!("{subscriber} subscribed to the topic {topic:?}, which nobody published");
             }
-            Outcome { verdict, failure, undelivered, signals, remarks }
+            Outcome { verdict, failure, undelivered, transients, signals, remarks }
         };
         (Handle(interrupter, observer, backlog, Arc::default()), acceptor, outcome)
     }

@@ -1,6 +1,7 @@
 //! How far a run has come and how it ends, for the memberships of both time models.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::time::Duration;
 
 use tagline_config::Settings;
@@ -8,7 +9,7 @@ use tagline_protocol::FederateId;
 use tracing::{error, info, warn};
 
 use crate::Effects;
-use crate::messages::{Conclusion, Failure, Mail, Undelivered, Verdict};
+use crate::messages::{Conclusion, Failure, Mail, TransientSummary, Undelivered, Verdict};
 
 /// How often the log says who is missing.
 const REMINDER_PERIOD: Duration = Duration::from_secs(10);
@@ -33,9 +34,19 @@ pub struct Lifecycle {
     lost: BTreeSet<FederateId>,
     was_interrupted: bool,
     undelivered: Undelivered,
+    transients: BTreeMap<FederateId, TransientSummary>,
 }
 
 impl Lifecycle {
+    /// One that also keeps count for each native transient.
+    pub fn with_transients(settings: &Settings) -> Self {
+        let summary = |&id: &u16| {
+            let name = settings.names.get(usize::from(id))?.clone();
+            Some((FederateId(id), TransientSummary { name, joins: 0, missed: 0, has_finished: false }))
+        };
+        Self { transients: settings.native_transients.iter().filter_map(summary).collect(), ..Self::default() }
+    }
+
     pub fn state(&self) -> RunState {
         self.state
     }
@@ -50,6 +61,14 @@ impl Lifecycle {
 
     pub fn count(&mut self, undelivered: Undelivered) {
         self.undelivered += undelivered;
+    }
+
+    pub fn count_missed(&mut self, missed: &BTreeMap<FederateId, u64>) {
+        for (federate, count) in missed {
+            if let Some(summary) = self.transients.get_mut(federate) {
+                summary.missed += count;
+            }
+        }
     }
 
     /// Logs a failure. The first is the run's. It counts until the last session has closed.
@@ -72,6 +91,17 @@ impl Lifecycle {
     /// Notes that an id has a new holder, who is not lost.
     pub fn note_arrival(&mut self, federate: FederateId) {
         self.lost.remove(&federate);
+        if let Some(summary) = self.transients.get_mut(&federate) {
+            summary.joins += 1;
+            summary.has_finished = false;
+        }
+    }
+
+    /// Notes that a transient has left in good order.
+    pub fn note_finished(&mut self, transient: FederateId) {
+        if let Some(summary) = self.transients.get_mut(&transient) {
+            summary.has_finished = true;
+        }
     }
 
     /// Notes that the run is being ended from outside, unless it has already ended.
@@ -101,7 +131,9 @@ impl Lifecycle {
             Some(_) => Verdict::Failed,
             None => Verdict::Completed,
         };
-        effects.send(Mail::End(Conclusion { verdict, failure: self.failure.take(), undelivered: self.undelivered }));
+        let transients = mem::take(&mut self.transients).into_values().collect();
+        let failure = self.failure.take();
+        effects.send(Mail::End(Conclusion { verdict, failure, undelivered: self.undelivered, transients }));
     }
 }
 

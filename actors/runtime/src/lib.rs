@@ -73,6 +73,11 @@ impl Interrupter {
         self.0.do_send(ActorMessage(ToFederation::ProcessFailed { federate, reason }));
     }
 
+    /// Says that a native transient will not be started again, and why that fails the run if it does.
+    pub fn retire(&self, federate: FederateId, failure: Option<String>) {
+        self.0.do_send(ActorMessage(ToFederation::Retire { federate, failure }));
+    }
+
     /// Says that a federate which may not have joined yet never will.
     pub fn abandon_start(&self) {
         self.0.do_send(ActorMessage(ToFederation::AbandonStart));
@@ -111,6 +116,7 @@ pub fn start(
             verdict: Verdict::Failed,
             failure: Some(Failure::Internal("the run's actors stopped".into())),
             undelivered: Default::default(),
+            transients: Vec::new(),
         });
         drop(running);
         _ = monitor.send(ActorMessage(ToMonitor::Finish)).await;

@@ -114,6 +114,15 @@ impl Server {
         self.handle.abandon_start();
     }
 
+    /// Says that nobody need wait for a transient to return. Returns whether `name` is one.
+    fn retire(&self, name: &str) -> PyResult<bool> {
+        let (id, federate, _) = self.find(name)?;
+        if federate.transient {
+            self.handle.retire_transient(u16::try_from(id)?, None);
+        }
+        Ok(federate.transient)
+    }
+
     fn abandon_if_absent(&self, py: Python<'_>, name: &str) -> PyResult<()> {
         let (id, ..) = self.find(name)?;
         py.detach(|| self.handle.abandon_if_absent([id]));

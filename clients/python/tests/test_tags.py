@@ -215,3 +215,24 @@ def test_the_rest_of_a_with_block_holds_no_receiver_back(stop_after: object, ask
 
     with Rti(["a", "b", "c"], [("a.out", "b.in"), ("b.out", "c.in")], stop_after=stop_after, pacing="flat-out") as rti:
         assert rti.run(dict.fromkeys("abc", relay)) == {"a": [], "b": [1], "c": [2]}
+
+
+def test_a_transient_joins_late_and_is_told_its_first_time() -> None:
+    federates: list[str | dict[str, object]] = ["plant", {"name": "operator", "transient": True}]
+    connections = [("operator.order", "plant.order")]
+    with (
+        Rti(federates, connections, pacing="flat-out") as rti,
+        Federate(rti.options("plant")) as plant,
+    ):
+        plant.schedule("1 hour", "shift")
+        assert isinstance(plant.next_event(), Start)
+        assert isinstance(plant.next_event(), Scheduled)
+        with Federate(rti.options("operator")) as operator:
+            first_ns = operator.first_time_ns
+            start = operator.next_event()
+            assert isinstance(start, Start)
+            assert start.time_ns == first_ns == 3600 * 10**9 + 1
+            operator.send("order", "halt")
+        order = plant.next_event()
+        assert isinstance(order, Input)
+        assert (order.time_ns, order.value, plant.first_time_ns) == (first_ns, "halt", 0)

@@ -116,8 +116,13 @@ impl Link {
         let mut nonce = auth::Nonce::default();
         getrandom::fill(&mut nonce).map_err(|error| Error::System(io::Error::other(error)))?;
         let proof = auth::client_proof(secret, theirs, nonce, &name);
-        let extras =
-            Extras { iterates: options.iterates, declares_ports: options.ports.is_any(), wants_loss: true, route };
+        let extras = Extras {
+            iterates: options.iterates,
+            declares_ports: options.ports.is_any(),
+            wants_loss: true,
+            may_start_late: true,
+            route,
+        };
         native::encode(&FromClient::Join(Box::new(Join { name, nonce, proof, role, extras })), &mut out);
         let as_welcome =
             |frame: ToClient<'_>| if let ToClient::Welcome(welcome) = frame { Some(*welcome) } else { None };

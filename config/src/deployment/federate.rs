@@ -33,8 +33,23 @@ pub struct Federate {
     pub image: Option<String>,
     /// The command within the image, where that differs.
     pub image_command: Option<Vec<String>>,
+    /// Whether it may join late, leave, fail and return.
+    pub transient: bool,
+    restart: Restart,
+    restart_limit: Option<u16>,
     first_id: u16,
 }
+
+/// When a federate's program is started again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Restart {
+    #[default]
+    Never,
+    OnFailure,
+}
+
+const RESTARTS: &[(&str, Restart)] = &[("never", Restart::Never), ("on-failure", Restart::OnFailure)];
+const DEFAULT_RESTART_LIMIT: u16 = 10;
 
 /// Which protocol a federate speaks, and how it is told where its RTI is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,6 +72,9 @@ impl Kind {
     }
 }
 
+pub const ONLY_NATIVE_TRANSIENTS: &str =
+    "applies only to native tag federates; count any other transient in `transients`, under [federation]";
+
 pub const KINDS: &[(&str, Kind)] =
     &[("native", Kind::Native), ("lf", Kind::Lf), ("lf-typescript", Kind::LfTypeScript), ("hla", Kind::Hla)];
 
@@ -68,11 +86,19 @@ pub const KEYS: &[Key<Federate>] = keys! { f, entry;
     "folder": f.folder = entry.path()?,
     "environment": f.environment = environment(entry)?,
     "parameters": f.parameters = Some(parameters(entry)?),
+    "transient": f.transient = entry.switch()?,
+    "restart": f.restart = entry.choice(RESTARTS)?,
+    "restart_limit": f.restart_limit = Some(entry.integer(1..=u16::MAX)?),
     "image": f.image = Some(entry.name()?),
     "image_command": f.image_command = Some(command(entry)?),
 };
 
 impl Federate {
+    /// How often each member's program is started again after a failure. `None` if it never is.
+    pub fn restart_limit(&self) -> Option<u16> {
+        (self.restart == Restart::OnFailure).then(|| self.restart_limit.unwrap_or(DEFAULT_RESTART_LIMIT))
+    }
+
     /// The ids of its members.
     pub fn ids(&self) -> Range<u16> {
         self.first_id..self.first_id + self.count.unwrap_or(1)
@@ -93,6 +119,10 @@ impl Federate {
         self.indices().map(|index| self.member_name(index))
     }
 
+    fn has_program(&self) -> bool {
+        !self.command.is_empty() || self.image.is_some() || self.image_command.is_some()
+    }
+
     /// Those of its members, and its own if it is a bank.
     fn all_names(&self) -> impl Iterator<Item = String> {
         self.count.map(|_| self.name.clone()).into_iter().chain(self.member_names())
@@ -110,7 +140,7 @@ pub fn read(tables: Vec<Table>, file: &Place<'_>, errors: &mut Errors) -> (Vec<F
         let first_id = federates.last().map_or(0, |last| last.ids().end);
         let mut federate = Federate { folder: file.folder.into(), first_id, ..Federate::default() };
         let wrong = place.fill(&mut federate, KEYS, table, errors);
-        if wrong.iter().any(|key| ["name", "kind", "count"].contains(key)) {
+        if wrong.iter().any(|key| ["name", "kind", "count", "transient", "restart"].contains(key)) {
             are_sound = false;
         } else if let Err((key, problem)) = check(&federate) {
             errors.add(place.error(key, problem));
@@ -135,6 +165,14 @@ fn check(federate: &Federate) -> Result<(), (&'static str, &'static str)> {
         Err(("count", "lfc compiles each member of a bank to a program of its own; list them one by one"))
     } else if is_lf && federate.parameters.is_some() {
         Err(("parameters", "only native federates read them; give an LF federate arguments in its command"))
+    } else if federate.transient && federate.kind != Kind::Native {
+        Err(("transient", ONLY_NATIVE_TRANSIENTS))
+    } else if federate.restart != Restart::Never && !federate.transient {
+        Err(("restart", "needs transient = true, since no other federate can join a run again"))
+    } else if federate.restart == Restart::Never && federate.restart_limit.is_some() {
+        Err(("restart_limit", "needs restart = \"on-failure\""))
+    } else if federate.restart != Restart::Never && !federate.has_program() {
+        Err(("restart", "needs a command or an image, since nothing here starts this federate"))
     } else {
         Ok(())
     }

@@ -7,6 +7,7 @@ use tagline_protocol::environment::read_secret_file;
 use tagline_protocol::hla::TimeType;
 
 use super::Deployment;
+use super::federate::ONLY_NATIVE_TRANSIENTS;
 use super::table::{Place, Table};
 use crate::entry::{Entry, Problem};
 use crate::keys::{self, Key, Spell, keys};
@@ -109,6 +110,9 @@ pub fn check(deployment: &Deployment, place: &Place<'_>) -> Result<(), LoadError
             return unfit("lbts has no connections; its federates publish and subscribe");
         } else if deployment.has_lf_federates() {
             return unfit("lbts cannot serve LF federates");
+        }
+        if let Some((index, federate)) = deployment.federates.iter().enumerate().find(|(_, it)| it.transient) {
+            return Err(place.federate(index, &federate.name).error("transient", ONLY_NATIVE_TRANSIENTS));
         }
     }
     if deployment.tls_ca.is_some() && deployment.settings.tls.is_none() {

@@ -176,6 +176,7 @@ fn defaults(federates: &[Federate], port: u16) -> Settings {
         address: Some(Ipv4Addr::LOCALHOST.into()),
         port: if port_is_compiled_in { plain.port } else { port },
         scheduler: if has_hla { SchedulerKind::Lbts } else { plain.scheduler },
+        native_transients: federates.iter().filter(|federate| federate.transient).flat_map(Federate::ids).collect(),
         on_failure: FailurePolicy::Stop,
         start_delay: if all_native { NATIVE_START_DELAY } else { plain.start_delay },
         ..plain

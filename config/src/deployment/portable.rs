@@ -20,7 +20,9 @@ impl Deployment {
 
         let federates = self.federates.iter().map(|federate| {
             let count = federate.count.map(|count| i64::from(count).into());
-            table([("name", text(&federate.name)), ("kind", choice(KINDS, federate.kind)), ("count", count)])
+            let transient = federate.transient.then_some(true.into());
+            let kind = choice(KINDS, federate.kind);
+            table([("name", text(&federate.name)), ("kind", kind), ("count", count), ("transient", transient)])
         });
         let end = |end: &End| text(&format!("{}.{}", self.federates[end.federate].member_name(end.member), end.port));
         let connections = self.wires.iter().map(|wire| {

@@ -187,6 +187,32 @@ fn a_wrong_file_is_refused_with_the_place_and_the_cause() {
 }
 
 #[test]
+fn a_native_federate_can_be_transient_and_restarted() {
+    let load = |keys: &str| {
+        let others = "federation.name = 'plant'\n[[federate]]\nname = 'hub'";
+        Folder::new().load(&format!("{others}\n[[federate]]\nname = 'display'\n{keys}"))
+    };
+    let restarted = "transient = true\ncommand = ['display']\nrestart = 'on-failure'";
+    let bank = load(&format!("{restarted}\ncount = 2")).unwrap();
+    assert_eq!((&bank.settings.native_transients, bank.federates[1].restart_limit()), (&[1, 2].into(), Some(10)));
+    let remote = Folder::new().load(&bank.for_remote_rti(&[])).unwrap();
+    assert_eq!(remote.settings.native_transients, bank.settings.native_transients);
+    assert_eq!(load(&format!("{restarted}\nrestart_limit = 3")).unwrap().federates[1].restart_limit(), Some(3));
+    assert_eq!(load("transient = true").unwrap().federates[1].restart_limit(), None);
+    for (keys, expected) in [
+        ("transient = true\nkind = 'lf'", "key transient: applies only to native tag federates"),
+        ("command = ['display']\nrestart = 'on-failure'", "key restart: needs transient = true"),
+        ("transient = true\nrestart = 'on-failure'", "key restart: needs a command or an image"),
+        ("transient = true\nrestart_limit = 3", "key restart_limit: needs restart = \"on-failure\""),
+    ] {
+        let error = load(keys).unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+    let alone = "federation.name = 'plant'\nfederate = [{ name = 'display', transient = true }]";
+    assert!(Folder::new().load(alone).unwrap_err().contains("at least one must be persistent"));
+}
+
+#[test]
 fn all_errors_of_a_file_come_at_once_each_with_its_line() {
     let text = "[federation]\nname = 'plant'\npacng = 'flat-out'\n\n\
         [[federate]]\nname = 'a'\ncomand = ['a']\n\n\

@@ -57,6 +57,7 @@ fn every_field_can_be_set_from_a_file() {
         transients: 1,
         names: ["sensor", "planner", "display"].map(String::from).into(),
         // Only a deployment file has these.
+        native_transients: Default::default(),
         natives: Default::default(),
         connections: Vec::new(),
         stop_after: Some(Duration::from_secs(60)),

@@ -26,6 +26,13 @@ pub enum ScriptError {
     BadEvent(Tag),
 }
 
+impl Member {
+    /// Whether it may fail without failing the run, and is replaced without being asked.
+    pub fn is_native_transient(&self) -> bool {
+        self.transient && self.kind == Kind::Native
+    }
+}
+
 impl Program {
     /// Moves a member to the native client, whose outputs into a zero-delay cycle close before its shutdown.
     pub fn make_native(&mut self, member: usize) {
@@ -40,8 +47,11 @@ impl Program {
     pub fn mix_in_natives(&mut self, rng: &mut Rng) {
         let (all, certain) = (rng.bool() || self.has(Kind::Lf09), rng.usize(..self.members.len()));
         let stages = self.stages();
+        // No native federate can be on a zero-delay cycle that has a transient.
+        let closes_from_transient =
+            |link: &&crate::Connection| self.members[link.from.index()].transient && closes_cycle(&stages, link);
         let transient_stages: Vec<_> =
-            stages.iter().zip(&self.members).filter(|(_, m)| m.transient).map(|(&s, _)| s).collect();
+            self.connections.iter().filter(closes_from_transient).map(|link| stages[link.from.index()]).collect();
         for (member, stage) in stages.iter().enumerate() {
             if !transient_stages.contains(stage) && (all || member == certain || rng.bool()) {
                 self.make_native(member);
@@ -62,8 +72,12 @@ impl Program {
                 lf_port: Some(input),
             })
         });
+        let transients = (0..self.members.len()).filter(|&index| self.members[index].transient);
+        let (native_transients, stock_transients): (Vec<_>, Vec<_>) = transients.partition(|&index| is_native(index));
         Settings {
             federates: self.members.len() as u16,
+            transients: stock_transients.len() as u16,
+            native_transients: native_transients.into_iter().map(|index| index as u16).collect(),
             names: (0..self.members.len()).map(|id| id.to_string()).collect(),
             connections: connections.collect(),
             stop_after: self.timeout_ns.map(|ns| Duration::from_nanos(ns.unsigned_abs())),
@@ -78,6 +92,7 @@ pub struct Script {
     role: Arc<Role>,
     reactor: Reactor,
     output_names: Vec<String>,
+    first: Tag,
     /// The tag of the last event, and how many of the role's steps have been taken there.
     reached: (Tag, usize),
     ticked: bool,
@@ -95,6 +110,7 @@ impl Script {
             role: role.clone(),
             reactor: Reactor::new(role),
             output_names: (0..role.outputs.len()).map(|output| output.to_string()).collect(),
+            first: Tag::at(0),
             reached: (Tag::NEVER, usize::MAX),
             ticked: false,
             acted: false,
@@ -133,13 +149,14 @@ impl Script {
     }
 
     /// Call it before the first event.
-    pub fn prepare(&self, core: &mut Core) -> Result<(), ScriptError> {
+    pub fn prepare(&mut self, core: &mut Core) -> Result<(), ScriptError> {
+        self.first = core.first_tag();
         let nanoseconds = |ns: i64| Duration::from_nanos(ns.unsigned_abs());
         match self.role.member.timer {
             Some(timer) if self.has_endless_timer() => {
                 Ok(core.timer(nanoseconds(timer.offset_ns), nanoseconds(timer.period_ns), TICK)?)
             }
-            _ => schedule(core, self.role.first_tick(Tag::at(0)), TICK),
+            _ => schedule(core, self.role.first_tick(self.first), TICK),
         }
     }
 
@@ -184,7 +201,7 @@ impl Script {
         let (tag, steps) = self.reached;
         Life {
             federate: self.role.id,
-            first: Tag::at(0),
+            first: self.first,
             stop: self.stop,
             reached: if steps == 0 { (tag.predecessor(), usize::MAX) } else { self.reached },
             history: self.reactor.history.clone(),

@@ -95,7 +95,8 @@ impl Program {
 
             let sender = &mut roles[connection.from.index()];
             let awaited = sender.on_zero_delay_cycle && connection.delay == Delay::NONE;
-            let from_transient = sender.member.transient;
+            // A stock federate takes a native one for persistent.
+            let from_transient = sender.member.transient && !sender.member.is_native_transient();
             sender.steps.push(Step { level: write_level, work: Work::Write(sender.outputs.len()) });
             sender.outputs.push(Output { connection: *connection, port: port as u16 });
 

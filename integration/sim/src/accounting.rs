@@ -98,9 +98,10 @@ fn causes<S>(world: &World<S>, scenario: &Scenario, sender: &Peer, message: Writ
         return vec![Cause::BeyondStop];
     }
     // A Python federate never resigns, so it is lost if it leaves anything behind.
-    let is_lost = instances().any(|(peer, mailbox)| {
-        matches!(peer.fate, Fate::Crashed(_)) || mailbox.is_expelled || peer.federate.kind() == Kind::Python
-    });
+    let is_lost = !receiver.member.is_native_transient()
+        && instances().any(|(peer, mailbox)| {
+            matches!(peer.fate, Fate::Crashed(_)) || mailbox.is_expelled || peer.federate.kind() == Kind::Python
+        });
     let truths = [
         (Cause::BeyondStop, message.tag > stop.min(stop_after)),
         (Cause::Resigned, !receiver.member.transient && !is_lost),

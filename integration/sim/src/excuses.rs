@@ -12,6 +12,8 @@ use crate::world::World;
 pub enum Excuse {
     /// The RTI was right to send it away.
     Dismissed,
+    /// It is a native transient, and a later instance has joined.
+    Replaced,
     /// It got a message beyond its own timeout, which no RTI is told. A stock federate dies of that.
     TimeoutsDisagree,
 }
@@ -22,7 +24,11 @@ pub fn find<S>(world: &World<S>, scenario: &Scenario, link: usize, fault: Option
     let role = federate.role();
     let mut persistent = world.peers.iter().filter(|peer| !peer.federate.role().member.transient);
     let is_ending = world.mailboxes.vote_opened || persistent.all(|peer| peer.has_left());
-    let is_latecomer = role.member.transient && !federate.has_started() && is_ending;
+    // It cannot start once the native federates have reached their timeout, or one that it reaches has run dry.
+    let last_start = if role.member.is_native_transient() { role.timeout } else { Tag::FOREVER };
+    let is_too_late = world.mailboxes.first_tags.get(&role.id).is_some_and(|&it| it > last_start || it.is_forever());
+    let is_latecomer = role.member.transient && !federate.has_started() && (is_ending || is_too_late);
+    let is_replaced = role.member.is_native_transient() && world.instance(role.id) != Some(link);
     let is_refused = scenario.is_misdeclared() && !federate.has_started();
     match fault {
         None | Some(Fault::Unexpected(ToFederate::Reject(Rejection::TOO_LATE) | ToFederate::Failed))
@@ -33,6 +39,7 @@ pub fn find<S>(world: &World<S>, scenario: &Scenario, link: usize, fault: Option
         None | Some(Fault::Unexpected(ToFederate::Reject(_) | ToFederate::Failed)) if is_refused => {
             Some(Excuse::Dismissed)
         }
+        Some(Fault::Unexpected(ToFederate::Failed)) if is_replaced => Some(Excuse::Replaced),
         Some(Fault::Unexpected(ToFederate::Failed)) if may_be_blocked(world, scenario, role) => Some(Excuse::Dismissed),
         Some(Fault::MessageAfterStop { tag, stop }) if stop == role.timeout && may_be_sent(scenario, role, tag) => {
             Some(Excuse::TimeoutsDisagree)

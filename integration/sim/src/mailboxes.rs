@@ -1,6 +1,6 @@
 //! The RTI's mailboxes and clock, in place of its runtime.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt::{self, Debug};
 use std::hash::{Hash, Hasher};
 use std::time::Duration;
@@ -31,6 +31,8 @@ pub struct Mailboxes {
     pub latest_vote: Option<Tag>,
     /// The negotiated stop tag, once the scheduler has fixed it.
     pub stop: Option<Tag>,
+    /// The latest first tag that the scheduler has chosen for each transient.
+    pub first_tags: BTreeMap<FederateId, Tag>,
     /// Those whose departure the scheduler has been sent, in that order.
     leavers: Vec<FederateId>,
     pub conclusion: Option<Conclusion>,
@@ -100,6 +102,9 @@ impl Mailboxes {
             Mail::TagScheduler(TagInput::VoteOpened) => self.vote_opened = true,
             Mail::TagScheduler(TagInput::Stop(vote)) => self.latest_vote = Some(*vote),
             Mail::TagScheduler(TagInput::Leave(federate, _)) => self.leavers.push(*federate),
+            Mail::Federation(ToFederation::Reserved { federate, first }) => {
+                self.first_tags.insert(*federate, *first);
+            }
             Mail::Federation(ToFederation::StopFixed(stop)) => self.stop = Some(*stop),
             _ => {}
         }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use tagline_sim::seeds::{name_seed_on_panic, run, simulate};
+use tagline_sim::seeds::{has_transients, name_seed_on_panic, run, simulate};
 use tagline_sim::{hla, print_signal_counts};
 
 #[derive(Parser)]
@@ -22,6 +22,9 @@ enum Command {
         /// With native federates, and each seed in all three modes of suppression
         #[arg(long)]
         native: bool,
+        /// Skips the seeds that have no transient federate
+        #[arg(long)]
+        transients: bool,
     },
     /// Simulates one seed, and prints its program and everything that happens
     Replay {
@@ -49,8 +52,9 @@ fn main() -> ExitCode {
             println!("{seeds} passed; {:?}", hla::run(from..from.saturating_add(seeds)));
             true
         }
-        Command::Run { seeds, from, max_failures, native } => {
-            run(from..from.saturating_add(seeds), max_failures, native)
+        Command::Run { seeds, from, max_failures, native, transients } => {
+            let seeds = from..from.saturating_add(seeds);
+            run(seeds.filter(|&seed| !transients || has_transients(seed, native)), max_failures, native)
         }
         Command::Signals => match print_signal_counts() {
             Ok(()) => true,

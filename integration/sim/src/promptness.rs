@@ -7,7 +7,7 @@ use tagline_model::{MILLISECOND, Role};
 use tagline_protocol::{Delay, Tag, nanoseconds};
 
 use crate::peer::{Fate, Peer};
-use crate::scenario::Scenario;
+use crate::scenario::{Happening, Scenario};
 use crate::verdict::Failure;
 use crate::world::World;
 
@@ -22,11 +22,11 @@ pub fn check<S>(world: &World<S>, scenario: &Scenario) -> Result<(), Failure> {
         return Ok(());
     }
     let (roles, connections) = (&scenario.plan.roles, &scenario.program.connections);
-    let promises: Vec<_> = roles.iter().map(|role| promise(world, role)).collect();
+    let promises: Vec<_> = roles.iter().map(|role| promise(world, scenario, role)).collect();
     let mut bounds = promises.clone();
     let is_gone = |role: &Role| !role.member.transient && running(world, role).is_none();
     // While a transient may be replaced at any moment, no grant is due before the clock has reached its tag.
-    let follows_clock = roles.iter().any(|role| is_held_to_clock(world, role));
+    let follows_clock = scenario.real_time && roles.iter().any(|role| is_held_to_clock(world, role));
     let horizon = if follows_clock { Tag::at(world.mailboxes.now().wall_ns + 1) } else { Tag::FOREVER };
     for _ in roles {
         for connection in connections.iter().filter(|connection| !is_gone(&roles[connection.to.index()])) {
@@ -77,10 +77,16 @@ pub fn check_stop<S>(world: &World<S>, scenario: &Scenario) -> Result<(), Failur
     if stop <= latest { Ok(()) } else { Err(Failure::LateStop(stop, latest)) }
 }
 
-/// A transient with no inputs starts at the present, or just beyond what transients have already promised.
+/// In real time, a transient with no inputs starts at the present, or just beyond what transients have already promised.
 pub fn check_first_tag<S>(world: &World<S>, scenario: &Scenario, link: usize) -> Result<(), Failure> {
     let federate = &world.peers[link].federate;
-    if !federate.has_started() || !federate.role().neighbours().upstream.is_empty() {
+    // Nobody waits for one that is retired, so the others may have been granted anything.
+    let may_be_retired = scenario.incidents.iter().any(|incident| matches!(incident.what, Happening::Retirement));
+    if !scenario.real_time
+        || may_be_retired
+        || !federate.has_started()
+        || !federate.role().neighbours().upstream.is_empty()
+    {
         return Ok(());
     }
     let promised_ns = world.peers.iter().map(|peer| peer.furthest_event.time_ns());
@@ -111,13 +117,15 @@ fn running<'a, S>(world: &'a World<S>, role: &Role) -> Option<&'a Peer> {
 }
 
 /// The earliest tag at which the RTI has to expect the federate to act of its own accord.
-fn promise<S>(world: &World<S>, role: &Role) -> Tag {
+fn promise<S>(world: &World<S>, scenario: &Scenario, role: &Role) -> Tag {
+    // In a flat-out run nobody waits for a transient.
+    let may_return = role.member.transient && scenario.real_time && world.mailboxes.stop.is_none();
     let Some(Peer { federate, raced, clock, .. }) = running(world, role) else {
         let is_joining = world
             .instance(role.id)
             .map(|link| &world.peers[link])
             .is_some_and(|peer| peer.fate == Fate::Alive && !peer.federate.has_started());
-        return match role.member.transient && world.mailboxes.stop.is_none() {
+        return match may_return {
             _ if is_joining => Tag::NEVER,
             true => present(world),
             false => Tag::FOREVER,
@@ -127,7 +135,7 @@ fn promise<S>(world: &World<S>, role: &Role) -> Tag {
     let told = match (*raced, keeps_quiet) {
         (true, _) => Tag::NEVER,
         (false, true) => federate.current().successor(),
-        (false, false) if is_held_to_clock(world, role) && world.mailboxes.stop.is_none() => present(world),
+        (false, false) if may_return && is_held_to_clock(world, role) => present(world),
         (false, false) => federate.promise(clock.read(world.clock_ns)),
     };
     told.min(world.mailboxes.stop.unwrap_or(Tag::FOREVER))

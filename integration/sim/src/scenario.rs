@@ -52,6 +52,8 @@ pub enum Happening {
     Crash(Crash),
     /// A transient connects, and replaces the instance that runs if there is one.
     Arrival,
+    /// A native transient's launcher says that it will not start it again. Somebody else still may.
+    Retirement,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

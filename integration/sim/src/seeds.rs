@@ -1,12 +1,14 @@
 //! Simulates seeds for the command line.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::panic;
 use std::sync::atomic::Ordering;
 
+use fastrand::Rng;
+use tagline_config::Suppression;
 use tagline_protocol::SignalCounts;
 
+use crate::scenario::Scenario;
 use crate::simulation::Simulation;
 use crate::verdict::{Failure, Outcome};
 use crate::{SEED, native};
@@ -20,6 +22,14 @@ pub fn simulate(seed: u64, native: bool, is_traced: bool) -> Result<Outcome, Fai
     }
 }
 
+/// Whether the program that a seed names has a transient federate.
+pub fn has_transients(seed: u64, native: bool) -> bool {
+    let mut rng = Rng::with_seed(seed);
+    let scenario =
+        if native { native::random_scenario(&mut rng, Suppression::None) } else { Scenario::random(&mut rng) };
+    scenario.program.members.iter().any(|member| member.transient)
+}
+
 /// Release builds abort on a panic, so the seed has to be named from the hook.
 pub fn name_seed_on_panic() {
     let report = panic::take_hook();
@@ -30,7 +40,7 @@ pub fn name_seed_on_panic() {
 }
 
 /// Simulates `seeds`, and prints those that fail and a summary. Returns whether all passed.
-pub fn run(seeds: Range<u64>, max_failures: usize, native: bool) -> bool {
+pub fn run(seeds: impl Iterator<Item = u64>, max_failures: usize, native: bool) -> bool {
     name_seed_on_panic();
     let (mut outcomes, mut failures) = (BTreeMap::new(), 0);
     for seed in seeds {

@@ -102,7 +102,8 @@ fn true_outcome<S>(
     conclusion: &Conclusion,
 ) -> Option<Outcome> {
     let started = || world.peers.iter().filter(|peer| peer.federate.has_started());
-    let crashed = || world.peers.iter().filter(|peer| matches!(peer.fate, Fate::Crashed(_)));
+    let needed = || world.peers.iter().filter(|peer| !peer.federate.role().member.is_native_transient());
+    let crashed = || needed().filter(|peer| matches!(peer.fate, Fate::Crashed(_)));
     let is_anyone_expelled = started().any(|peer| peer.fate == Fate::Dismissed);
     let must_fail = is_anyone_expelled || conclusion.undelivered.receiver_lost > 0 || crashed().any(is_evident);
     match (conclusion.verdict, &conclusion.failure) {

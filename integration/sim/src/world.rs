@@ -182,6 +182,7 @@ impl<S: Scheduler> World<S> {
         let peer = &mut self.peers[link];
         match (excuse, fault) {
             (Some(Excuse::Dismissed), _) => peer.close(Fate::Dismissed),
+            (Some(Excuse::Replaced), _) => peer.crash(Crash::Vanishes),
             (Some(Excuse::TimeoutsDisagree), _) if peer.federate.is_done() => peer.close(Fate::Exited),
             (Some(Excuse::TimeoutsDisagree), _) => peer.crash(Crash::SaysFailed),
             (None, Some(fault)) => return Err(Failure::Fault(peer.federate.role().id, fault)),
@@ -215,6 +216,9 @@ impl<S: Scheduler> World<S> {
             (Happening::PhysicalAction(delay), Some(peer)) if peer.is_running() => {
                 let now = if scenario.real_time { Tag::at(peer.clock.read(self.clock_ns)) } else { Tag::at(0) };
                 peer.federate.physical_action(now.max(peer.federate.current()).after(delay));
+            }
+            (Happening::Retirement, _) => {
+                self.mailboxes.federation.push_back(ToFederation::Retire { federate, failure: None });
             }
             (Happening::Resignation, Some(peer)) if peer.is_running() => peer.federate.leave(),
             (Happening::Crash(crash), Some(peer)) if peer.is_running() => peer.crash(crash),

@@ -5,6 +5,7 @@ mod examples;
 mod exporting;
 mod output;
 mod processes;
+mod restarting;
 mod running;
 mod serving;
 

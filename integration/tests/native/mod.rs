@@ -13,6 +13,7 @@ mod security;
 #[cfg(target_os = "linux")]
 mod shared_memory;
 mod suppression;
+mod transients;
 
 use std::task::Poll;
 use std::thread::{self, JoinHandle};

@@ -85,6 +85,8 @@ pub struct Extras {
     /// How it sees this connection.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub route: Option<Route>,
+    /// It knows [`Start::first`], so it can be a transient.
+    pub may_start_late: bool,
 }
 
 impl Extras {
@@ -157,4 +159,7 @@ pub struct Start {
     pub cycle_inputs: Vec<u16>,
     /// The outputs that go undelayed into that cycle.
     pub cycle_outputs: Vec<String>,
+    /// A transient's first tag. Any other federate starts at 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first: Option<Tag>,
 }

@@ -95,6 +95,7 @@ fn federate(plan: &Plan<'_>, workload: &Workload<'_>, index: Option<u16>) -> Val
         // As process 1, a federate would ignore SIGTERM.
         "init": true,
         "entrypoint": (!command.is_empty()).then_some(command),
+        "restart": workload.federate.restart_limit().map(|limit| format!("on-failure:{limit}")),
         "environment": environment,
         "secrets": mounted(["secret"].into_iter().chain(plan.contact.ca.as_ref().map(|_| "ca.crt"))),
         "depends_on": {"rti": {"condition": "service_healthy"}},

@@ -109,8 +109,8 @@ fn object(plan: &Plan<'_>, kind: &str, component: &str, (field, body): (&str, Va
     })
 }
 
-/// A federate cannot rejoin a run, so nothing is restarted.
-fn job(plan: &Plan<'_>, component: &str, count: Option<u16>, mut pod: Value) -> Value {
+/// Only a transient can rejoin a run. Its job replaces a failed pod as often as `restarts` says.
+fn job(plan: &Plan<'_>, component: &str, count: Option<u16>, restarts: u16, mut pod: Value) -> Value {
     pod["restartPolicy"] = "Never".into();
     pod["automountServiceAccountToken"] = false.into();
     // A service called tagline-* would become a TAGLINE_* variable, which the RTI takes for a setting.
@@ -129,7 +129,7 @@ fn job(plan: &Plan<'_>, component: &str, count: Option<u16>, mut pod: Value) -> 
         "completions": count,
         "parallelism": count,
         // With the plain limit, one member's failure would end the whole bank, whatever the failure policy.
-        if count.is_some() { "backoffLimitPerIndex" } else { "backoffLimit" }: 0,
+        if count.is_some() { "backoffLimitPerIndex" } else { "backoffLimit" }: restarts,
         "template": {"metadata": {"labels": labels(plan, component)}, "spec": pod},
     });
     object(plan, "Job", component, ("spec", spec))
@@ -196,7 +196,7 @@ fn rti(plan: &Plan<'_>, parts: usize) -> Value {
         "volumeMounts": mounts,
     });
     let container = container(RTI, plan.rti_image(), Requests::of_rti(&plan.deployment.settings), fields);
-    job(plan, RTI, None, json!({"containers": [container], "volumes": volumes}))
+    job(plan, RTI, None, 0, json!({"containers": [container], "volumes": volumes}))
 }
 
 fn federate(plan: &Plan<'_>, Workload { federate, slug, image, command }: &Workload<'_>) -> Value {
@@ -229,5 +229,5 @@ fn federate(plan: &Plan<'_>, Workload { federate, slug, image, command }: &Workl
         "containers": [container("federate", image, Requests::FEDERATE, fields)],
         "volumes": [volume],
     });
-    job(plan, slug, federate.count, pod)
+    job(plan, slug, federate.count, federate.restart_limit().unwrap_or(0), pod)
 }

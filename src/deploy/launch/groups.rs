@@ -2,6 +2,7 @@
 //!
 //! A signal to one's own group, from `kill 0` or from the terminal, thus reaches no other federate.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::mem;
 use std::os::unix::process::CommandExt;
@@ -25,6 +26,8 @@ pub struct ProcessGroups {
     cleaner: Child,
     /// None is reaped before the end, so that no signal can go to a reused number.
     leaders: Vec<Child>,
+    /// By federate id.
+    latest_leaders: HashMap<usize, Pid>,
     running: Vec<Running>,
     stopping: bool,
 }
@@ -40,13 +43,14 @@ impl ProcessGroups {
         let mut cleaner = Command::new("/bin/sh");
         cleaner.args(["-c", CLEAN_UP_SCRIPT]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let cleaner = cleaner.process_group(0).spawn()?;
-        Ok(Self { cleaner, leaders: Vec::new(), running: Vec::new(), stopping: false })
+        Ok(Self { cleaner, leaders: Vec::new(), latest_leaders: HashMap::new(), running: Vec::new(), stopping: false })
     }
 
     pub fn start(&mut self, federate: usize, mut command: Command) -> io::Result<()> {
         let leader = command.process_group(0).spawn()?;
         let group = format!("-{}\n", leader.id());
         self.running.push(Running { federate, leader: Pid::from_child(&leader), is_paused: false });
+        self.latest_leaders.insert(federate, Pid::from_child(&leader));
         self.leaders.push(leader);
         self.cleaner.stdin.as_ref().expect("it is piped").write_all(group.as_bytes())
     }
@@ -71,6 +75,18 @@ impl ProcessGroups {
 
     pub fn have_all_ended(&self) -> bool {
         self.running.is_empty()
+    }
+
+    /// The federates whose processes have not ended.
+    pub fn running(&self) -> impl Iterator<Item = usize> {
+        self.running.iter().map(|process| process.federate)
+    }
+
+    /// Kills what a federate's ended processes have left behind, which might hold its connection open.
+    pub fn kill_remains(&self, federate: usize) {
+        if let Some(&leader) = self.latest_leaders.get(&federate) {
+            signal_group(leader, Signal::KILL);
+        }
     }
 
     /// Sends a signal that is meant to end them. A process that fails from now on counts as stopped by us.

@@ -6,7 +6,9 @@ mod lines;
 mod output;
 mod progress;
 mod summary;
+mod transients;
 
+use std::collections::HashSet;
 use std::error::Error;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,10 +21,11 @@ use output::Relay;
 use progress::Progress;
 use rustix::process::Signal;
 pub use summary::Summary;
-use tagline_config::{Deployment, FailurePolicy, Federate, Secret};
+use tagline_config::{Deployment, FailurePolicy, Federate, LoadError, Secret};
 use tagline_protocol::SignalCounts;
 use tagline_protocol::lf::DEFAULT_FEDERATION_ID;
 use tracing::{error, warn};
+use transients::TransientProcesses;
 
 use crate::contact::fresh_secret;
 use crate::processes::{Ending, GRACE, POLL};
@@ -56,8 +59,13 @@ pub fn run(
     let commands = LaunchCommands::new(deployment, rti.address(), &secret)?;
     let _invitation = commands.invite_outsiders()?;
 
+    let longest_name = deployment.settings.names.iter().map(|name| name.chars().count()).max();
     let mut run = Run {
         deployment,
+        programs,
+        commands: &commands,
+        prefix_width: longest_name.unwrap_or(0).min(WIDEST_PREFIX),
+        transients: TransientProcesses::default(),
         interrupted,
         processes,
         relay,
@@ -66,9 +74,9 @@ pub fn run(
         endings: Vec::new(),
         absentee: None,
     };
-    let started = run.start_federates(&commands, programs);
+    let started = run.start_federates();
     let (outcome, mut was_interrupted) = run.supervise(rti, started.is_ok());
-    let Run { processes, relay, progress, endings, absentee, .. } = run;
+    let Run { processes, relay, progress, endings, absentee, transients, .. } = run;
     drop(processes);
     drop(progress);
     let lost_output = relay.finish(|| interrupted.load(Ordering::Relaxed));
@@ -77,7 +85,9 @@ pub fn run(
     }
     started?;
     let named = |(id, ending): (usize, Ending)| (deployment.settings.names[id].clone(), ending);
+    let name = |id: u16| deployment.settings.names[usize::from(id)].clone();
     Ok(Summary {
+        transient_failures: transients.failures.into_iter().map(|(id, failures)| (name(id), failures)).collect(),
         federation: deployment.settings.federation.clone(),
         federates: deployment.settings.federates,
         endings: endings.into_iter().map(named).collect(),
@@ -91,42 +101,59 @@ pub fn run(
 
 struct Run<'a> {
     deployment: &'a Deployment,
+    programs: &'a [Option<PathBuf>],
+    commands: &'a LaunchCommands<'a>,
+    prefix_width: usize,
     interrupted: &'a AtomicBool,
+    transients: TransientProcesses,
     processes: ProcessGroups,
     relay: Relay,
     handle: Handle,
     progress: Progress,
-    /// By federate id, in the order in which they were seen.
+    /// Of persistent federates, by id, in the order in which they were seen.
     endings: Vec<(usize, Ending)>,
     /// The federate whose process ended before it had joined.
     absentee: Option<(usize, Ending)>,
 }
 
-impl Run<'_> {
-    fn start_federates(
-        &mut self,
-        commands: &LaunchCommands<'_>,
-        programs: &[Option<PathBuf>],
-    ) -> Result<(), Box<dyn Error>> {
-        let Deployment { settings, federates, .. } = self.deployment;
-        let width = settings.names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(WIDEST_PREFIX);
-        for (federate, program) in federates.iter().zip(programs) {
-            let Some(program) = program else { continue };
-            for (id, index) in federate.ids().map(usize::from).zip(federate.indices()) {
-                if self.is_interrupted() {
-                    return Ok(());
-                }
-                let prefix = format!("{:width$} | ", settings.names[id]);
-                let mut command = commands.command(federate, program, index);
-                self.relay.attach(&mut command, &prefix)?;
-                let cannot_start = |error| format!("cannot start {}: {error}", program.display());
-                self.processes
-                    .start(id, command)
-                    .map_err(|e| self.deployment.error(federate, "command", cannot_start(e)))?;
-                self.progress.show();
+impl<'a> Run<'a> {
+    fn start_federates(&mut self) -> Result<(), LoadError> {
+        for id in 0..self.deployment.settings.federates {
+            if self.is_interrupted() {
+                break;
             }
+            self.start_federate(id)?;
+            self.progress.show();
         }
         Ok(())
+    }
+
+    /// Does nothing for one that has no command.
+    fn start_federate(&mut self, id: u16) -> Result<(), LoadError> {
+        let (place, federate) = self.entry_of(id);
+        let Some(program) = &self.programs[place] else { return Ok(()) };
+        let index = federate.count.map(|_| id - federate.ids().start);
+        let prefix =
+            format!("{:width$} | ", self.deployment.settings.names[usize::from(id)], width = self.prefix_width);
+        let mut command = self.commands.command(federate, program, index);
+        let started = self.relay.attach(&mut command, &prefix).and_then(|()| self.processes.start(id.into(), command));
+        let cannot_start = |error| format!("cannot start {}: {error}", program.display());
+        started.map_err(|error| self.deployment.error(federate, "command", cannot_start(error)))
+    }
+
+    /// The entry of the file that a federate belongs to, and its place there.
+    fn entry_of(&self, id: u16) -> (usize, &'a Federate) {
+        let place = self.deployment.federates.partition_point(|federate| federate.ids().end <= id);
+        (place, &self.deployment.federates[place])
+    }
+
+    fn restart_transients(&mut self) {
+        while let Some(id) = self.transients.take_due_restart() {
+            self.processes.kill_remains(id.into());
+            if let Err(error) = self.start_federate(id) {
+                self.handle.retire_transient(id, Some(error.to_string()));
+            }
+        }
     }
 
     /// Returns when the RTI and all federates have ended, and says whether that was by an interrupt.
@@ -138,6 +165,7 @@ impl Run<'_> {
             !all_started || run.is_interrupted() || stops_at_failure && has_failed()
         };
         self.wait(|run| rti.is_over() || must_stop(run));
+        self.transients.end_restarts();
         if all_started {
             // The RTI is holding a vote on where to stop, if it saw the failure.
             self.wait_briefly(|run| rti.is_over() || run.is_interrupted());
@@ -149,7 +177,11 @@ impl Run<'_> {
         // Federates that have done their part may take their time, for instance to save results.
         let has_run = self.absentee.is_none() && outcome.signals != SignalCounts::default();
         if outcome.verdict == Verdict::Completed || has_run && !stops_at_failure {
-            self.wait(|run| run.processes.have_all_ended() || must_stop(run));
+            // A transient that has yet to join would try in vain.
+            let transients = self.deployment.settings.native_transients.iter().zip(&outcome.transients);
+            let latecomers: HashSet<_> =
+                transients.filter(|(_, summary)| !summary.has_finished).map(|(&id, _)| usize::from(id)).collect();
+            self.wait(|run| run.processes.running().all(|id| latecomers.contains(&id)) || must_stop(run));
         }
         if all_started && self.absentee.is_none() {
             self.wait_briefly(|run| run.processes.have_all_ended() || run.is_interrupted());
@@ -178,21 +210,27 @@ impl Run<'_> {
         if !ended.is_empty() && self.absentee.is_none() {
             self.absentee = self.handle.abandon_if_absent(ended.iter().map(|&(id, _)| id)).map(|place| ended[place]);
         }
-        for &(id, ending) in &ended {
+        for (id, ending) in ended {
             self.report(id, ending);
         }
-        self.endings.extend(ended);
+        self.restart_transients();
     }
 
     /// The RTI may not see a failure by itself: the federate may have seemed done, or a child may hold its socket.
-    fn report(&self, id: usize, ending: Ending) {
+    fn report(&mut self, index: usize, ending: Ending) {
+        let name = &self.deployment.settings.names[index];
+        let id = u16::try_from(index).expect("a federation has at most 65,535 federates");
         if ending == Ending::NeededTerminal {
-            let name = &self.deployment.settings.names[id];
             error!("{name} asked for the terminal, as for a password; give it a key or a file, or start it by hand");
         }
         if ending.is_failure() && ending != Ending::Stopped && self.absentee.is_none() {
-            let id = u16::try_from(id).expect("a federation has at most 65,535 federates");
             self.handle.report_failed_process(id, format!("its process {ending}"));
+        }
+        match self.entry_of(id) {
+            (_, federate) if federate.transient => {
+                self.transients.note_ending(id, name, federate, ending, &self.handle)
+            }
+            _ => self.endings.push((index, ending)),
         }
     }
 

@@ -5,16 +5,19 @@ use std::time::Duration;
 
 use tagline_core::names::{LISTED, count};
 
+use super::transients::Failures;
 use crate::processes::Ending;
 use crate::{Outcome, Verdict};
 
 pub struct Summary {
     pub federation: String,
     pub federates: u16,
-    /// Of the processes that we started, in the order in which they ended.
+    /// Of the persistent federates' processes that we started, in the order in which they ended.
     pub endings: Vec<(String, Ending)>,
     /// The one whose process ended before it had joined, which dooms all the others.
     pub absentee: Option<(String, Ending)>,
+    /// The transients whose processes failed. That alone does not fail the run.
+    pub transient_failures: Vec<(String, Failures)>,
     pub outcome: Outcome,
     /// Why some of what the federates printed was lost.
     pub lost_output: Option<String>,
@@ -27,6 +30,19 @@ impl Summary {
     pub fn exit_code(&self) -> u8 {
         let failed = self.outcome.verdict != Verdict::Completed || self.endings.iter().any(|(_, e)| e.is_failure());
         if self.interrupted { 2 } else { u8::from(failed || self.lost_output.is_some()) }
+    }
+
+    fn write_transient_failures(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (name, Failures { count, last }) in self.transient_failures.iter().take(LISTED) {
+            match count {
+                1 => writeln!(f, "warning: {name} {last}")?,
+                _ => writeln!(f, "warning: {name} failed {count} times, and last {last}")?,
+            }
+        }
+        match self.transient_failures.len().saturating_sub(LISTED) {
+            0 => Ok(()),
+            more => writeln!(f, "warning: {more} more transients failed"),
+        }
     }
 
     fn write_failures(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -46,6 +62,7 @@ impl Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_transient_failures(f)?;
         if let Some(reason) = &self.lost_output {
             writeln!(f, "error: {reason}")?;
         }
@@ -83,10 +100,12 @@ mod tests {
             federates: 2,
             endings: vec![("sensor".into(), Ending::Exited(0))],
             absentee: None,
+            transient_failures: Vec::new(),
             outcome: Outcome {
                 verdict,
                 failure,
                 undelivered,
+                transients: Vec::new(),
                 signals: Default::default(),
                 remarks: Default::default(),
             },

@@ -45,7 +45,9 @@ impl Federation {
             let reason = "the federation has no federate of that name";
             return self.sessions.refuse(session_id, &who, CloseReason::UnknownFederate, reason, effects);
         };
-        if self.claim(federate, Role::Persistent, Instance::new(session_id, endpoints), effects) {
+        let is_transient = self.slots[federate].role == Role::NativeTransient;
+        let role = if is_transient { Role::NativeTransient } else { Role::Persistent };
+        if self.claim(federate, role, Instance::new(session_id, endpoints), effects) {
             effects.send(Mail::Session(session_id, ToSession::Admit(federate, self.directory.ports(federate))));
         }
     }
@@ -71,6 +73,9 @@ impl Federation {
     fn refusal(&self, federate: FederateId, role: Role) -> Option<(CloseReason, &'static str)> {
         const TAKEN: (CloseReason, &str) = (CloseReason::IdTaken, "that id is taken");
         let slot = &self.slots[federate];
+        if slot.role == Role::NativeTransient && role != Role::NativeTransient {
+            return Some((CloseReason::IdTaken, "that id is a native federate's"));
+        }
         let is_gathering = self.start.is_gathering();
         if !is_gathering && self.settings.transients == 0 && self.slots.transients() == 0 {
             return Some((CloseReason::FederationComplete, "the federation is complete"));
@@ -78,7 +83,7 @@ impl Federation {
         if self.vote.has_begun() {
             return Some((CloseReason::TooLate, "the federation is stopping"));
         }
-        let may_return = role == Role::Transient && slot.is_transient();
+        let may_return = role != Role::Persistent && slot.is_transient();
         match slot.state {
             SlotState::Vacant | SlotState::ResignedBeforeStart if is_gathering => None,
             SlotState::Vacant if may_return => None,
@@ -143,7 +148,20 @@ impl Federation {
             instance.declaration = Some(declaration);
         }
         if self.slots[federate].is_successor(session_id) {
-            self.slots.signal(federate, Control::MakeWay, effects);
+            self.make_way(federate, effects);
+        }
+    }
+
+    /// Has the running instance of a transient leave, for its successor.
+    fn make_way(&mut self, federate: FederateId, effects: &mut impl Effects) {
+        let slot = &self.slots[federate];
+        match slot.running() {
+            // It is not waited for: it has usually crashed, in a way that has yet to show.
+            Some(instance) if slot.role == Role::NativeTransient => {
+                let reason = "another process has joined under its name".into();
+                self.remove(federate, instance.session_id, CloseReason::Failed, reason, effects);
+            }
+            _ => self.slots.signal(federate, Control::MakeWay, effects),
         }
     }
 
@@ -175,7 +193,7 @@ impl Federation {
         }
         self.slots.propose(federate);
         if !self.start.is_gathering() {
-            self.admissions.push(Newcomer { federate, session_id });
+            self.admissions.add(Newcomer { federate, session_id });
         }
     }
 }

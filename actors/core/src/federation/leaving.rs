@@ -7,13 +7,16 @@ use std::sync::Arc;
 
 use tagline_config::{FailurePolicy, Suppression};
 use tagline_protocol::{FederateId, Tag};
-use tracing::{debug, info};
+use tracing::{debug, info, warn};
 
 use super::exit::{self, Exit};
 use super::rebuilds::BlockedPeer;
+use super::slots::Role;
 use super::{Federation, peers};
 use crate::lifecycle::RunState;
-use crate::messages::{CloseReason, Departure, DepartureReport, Ending, Failure, Mail, TagInput, ToClock, ToSession};
+use crate::messages::{
+    CloseReason, Departure, DepartureReport, Ending, Failure, Mail, Newcomer, TagInput, ToClock, ToSession,
+};
 use crate::topology::Topology;
 use crate::{Effects, SessionId};
 
@@ -48,7 +51,7 @@ impl Federation {
         exit: Exit,
         effects: &mut impl Effects,
     ) {
-        let is_reserved = self.admissions.remove(session_id);
+        let is_reserved = self.admissions.remove(Newcomer { federate, session_id });
         if self.slots[federate].running().is_some_and(|instance| instance.session_id == session_id) {
             self.begin_leaving(federate, exit, effects);
         } else if is_reserved {
@@ -96,11 +99,20 @@ impl Federation {
         effects: &mut impl Effects,
     ) {
         self.lifecycle.count(report.undelivered);
+        self.lifecycle.count_missed(&report.missed);
         let Some(exit) = self.slots.finish_leaving(federate, effects.now().wall_ns) else { return };
         let is_transient = self.slots[federate].is_transient();
+        let has_run = !is_transient || self.slots[federate].neighbours.is_some();
         match exit.loss(&report, |id| self.name(id)) {
-            None if is_transient => info!("{} has left", self.name(federate)),
+            None if !has_run => {}
+            None if is_transient => {
+                info!("{} has left", self.name(federate));
+                self.lifecycle.note_finished(federate);
+            }
             None => debug!("{} has finished", self.name(federate)),
+            Some(reason) if self.slots[federate].role == Role::NativeTransient => {
+                warn!("the run goes on without {}, which is transient: {reason}", self.name(federate));
+            }
             Some(reason) => {
                 self.lose(federate, reason, effects);
                 if exit.got_dnet && self.settings.lf_version.is_none() && self.settings.suppression != Suppression::None
@@ -128,17 +140,30 @@ impl Federation {
         }
     }
 
-    /// Gives the scheduler a topology without those who have left, and expels whoever would still wait for them.
+    /// Gives the scheduler a topology without those who have left, and with those who are ready to start. Expels
+    /// whoever would still wait for one who has left.
     pub(super) fn adopt_rebuilt(&mut self, topology: Arc<Topology>, effects: &mut impl Effects) {
-        for BlockedPeer { federate, session_id, lost } in self.rebuilds.finish(&topology) {
-            if self.slots[federate].running().is_some_and(|instance| instance.session_id == session_id) {
+        let rebuild = self.rebuilds.finish();
+        let is_on_cycle = |federate| topology.cycle_of(federate).is_some();
+        // A cycle would wait for a member that never runs.
+        if rebuild.newcomers.iter().any(|&it| !self.admissions.is_waiting(it) && is_on_cycle(it.federate)) {
+            return self.rebuilds.repeat(rebuild);
+        }
+        for BlockedPeer { federate, session_id, lost } in rebuild.blocked_peers {
+            let still_runs = self.slots[federate].running().is_some_and(|instance| instance.session_id == session_id);
+            if still_runs && is_on_cycle(federate) {
                 let lost = self.name(lost);
                 let reason =
                     format!("it would wait inside a zero-delay cycle on a port that the lost {lost} never used");
                 self.remove(federate, session_id, CloseReason::Failed, reason, effects);
             }
         }
-        effects.send(Mail::TagScheduler(TagInput::TopologyChanged { topology, admitted: None }));
+        let mut admitted = Vec::new();
+        for newcomer in rebuild.newcomers {
+            admitted
+                .extend(self.start_transient(newcomer, effects).map(|participant| (newcomer.federate, participant)));
+        }
+        effects.send(Mail::TagScheduler(TagInput::TopologyChanged { topology, admitted }));
     }
 
     pub(super) fn handle_unhandled_message(&mut self, from: FederateId, to: FederateId, effects: &mut impl Effects) {
@@ -155,7 +180,9 @@ impl Federation {
         if federate.index() >= self.slots.len() {
             return;
         }
-        if self.lifecycle.is_open() && self.start.is_gathering() {
+        // The run neither waits for such a federate, nor fails with it.
+        let is_needed = self.slots[federate].role != Role::NativeTransient;
+        if is_needed && self.lifecycle.is_open() && self.start.is_gathering() {
             self.abandon_start(&format!("since {} has ended: {reason}", self.name(federate)), effects);
         } else if let Some(instance) = self.slots[federate].running() {
             // Once the run is closing, a federate that still ran fails because it was told to.
@@ -164,7 +191,23 @@ impl Federation {
             }
         } else if let Some(exit) = self.slots.exit_mut(federate) {
             exit.ending = Ending::Error(reason);
-        } else if self.lifecycle.is_open() || self.slots[federate].vacated_ns.is_some() {
+        } else if is_needed && (self.lifecycle.is_open() || self.slots[federate].vacated_ns.is_some()) {
+            self.lose(federate, reason, effects);
+        }
+    }
+
+    /// Notes that a native transient will not be started again, and fails the run if that is a `failure`.
+    pub(super) fn retire(&mut self, federate: FederateId, failure: Option<String>, effects: &mut impl Effects) {
+        if federate.index() >= self.slots.len() || self.slots[federate].role != Role::NativeTransient {
+            return;
+        }
+        self.slots.retire(federate);
+        if self.is_running() {
+            effects.send(Mail::TagScheduler(TagInput::Retire(federate)));
+        }
+        // At the end of a run it fails because it is turned away.
+        let was_turned_away = self.vote.has_begun() || self.slots[federate].came_too_late;
+        if let Some(reason) = failure.filter(|_| !was_turned_away) {
             self.lose(federate, reason, effects);
         }
     }

@@ -19,7 +19,7 @@ mod stop_vote;
 use std::sync::Arc;
 use std::time::Duration;
 
-use admissions::AdmissionQueue;
+use admissions::Admissions;
 pub use directory::Directory;
 use exit::Exit;
 use rebuilds::Rebuilds;
@@ -45,7 +45,7 @@ pub struct Federation {
     sessions: SessionTable,
     slots: Slots,
     start: StartGate,
-    admissions: AdmissionQueue,
+    admissions: Admissions,
     rebuilds: Rebuilds,
     vote: StopVote,
     /// One program is compiled by one LF version, so what one federate shows holds for all.
@@ -61,11 +61,11 @@ impl Federation {
     pub fn new(settings: Arc<Settings>, directory: Directory) -> Self {
         Self {
             directory,
-            lifecycle: Lifecycle::default(),
+            lifecycle: Lifecycle::with_transients(&settings),
             sessions: SessionTable::new(settings.limits),
-            slots: Slots::new(settings.federates),
+            slots: Slots::new(&settings),
             start: StartGate::new(settings.clone()),
-            admissions: AdmissionQueue::default(),
+            admissions: Admissions::new(settings.federates),
             rebuilds: Rebuilds::new(settings.federates),
             vote: StopVote::default(),
             iterates: false,
@@ -116,23 +116,18 @@ impl Federation {
             GraphAnswer::Rebuilt(Err(error)) => {
                 self.abort(Failure::Internal(error.describe(|id| self.name(id))), effects)
             }
-            GraphAnswer::Validated(newcomer, _) | GraphAnswer::Admitted(newcomer, _)
-                if !self.admissions.is_first(newcomer) => {}
-            GraphAnswer::Validated(_, Ok(impact)) => {
-                self.admissions.reserve(impact, &self.slots, self.start.time_ns(), effects);
-            }
-            GraphAnswer::Admitted(newcomer, Ok(topology)) => self.start_transient(newcomer, topology, effects),
-            GraphAnswer::Validated(newcomer, Err(error)) | GraphAnswer::Admitted(newcomer, Err(error)) => {
-                let reason = error.describe(|id| self.name(id));
-                self.remove(newcomer.federate, newcomer.session_id, CloseReason::Mismatch, reason, effects);
-            }
+            GraphAnswer::Validated(validation) => self.reserve_first_tags(validation, effects),
         }
     }
 
     /// Opens the stop vote for a federate, or for the RTI itself. No transient starts after that.
     fn open_vote(&mut self, requester: Option<FederateId>, tag: Tag, effects: &mut impl Effects) {
         self.vote.open(requester, tag, &self.slots, effects);
-        while let Some(newcomer) = self.admissions.last() {
+        self.turn_away_newcomers(effects);
+    }
+
+    fn turn_away_newcomers(&mut self, effects: &mut impl Effects) {
+        while let Some(newcomer) = self.admissions.any() {
             let reason = "the federation is stopping".into();
             self.remove(newcomer.federate, newcomer.session_id, CloseReason::TooLate, reason, effects);
         }
@@ -179,7 +174,8 @@ impl Machine for Federation {
             ToFederation::ProcessFailed { federate, reason } => self.handle_failed_process(federate, reason, effects),
             _ if !self.lifecycle.is_open() => {}
             ToFederation::Graph(answer) => self.handle_graph_answer(answer, effects),
-            ToFederation::Reserved { federate, first } => self.admissions.build(federate, first, &self.slots, effects),
+            ToFederation::Reserved { federate, first } => self.accept_first_tag(federate, first, effects),
+            ToFederation::Retire { federate, failure } => self.retire(federate, failure, effects),
             ToFederation::Expel { federate, reason } => self.expel(federate, reason, effects),
             ToFederation::Unhandled { from, to } => self.handle_unhandled_message(from, to, effects),
             ToFederation::StopFixed(tag) => info!("stopping at {}", tag.since(self.start.time_ns())),
@@ -200,12 +196,15 @@ impl Machine for Federation {
             self.gather(effects);
         }
         if self.is_running() && self.slots.have_all_left() {
-            self.close("the run is over", effects);
+            // The scheduler has yet to count the messages that it keeps for them.
+            self.turn_away_newcomers(effects);
+            if self.slots.have_all_left() {
+                self.close("the run is over", effects);
+            }
         }
         if self.is_running() {
-            let starting = self.admissions.starting().map(|(federate, _)| federate);
-            self.rebuilds.request_if_due(|| self.slots.nodes(|id| Some(id) == starting), effects);
-            self.admissions.validate_next(&self.slots, effects);
+            self.rebuilds.request_if_due(&self.slots, &self.admissions, effects);
+            self.admissions.validate_if_due(&self.slots, effects);
         }
         if self.sessions.is_empty() {
             self.lifecycle.finish(effects);
@@ -215,7 +214,7 @@ impl Machine for Federation {
     fn deadline(&self) -> Option<Duration> {
         let own = match self.lifecycle.state() {
             RunState::Gathering => self.start.deadline(),
-            RunState::Running => self.rebuilds.deadline(),
+            RunState::Running => self.rebuilds.deadline().into_iter().chain(self.admissions.deadline()).min(),
             RunState::Closing | RunState::Over => None,
         };
         own.into_iter().chain(self.sessions.deadline()).min()

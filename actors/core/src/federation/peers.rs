@@ -33,6 +33,9 @@ pub fn give_address(slots: &Slots, sender: FederateId, transient: FederateId, fi
 /// that hears this earlier dials too soon.
 pub fn announce_arrival(slots: &Slots, transient: FederateId, first: Tag, effects: &mut impl Effects) {
     let slot = &slots[transient];
+    if !slot.is_stock_transient() {
+        return;
+    }
     for &receiver in slot.neighbours.iter().flat_map(|neighbours| &neighbours.downstream) {
         slots.signal(receiver, Control::UpstreamJoined(transient), effects);
     }
@@ -44,6 +47,9 @@ pub fn announce_arrival(slots: &Slots, transient: FederateId, first: Tag, effect
 /// Tells those connected to a transient that it has left.
 pub fn announce_departure(slots: &Slots, transient: FederateId, effects: &mut impl Effects) {
     let slot = &slots[transient];
+    if !slot.is_stock_transient() {
+        return;
+    }
     for &receiver in slot.neighbours.iter().flat_map(|neighbours| &neighbours.downstream) {
         slots.signal(receiver, Control::UpstreamLeft(transient), effects);
     }
@@ -56,9 +62,10 @@ pub fn announce_departure(slots: &Slots, transient: FederateId, effects: &mut im
 pub fn introduce_upstreams(slots: &Slots, newcomer: FederateId, effects: &mut impl Effects) {
     let upstream = slots[newcomer].neighbours.iter().flat_map(|neighbours| &neighbours.upstream);
     for &(sender, _) in upstream.filter(|&&(sender, _)| sender != newcomer) {
-        let control = match (&slots[sender].state, slots[sender].is_transient()) {
-            (SlotState::Running(_), true) => Control::UpstreamJoined(sender),
-            (SlotState::Leaving(_) | SlotState::Gone, false) => Control::UpstreamLeft(sender),
+        let slot = &slots[sender];
+        let control = match slot.state {
+            SlotState::Running(_) if slot.is_stock_transient() => Control::UpstreamJoined(sender),
+            SlotState::Leaving(_) | SlotState::Gone if !slot.is_transient() => Control::UpstreamLeft(sender),
             _ => continue,
         };
         slots.signal(newcomer, control, effects);

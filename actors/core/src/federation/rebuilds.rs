@@ -1,18 +1,26 @@
-//! New topologies after departures, and the federates whose fate depends on them.
+//! New topologies after departures and for arrivals, and the federates whose fate depends on them.
 
 use std::mem;
 use std::time::Duration;
 
 use tagline_protocol::FederateId;
 
-use crate::messages::{Mail, Node, ToGraph};
-use crate::topology::Topology;
+use super::admissions::Admissions;
+use super::slots::Slots;
+use crate::messages::{Mail, Newcomer, ToGraph};
 use crate::{Effects, SessionId};
 
 /// A new topology costs the scheduler time for every federate, and at the end of a run they all
 /// leave. So rebuilds are this far apart for each `SPACING_SCALE` federates. A stale one is safe.
 const SPACING: Duration = Duration::from_millis(10);
+/// The same while a transient waits for one. It is several times what a topology costs.
+const ADMISSION_SPACING: Duration = Duration::from_millis(1);
 const SPACING_SCALE: u16 = 256;
+
+/// The least time between two topologies that are built for transients' sake.
+pub fn admission_spacing(federates: u16) -> Duration {
+    ADMISSION_SPACING * u32::from(federates / SPACING_SCALE)
+}
 
 /// A federate that may wait on a port of a lost one, whose number the RTI never saw.
 ///
@@ -24,31 +32,39 @@ pub struct BlockedPeer {
     pub lost: FederateId,
 }
 
+/// Those who wait for the topology that the Graph is building.
+#[derive(Clone, Debug, Default)]
+pub struct Rebuild {
+    /// They are judged by it.
+    pub blocked_peers: Vec<BlockedPeer>,
+    /// They start with it.
+    pub newcomers: Vec<Newcomer>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Rebuilds {
-    spacing: Duration,
-    is_outdated: bool,
-    not_before: Duration,
+    federates: u16,
+    /// How long after the last the next one is due, if one is needed.
+    spacing: Option<Duration>,
+    last_requested: Option<Duration>,
     /// To be judged by the next topology that is asked for.
     blocked_peers: Vec<BlockedPeer>,
-    /// Present while the Graph is at work, with those to be judged by its answer.
-    in_progress: Option<Vec<BlockedPeer>>,
+    in_progress: Option<Rebuild>,
 }
 
 impl Rebuilds {
     pub fn new(federates: u16) -> Self {
-        Self {
-            spacing: SPACING * u32::from(federates / SPACING_SCALE),
-            is_outdated: false,
-            not_before: Duration::ZERO,
-            blocked_peers: Vec::new(),
-            in_progress: None,
-        }
+        Self { federates, spacing: None, last_requested: None, blocked_peers: Vec::new(), in_progress: None }
     }
 
     /// Notes that the scheduler's topology has the edges of a federate that is gone.
     pub fn outdate(&mut self) {
-        self.is_outdated = true;
+        self.spacing.get_or_insert(SPACING * u32::from(self.federates / SPACING_SCALE));
+    }
+
+    /// Notes that a transient needs only a topology to start.
+    pub fn outdate_for_newcomer(&mut self) {
+        self.spacing = Some(admission_spacing(self.federates));
     }
 
     pub fn add_blocked_peer(&mut self, peer: BlockedPeer) {
@@ -57,24 +73,30 @@ impl Rebuilds {
     }
 
     pub fn deadline(&self) -> Option<Duration> {
-        (self.is_outdated && self.in_progress.is_none()).then_some(self.not_before)
+        let spacing = self.spacing.filter(|_| self.in_progress.is_none())?;
+        Some(self.last_requested.map_or(Duration::ZERO, |last| last + spacing))
     }
 
     /// Asks the Graph for a new topology, if one is due.
-    pub fn request_if_due(&mut self, nodes: impl FnOnce() -> Vec<Option<Node>>, effects: &mut impl Effects) {
+    pub fn request_if_due(&mut self, slots: &Slots, admissions: &Admissions, effects: &mut impl Effects) {
         let uptime = effects.now().uptime;
         if self.deadline().is_some_and(|due| due <= uptime) {
-            self.is_outdated = false;
-            self.not_before = uptime + self.spacing;
-            self.in_progress = Some(mem::take(&mut self.blocked_peers));
-            effects.send(Mail::Graph(ToGraph::Rebuild(nodes())));
+            self.spacing = None;
+            self.last_requested = Some(uptime);
+            let blocked_peers = mem::take(&mut self.blocked_peers);
+            self.in_progress = Some(Rebuild { blocked_peers, newcomers: admissions.reserved() });
+            effects.send(Mail::Graph(ToGraph::Rebuild(slots.nodes(|id| admissions.first_tag(id).is_some()))));
         }
     }
 
-    /// Takes the Graph's answer. Returns the blocked peers that nothing can release.
-    pub fn finish(&mut self, topology: &Topology) -> Vec<BlockedPeer> {
-        let mut peers = self.in_progress.take().unwrap_or_default();
-        peers.retain(|peer| topology.cycle_of(peer.federate).is_some());
-        peers
+    /// The Graph has answered.
+    pub fn finish(&mut self) -> Rebuild {
+        self.in_progress.take().unwrap_or_default()
+    }
+
+    /// Has a topology that cannot be used built again.
+    pub fn repeat(&mut self, rebuild: Rebuild) {
+        self.blocked_peers.extend(rebuild.blocked_peers);
+        self.outdate_for_newcomer();
     }
 }

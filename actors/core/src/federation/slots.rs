@@ -5,6 +5,7 @@ use std::mem;
 use std::ops::Index;
 use std::sync::Arc;
 
+use tagline_config::Settings;
 use tagline_protocol::{FederateId, Neighbours};
 
 use super::exit::Exit;
@@ -19,7 +20,10 @@ pub enum Role {
     /// It may not, or nobody has claimed the id yet.
     #[default]
     Persistent,
+    /// A stock federate that has said that it is transient.
     Transient,
+    /// The settings say that it is. It may fail without failing the run, and its peers are not told of it.
+    NativeTransient,
     /// Nobody had claimed the id when the run started, and `transients` allowed for that.
     AssumedTransient,
 }
@@ -50,6 +54,10 @@ pub struct FederateSlot {
     pub successor: Option<Box<Instance>>,
     /// When its last instance left, by the wall clock.
     pub vacated_ns: Option<i64>,
+    /// Whether an instance was turned away since the run would end before its first tag.
+    pub came_too_late: bool,
+    /// Whether its launcher has said that it will not start it again, and no instance has started since.
+    pub is_retired: bool,
     /// Federates that dial this transient themselves.
     pub senders: BTreeSet<FederateId>,
 }
@@ -57,6 +65,11 @@ pub struct FederateSlot {
 impl FederateSlot {
     pub fn is_transient(&self) -> bool {
         self.role != Role::Persistent
+    }
+
+    /// Whether stock federates are told when it comes and goes. They take a native federate for a persistent one.
+    pub fn is_stock_transient(&self) -> bool {
+        matches!(self.role, Role::Transient | Role::AssumedTransient)
     }
 
     pub fn instance(&self) -> Option<&Instance> {
@@ -129,8 +142,13 @@ impl Index<FederateId> for Slots {
 }
 
 impl Slots {
-    pub fn new(count: u16) -> Self {
-        Self { slots: vec![FederateSlot::default(); count.into()], present_persistent: 0, transients: 0, active: 0 }
+    pub fn new(settings: &Settings) -> Self {
+        let slots = vec![FederateSlot::default(); settings.federates.into()];
+        let mut slots = Self { slots, present_persistent: 0, transients: 0, active: 0 };
+        for &id in settings.native_transients.range(..settings.federates) {
+            slots.set_role(FederateId(id), Role::NativeTransient);
+        }
+        slots
     }
 
     pub fn len(&self) -> usize {
@@ -219,6 +237,14 @@ impl Slots {
         self.update(federate, |slot| slot.role = role);
     }
 
+    pub fn note_too_late(&mut self, federate: FederateId) {
+        self.slots[federate.index()].came_too_late = true;
+    }
+
+    pub fn retire(&mut self, federate: FederateId) {
+        self.slots[federate.index()].is_retired = true;
+    }
+
     pub fn add_sender(&mut self, transient: FederateId, sender: FederateId) {
         self.slots[transient.index()].senders.insert(sender);
     }
@@ -239,6 +265,7 @@ impl Slots {
     /// Moves an instance that waits for its start on to running.
     pub fn start(&mut self, federate: FederateId) {
         self.update(federate, |slot| {
+            slot.is_retired = false;
             slot.state = match mem::take(&mut slot.state) {
                 SlotState::Proposed(instance) => SlotState::Running(instance),
                 other => other,

@@ -105,7 +105,7 @@ impl StartGate {
     }
 
     fn is_complete(&self, slots: &Slots) -> bool {
-        let transients = slots.transients().max(self.settings.transients.into());
+        let transients = slots.transients().max(self.settings.all_transients());
         slots.present_persistent() > 0
             && slots.present_persistent() + transients >= slots.len()
             && !slots.iter().any(|(id, slot)| is_surely_awaited(&self.settings, id, slot))
@@ -129,7 +129,7 @@ pub fn missing(settings: &Settings, slots: &Slots) -> String {
     let ids = slots.ids(FederateSlot::is_missing);
     let mut text = names::list(settings, &ids);
     let unknown = ids.iter().filter(|&&id| !is_surely_awaited(settings, id, &slots[id])).count();
-    let maybe_transient = usize::from(settings.transients).saturating_sub(slots.transients()).min(unknown);
+    let maybe_transient = settings.all_transients().saturating_sub(slots.transients()).min(unknown);
     if maybe_transient > 0 {
         text += &format!(", of which {maybe_transient} may be transient");
     }

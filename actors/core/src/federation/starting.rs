@@ -1,19 +1,18 @@
-//! Starts the federates together, and transients one by one after that.
-
-use std::sync::Arc;
+//! Starts the federates together, and transients as they come after that.
 
 use tagline_config::ClockSyncMode;
-use tagline_protocol::{FederateId, Record, Tag};
+use tagline_protocol::{FederateId, Record, Tag, nanoseconds};
 use tracing::{debug, info};
 
+use super::admissions::earliest_first_tag;
 use super::exit::Exit;
 use super::slots::{Role, SlotState};
 use super::{Federation, peers, start};
 use crate::messages::{
-    Ending, Mail, Newcomer, Participant, RosterEntry, Start, StartPlan, TagInput, ToClock, ToGraph, ToMonitor,
-    ToSession,
+    CloseReason, Ending, Mail, Newcomer, Participant, Reservation, Reservations, RosterEntry, Start, StartPlan,
+    TagInput, ToClock, ToGraph, ToMonitor, ToSession, Validation,
 };
-use crate::topology::{CyclePlan, Topology};
+use crate::topology::CyclePlan;
 use crate::{Effects, lifecycle, names};
 
 impl Federation {
@@ -61,15 +60,58 @@ impl Federation {
         for &federate in starters.iter().filter(|&&federate| self.slots[federate].is_transient()) {
             peers::announce_arrival(&self.slots, federate, start, effects);
         }
+        for federate in self.slots.ids(|slot| slot.is_retired) {
+            effects.send(Mail::TagScheduler(TagInput::Retire(federate)));
+        }
         for federate in self.slots.ids(|slot| matches!(slot.state, SlotState::ResignedBeforeStart)) {
             self.begin_leaving(federate, Exit::new(Ending::Resigned), effects);
         }
     }
 
-    /// Starts the first in the admission queue, with the topology that the Graph has built for it.
-    pub(super) fn start_transient(&mut self, newcomer: Newcomer, topology: Arc<Topology>, effects: &mut impl Effects) {
-        let Some((federate, first)) = self.admissions.starting() else { return };
-        self.admissions.remove(newcomer.session_id);
+    /// Turns away the transients that do not fit in, and asks the scheduler for the others' first tags.
+    pub(super) fn reserve_first_tags(&mut self, validation: Validation, effects: &mut impl Effects) {
+        let Validation { topology, accepted, refused, cycle_transients } = validation;
+        self.admissions.end_validation();
+        for (newcomer, error) in refused {
+            if self.admissions.is_waiting(newcomer) {
+                let reason = error.describe(|id| self.name(id));
+                self.remove(newcomer.federate, newcomer.session_id, CloseReason::Mismatch, reason, effects);
+            }
+        }
+        let mut newcomers = Vec::new();
+        for (newcomer @ Newcomer { federate, .. }, impact) in accepted {
+            if self.admissions.is_waiting(newcomer) {
+                self.admissions.begin_reserving(federate);
+                let proposal = earliest_first_tag(federate, &self.slots, &self.settings, self.start.time_ns());
+                newcomers.push(Reservation { federate, proposal, impact });
+            }
+        }
+        if !newcomers.is_empty() {
+            effects.send(Mail::TagScheduler(TagInput::Reserve(Reservations { topology, newcomers, cycle_transients })));
+        }
+    }
+
+    /// Takes the scheduler's answer. The transient starts with the next topology, unless the run ends before `first`.
+    pub(super) fn accept_first_tag(&mut self, federate: FederateId, first: Tag, effects: &mut impl Effects) {
+        let Some(newcomer) = self.admissions.get(federate).filter(|_| self.admissions.is_reserving(federate)) else {
+            return;
+        };
+        let stop_after = self.settings.stop_after.filter(|_| self.slots[federate].role == Role::NativeTransient);
+        let elapsed_ns = first.since(self.start.time_ns()).time_ns();
+        if first.is_forever() || stop_after.is_some_and(|stop_after| elapsed_ns > nanoseconds(stop_after)) {
+            self.slots.note_too_late(federate);
+            let reason = "the run ends before it could start".into();
+            return self.remove(federate, newcomer.session_id, CloseReason::TooLate, reason, effects);
+        }
+        self.admissions.set_first_tag(federate, first);
+        self.rebuilds.outdate_for_newcomer();
+    }
+
+    /// Starts a transient that has its first tag, unless it has gone. Returns what the scheduler must know of it.
+    pub(super) fn start_transient(&mut self, newcomer: Newcomer, effects: &mut impl Effects) -> Option<Participant> {
+        let federate = newcomer.federate;
+        let first = self.admissions.first_tag(federate).filter(|_| self.admissions.is_waiting(newcomer))?;
+        self.admissions.remove(newcomer);
         info!("{} joins at {}", self.name(federate), first.since(self.start.time_ns()));
         if let Some(proposal) = self.slots[federate].instance().and_then(|instance| instance.proposal.as_ref()) {
             let wait_ns = first.time_ns().saturating_sub(effects.now().wall_ns);
@@ -77,9 +119,8 @@ impl Federation {
         }
         let participant = self.launch(federate, first, CyclePlan::default(), effects);
         peers::announce_arrival(&self.slots, federate, first, effects);
-        let admitted = participant.map(|participant| (federate, participant));
-        effects.send(Mail::TagScheduler(TagInput::TopologyChanged { topology, admitted }));
         peers::introduce_upstreams(&self.slots, federate, effects);
+        participant
     }
 
     /// Tells a federate when to start, and returns what the scheduler must know of it.

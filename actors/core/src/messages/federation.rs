@@ -1,5 +1,6 @@
 //! What a run's membership is told.
 
+use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,7 +29,7 @@ pub enum ToFederation {
     Reserved {
         /// The transient.
         federate: FederateId,
-        /// Its first tag.
+        /// Its first tag, or FOREVER if a federate that it reaches has been granted all of time.
         first: Tag,
     },
     /// The scheduler has delivered all that it will of a departed federate's messages.
@@ -62,6 +63,13 @@ pub enum ToFederation {
         federate: FederateId,
         /// How the process ended.
         reason: String,
+    },
+    /// Whoever launched a native transient will not start it again.
+    Retire {
+        /// The transient.
+        federate: FederateId,
+        /// Why that fails the run, if it does.
+        failure: Option<String>,
     },
     /// A federate that may not have joined yet never will.
     AbandonStart,
@@ -167,4 +175,6 @@ pub struct DepartureReport {
     pub blocked_peers: Vec<FederateId>,
     /// All the federation's messages that were found undeliverable since the last report.
     pub undelivered: Undelivered,
+    /// By receiver, how many of those were for a transient that was away.
+    pub missed: BTreeMap<FederateId, u64>,
 }

@@ -6,19 +6,17 @@ use std::sync::Arc;
 use tagline_protocol::{Dependencies, FederateId, Neighbours};
 
 use super::SessionId;
-use crate::topology::{CyclePlan, Edge, Mismatch, Ports, Topology};
+use crate::topology::{CyclePlan, Mismatch, Ports, Topology};
 
 /// Mail for the Graph. Each list of nodes is by federate id, with `None` for a federate that is not there.
 #[derive(Clone, Debug)]
 pub enum ToGraph {
     /// Check the federates that are about to start, and plan their zero-delay cycles.
     PlanStart(Vec<Option<Node>>),
-    /// Build the topology of those who remain after a departure.
+    /// Build the topology of those who remain after a departure, and of the transients that start with it.
     Rebuild(Vec<Option<Node>>),
-    /// Check that a transient fits in, and find whom its arrival affects.
-    Validate(Newcomer, Vec<Option<Node>>),
-    /// Build the topology with which a transient starts.
-    Admit(Newcomer, Vec<Option<Node>>),
+    /// Check that these transients fit in with the other nodes, and find whom their arrival affects.
+    Validate(Vec<Newcomer>, Vec<Option<Node>>),
     /// Find whom some senders reach.
     Reach(ReachQuery),
 }
@@ -82,9 +80,7 @@ pub enum GraphAnswer {
     /// To [`ToGraph::Rebuild`].
     Rebuilt(Result<Arc<Topology>, GraphError>),
     /// To [`ToGraph::Validate`].
-    Validated(Newcomer, Result<Impact, GraphError>),
-    /// To [`ToGraph::Admit`].
-    Admitted(Newcomer, Result<Arc<Topology>, GraphError>),
+    Validated(Validation),
 }
 
 /// All that the start needs from the Graph.
@@ -96,13 +92,26 @@ pub struct StartPlan {
     pub cycle_plans: BTreeMap<FederateId, CyclePlan>,
 }
 
-/// Whom a transient's arrival affects.
+/// Which of some transients fit in.
 #[derive(Clone, Debug)]
+pub struct Validation {
+    /// With the edges of those that do.
+    pub topology: Arc<Topology>,
+    /// Those that do.
+    pub accepted: Vec<(Newcomer, Impact)>,
+    /// The others.
+    pub refused: Vec<(Newcomer, GraphError)>,
+    /// All transients, new or not, that send with no delay to a member of a zero-delay cycle.
+    pub cycle_transients: Vec<FederateId>,
+}
+
+/// Whom a transient's arrival affects.
+#[derive(Clone, Debug, Default)]
 pub struct Impact {
-    /// All whom it reaches, with the least delay of any path.
-    pub reach: Vec<Edge>,
-    /// Those on cycles that it closes, or on zero-delay ones that it feeds.
-    pub cycle: Vec<FederateId>,
+    /// Those on cycles that it closes, or on zero-delay ones that it feeds. They must first finish all earlier tags.
+    pub cycle_members: Vec<FederateId>,
+    /// Whether it can cause an event on a zero-delay cycle.
+    pub reaches_cycle: bool,
 }
 
 /// Why federates cannot run together.

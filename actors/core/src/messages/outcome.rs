@@ -16,6 +16,33 @@ pub struct Conclusion {
     pub failure: Option<Failure>,
     /// The messages that no federate handled.
     pub undelivered: Undelivered,
+    /// One for each native transient, in the order of their ids.
+    pub transients: Vec<TransientSummary>,
+}
+
+/// A native transient's part in a run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TransientSummary {
+    /// What it joins as.
+    pub name: String,
+    /// How many of its instances started.
+    pub joins: u32,
+    /// The messages for it that came while it was away, or that it left unconfirmed.
+    pub missed: u64,
+    /// Whether its last instance ran to its end, or resigned.
+    pub has_finished: bool,
+}
+
+/// As in "display joined 2 times and missed 37 messages".
+impl fmt::Display for TransientSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let missed = names::count(self.missed as usize, "message");
+        match self.joins {
+            0 => write!(f, "{} never joined, and missed {missed}", self.name),
+            1 => write!(f, "{} joined once and missed {missed}", self.name),
+            joins => write!(f, "{} joined {joins} times and missed {missed}", self.name),
+        }
+    }
 }
 
 /// Whether a run went well.

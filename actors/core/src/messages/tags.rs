@@ -6,9 +6,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use tagline_protocol::{Absent, FederateId, MessageHeader, Tag};
 
-use super::SessionId;
+use super::{Impact, SessionId};
 use crate::habits::Habits;
-use crate::topology::{Edge, PortConnection, Topology};
+use crate::topology::{PortConnection, Topology};
 
 /// Mail for a tag scheduler.
 #[derive(Clone, Debug)]
@@ -35,14 +35,16 @@ pub enum TagInput {
     },
     /// Follows the federate's last batch. Answered by `Left`.
     Leave(FederateId, Departure),
-    /// A transient wants to start. Answered by `Reserved`.
-    Reserve(Reservation),
+    /// Transients want to start. Each is answered by `Reserved`, in any order.
+    Reserve(Reservations),
+    /// This transient is not expected back, so nobody need wait for it once it is away.
+    Retire(FederateId),
     /// The membership has changed.
     TopologyChanged {
         /// The new topology.
         topology: Arc<Topology>,
-        /// A transient that starts with this topology, and has been told so.
-        admitted: Option<(FederateId, Participant)>,
+        /// The transients that start with this topology, and have been told so.
+        admitted: Vec<(FederateId, Participant)>,
     },
     /// The federates have been asked for their votes on a stop tag.
     VoteOpened,
@@ -86,6 +88,17 @@ pub enum Departure {
     Lost,
 }
 
+/// Asks for the first tags of transients that have come together.
+#[derive(Clone, Debug)]
+pub struct Reservations {
+    /// Who will send to whom once they, and all that were asked for earlier, have started.
+    pub topology: Arc<Topology>,
+    /// One for each.
+    pub newcomers: Vec<Reservation>,
+    /// All transients, new or not, that send with no delay to a member of a zero-delay cycle.
+    pub cycle_transients: Vec<FederateId>,
+}
+
 /// Asks for a transient's first tag.
 #[derive(Clone, Debug)]
 pub struct Reservation {
@@ -93,10 +106,8 @@ pub struct Reservation {
     pub federate: FederateId,
     /// The first tag is this or later.
     pub proposal: Tag,
-    /// All whom it reaches, with the least delay of any path.
-    pub reach: Vec<Edge>,
-    /// Those on cycles that it closes, or on zero-delay ones that it feeds. They must first finish all earlier tags.
-    pub cycle: Vec<FederateId>,
+    /// Whom its arrival affects.
+    pub impact: Impact,
 }
 
 /// All that one read brought from one federate, in order.

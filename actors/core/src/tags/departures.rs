@@ -26,6 +26,8 @@ enum Gone {
 pub struct Departures {
     /// Since the last report. Each message's sender and receiver both leave after it, so none is missed.
     pub undelivered: Undelivered,
+    /// By receiver, those of them that were for a transient that was away.
+    missed: BTreeMap<FederateId, u64>,
     gone: BTreeMap<FederateId, Gone>,
     /// Departures to confirm, once this turn's deliveries are on their way.
     unconfirmed: Vec<(FederateId, DepartureReport)>,
@@ -58,8 +60,7 @@ impl Departures {
     /// Counts a message for a federate that is not there.
     pub fn note_dropped(&mut self, from: FederateId, to: FederateId, is_transient: bool, effects: &mut impl Effects) {
         if is_transient {
-            self.undelivered.receiver_absent += 1;
-            return;
+            return self.note_missed(to, 1);
         }
         let gone = self.gone.entry(to).or_insert(Gone::WithoutResigning);
         if *gone == Gone::Resigned {
@@ -84,8 +85,14 @@ impl Departures {
         for (federate, mut report) in self.unconfirmed.drain(..) {
             tell_receivers(federate, run, effects);
             report.undelivered = mem::take(&mut self.undelivered);
+            report.missed = mem::take(&mut self.missed);
             effects.send(Mail::Federation(ToFederation::Left { federate, report }));
         }
+    }
+
+    fn note_missed(&mut self, transient: FederateId, count: u64) {
+        self.undelivered.receiver_absent += count;
+        *self.missed.entry(transient).or_default() += count;
     }
 
     fn remove<B>(
@@ -99,12 +106,14 @@ impl Departures {
         if departure != Departure::Resigned {
             report.blocked_peers = blocked_peers(id, run);
         }
+        // A native transient may go in any way.
+        let departure = if run.is_native_transient(id) { Departure::Resigned } else { departure };
         let federate = &mut run[id];
         let unconfirmed = federate.window.take_unconfirmed(stop);
         self.undelivered.beyond_stop += unconfirmed.beyond_stop;
         let gone = match departure {
             Departure::Resigned | Departure::Silent { asked_to_leave: true } if federate.transient => {
-                self.undelivered.receiver_absent += unconfirmed.others;
+                self.note_missed(id, unconfirmed.others);
                 Gone::Resigned
             }
             Departure::Resigned => {
@@ -154,6 +163,10 @@ fn blocked_peers<B>(leaver: FederateId, run: &Run<B>) -> Vec<FederateId> {
 
 /// Tells those who can hear it that an undelayed upstream has left.
 fn tell_receivers<B>(leaver: FederateId, run: &Run<B>, effects: &mut impl Effects) {
+    // They take it for persistent, and would not be told of its return.
+    if run.is_native_transient(leaver) {
+        return;
+    }
     for edge in run.topology.downstream(leaver) {
         if edge.delay != Delay::NONE || !run.hears_of_departures(edge.peer) {
             continue;

@@ -94,17 +94,6 @@ impl TagFederate {
         };
     }
 
-    /// Notes a message of its own that arrives at `arrival`. It wrote that no later than at its last NET.
-    #[inline]
-    pub fn note_output(&mut self, arrival: Tag) {
-        self.tracker.note_output(arrival);
-        if self.transient {
-            // A successor must not write for the same tag, and a delay leads there from any microstep of the instant.
-            let written_ns = arrival.min(self.progress.last_net).time_ns();
-            self.latest_used = self.latest_used.max(Tag::new(written_ns, u32::MAX));
-        }
-    }
-
     pub fn connect(&mut self, id: FederateId, topology: &Topology) {
         self.has_inputs = !topology.upstream(id).is_empty();
         self.has_outputs = topology.has_outputs(id);

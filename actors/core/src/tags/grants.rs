@@ -48,7 +48,7 @@ impl<B: BoundsSolver> GrantRules<'_, B> {
         if federate.has(|habits| habits.needs_exact_grants) {
             return needed.filter(|&tag| tag == self.stop.earliest(id, self.run)).max(unfinished);
         }
-        let widest = |tag| self.transients.widest_grant(tag, self.stop.tag());
+        let widest = |tag| self.transients.widest_grant(id, tag, self.stop.tag(), self.run);
         let grant = needed.and_then(widest).max(unfinished.and_then(widest))?;
         Some(grant.min(latest_safe))
     }
@@ -75,8 +75,7 @@ impl<B: BoundsSolver> GrantRules<'_, B> {
             return Some(Grant::Provisional(tag));
         }
         if tag.is_forever() && federate.has(|habits| habits.ends_when_granted_forever) {
-            let widest = self.transients.widest_grant(tag, self.stop.tag());
-            return widest.filter(|&tag| tag > progress.granted).map(Grant::Final);
+            return (tag > progress.granted).then_some(Grant::Final(tag));
         }
         // The cycle has moved on, and this member may be waiting for an ABS that nobody will send.
         let may_be_blocked = progress.has_open_ptag() && progress.provisional < tag;

@@ -53,10 +53,20 @@ impl LeadLimits {
     pub fn new<B>(run: &Run<B>) -> Self {
         let can_be_limited = |id: FederateId| run[id].has(|habits| habits.follows_pacing);
         let ids = FederateId::all(run.federates.len());
-        if run.settings.pacing != Pacing::FlatOut || !ids.clone().any(can_be_limited) {
+        if run.settings.pacing != Pacing::FlatOut
+            || !ids.clone().any(|id| can_be_limited(id) || run.is_native_transient(id))
+        {
             return Self::default();
         }
         Self { leads: ids.map(|id| Lead { is_limited: can_be_limited(id), ..Lead::default() }).collect() }
+    }
+
+    /// Begins afresh for a transient's new instance.
+    pub fn admit<B>(&mut self, id: FederateId, run: &Run<B>) {
+        if let Some(lead) = self.leads.get_mut(id.index()) {
+            let is_limited = run[id].has(|habits| habits.follows_pacing);
+            *lead = Lead { is_limited, waiters: mem::take(&mut lead.waiters), ..Lead::default() };
+        }
     }
 
     pub fn change_topology<B>(&mut self, run: &Run<B>) {

@@ -54,7 +54,7 @@ use transients::Transients;
 
 use crate::messages::{Departure, Mail, RosterEntry, TagInput, ToFederation};
 use crate::status::Snapshot;
-use crate::topology::Topology;
+use crate::topology::{PortConnection, Topology};
 use crate::{AT_ONCE, Effects, Machine};
 
 /// The built-in scheduler of tag federations. `B` finds the bounds, and all else is built on those.
@@ -103,9 +103,9 @@ impl<B: BoundsSolver> TagScheduler<B> {
         self
     }
 
-    fn begin(&mut self, start: Tag, roster: &[RosterEntry]) {
+    fn begin(&mut self, start: Tag, roster: &[RosterEntry], connections: &[PortConnection]) {
         self.run.begin(start, roster);
-        self.transients = Transients::new(&self.run);
+        self.transients = Transients::new(&self.run, connections);
         self.back_pressure.begin(roster.len());
         self.lead_limits = LeadLimits::new(&self.run);
         self.leases = Leases::new(&self.run);
@@ -114,6 +114,7 @@ impl<B: BoundsSolver> TagScheduler<B> {
 
     fn change_topology(&mut self, topology: Arc<Topology>, effects: &mut impl Effects) {
         self.run.change_topology(topology);
+        self.transients.change_topology(&self.run);
         self.cycles.change_topology(&self.run, &self.transients);
         self.back_pressure.assign_budgets(&mut self.run);
         self.lead_limits.change_topology(&self.run);
@@ -134,8 +135,8 @@ impl<B: BoundsSolver> TagScheduler<B> {
     /// The earliest tag at which `federate` can act without further input.
     fn earliest(&self, federate: FederateId) -> Tag {
         let own = self.stop.earliest(federate, &self.run);
-        if self.stop.tag().is_none() && self.transients.follows_clock(federate) {
-            own.min(self.transients.clock_bound())
+        if self.run.has_transients && self.stop.tag().is_none() {
+            own.min(self.transients.earliest_return(federate))
         } else {
             own
         }
@@ -145,7 +146,7 @@ impl<B: BoundsSolver> TagScheduler<B> {
     fn update_bounds(&mut self, effects: &impl Effects) {
         for index in 0..self.run.dirty.listed().len() {
             let federate = self.run.dirty.listed()[index];
-            self.transients.note_change(federate, &self.run[federate]);
+            self.transients.note_change(federate, &self.run);
             self.run.solver.set_earliest(federate, self.earliest(federate));
             self.cycles.note_change(federate, &self.run, self.stop.tag());
         }
@@ -167,18 +168,20 @@ impl<B: BoundsSolver> Machine for TagScheduler<B> {
                 }
             }
             TagInput::Begin { start, topology, roster, connections } => {
-                self.begin(start, &roster);
+                self.begin(start, &roster, &connections);
                 self.change_topology(topology, effects);
                 self.run.learn_ports(&connections);
             }
             TagInput::TopologyChanged { topology, admitted } => {
-                if let Some((federate, participant)) = admitted {
+                for (federate, participant) in admitted {
                     self.run[federate].admit(participant);
+                    self.lead_limits.admit(federate, &self.run);
                 }
                 self.change_topology(topology, effects);
             }
             TagInput::Leave(federate, departure) => self.leave(federate, departure),
-            TagInput::Reserve(reservation) => self.transients.reserve(reservation, &mut self.run),
+            TagInput::Reserve(reservations) => self.transients.reserve(reservations, &mut self.run),
+            TagInput::Retire(federate) => self.transients.retire(federate, &mut self.run),
             TagInput::VoteOpened => {
                 self.stop.open_vote();
                 self.leases.end();

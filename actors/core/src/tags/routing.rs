@@ -144,7 +144,10 @@ impl<B: BoundsSolver> TagScheduler<B> {
         let message = Message { from, port, tag, buffer, start, len: length };
         let stop = self.stop.tag();
         let run = &mut self.run;
-        run[from].note_output(tag);
+        run[from].tracker.note_output(tag);
+        if run[from].transient {
+            self.transients.note_output(from, header, run);
+        }
         let Route { delay, may_block, .. } = *route;
 
         let receiver = &mut run[to];

@@ -21,6 +21,8 @@ pub struct Run<B> {
     pub solver: B,
     pub federates: Vec<TagFederate>,
     pub has_transients: bool,
+    /// Whether any transient is a stock federate, which shows that all stock federates are of LF 0.13 or later.
+    pub has_stock_transients: bool,
     /// The federates to look at when this turn ends.
     pub dirty: DirtySet,
 }
@@ -34,6 +36,7 @@ impl<B: BoundsSolver> Run<B> {
             solver: B::new(Arc::default()),
             federates: Vec::new(),
             has_transients: false,
+            has_stock_transients: false,
             dirty: DirtySet::default(),
         }
     }
@@ -42,6 +45,8 @@ impl<B: BoundsSolver> Run<B> {
         self.start = start;
         self.dirty = DirtySet::new(roster.len());
         self.has_transients = roster.iter().any(|entry| entry.transient);
+        let mut entries = FederateId::all(roster.len()).zip(roster);
+        self.has_stock_transients = entries.any(|(id, entry)| entry.transient && !self.is_native_transient(id));
         self.federates = roster.iter().map(|entry| TagFederate::new(entry.transient)).collect();
         for (federate, entry) in self.federates.iter_mut().zip(roster) {
             if let Some(participant) = entry.present {
@@ -78,13 +83,18 @@ impl<B> Run<B> {
     pub fn may_block_on(&self, from: FederateId, to: FederateId, delay: Option<Delay>) -> bool {
         // The topology has no connection into a transient that is away, and any transient may yet close a cycle.
         let undelayed = delay.map_or(self[to].transient, |delay| delay == Delay::NONE);
-        undelayed && (self.has_transients || self[from].ever_on_cycle && self[to].ever_on_cycle)
+        undelayed && (self.has_stock_transients || self[from].ever_on_cycle && self[to].ever_on_cycle)
     }
 
     /// Whether `federate` stops waiting on an upstream's ports when told that it has left. Only a federation with
-    /// transients can be told so, since older federates die of that signal.
+    /// stock transients can be told so, since older federates die of that signal.
     pub fn hears_of_departures(&self, federate: FederateId) -> bool {
-        self.has_transients && self[federate].has(|habits| habits.hears_of_departures)
+        self.has_stock_transients && self[federate].has(|habits| habits.hears_of_departures)
+    }
+
+    /// Whether the settings make this id a transient's. That is known while it is away, unlike its habits.
+    pub fn is_native_transient(&self, federate: FederateId) -> bool {
+        self.settings.native_transients.contains(&federate.0)
     }
 
     /// `tag` as users count it, from the start.

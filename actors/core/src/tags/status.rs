@@ -14,8 +14,9 @@ impl<B: BoundsSolver> TagScheduler<B> {
             let status = &mut snapshot.federates[id.index()];
             let progress = &federate.progress;
             let next_message = federate.window.earliest();
-            status.earliest = self.earliest(id);
-            status.bound = self.run.solver.bound(id);
+            let earliest_start = self.stop.tag().map_or(self.transients.earliest_start(id), |_| Tag::FOREVER);
+            status.earliest = self.earliest(id).min(earliest_start);
+            status.bound = self.run.solver.bound(id).min(earliest_start);
             status.wants = awaited_grant(federate, self.stop.earliest(id, &self.run), self.stop.tag());
             status.has_grant_queued = self.grant_queue.contains(id);
             status.completed = progress.completed;

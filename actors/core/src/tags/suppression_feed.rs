@@ -20,8 +20,8 @@ pub struct SuppressionFeed {
 impl SuppressionFeed {
     pub fn change_topology<B>(&mut self, run: &Run<B>, effects: &mut impl Effects) {
         let is = |federate: &TagFederate, kind| federate.has(|habits| habits.suppression == kind);
-        let has_native_senders =
-            run.federates.iter().any(|federate| is(federate, Suppressible::Always) && federate.has_outputs);
+        let has_native_senders = !run.settings.native_transients.is_empty()
+            || run.federates.iter().any(|federate| is(federate, Suppressible::Always) && federate.has_outputs);
         // A transient's habits are not known until it comes.
         let has_stock_ends = run.federates.iter().any(|federate| {
             federate.transient

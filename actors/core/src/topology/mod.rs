@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
-use tagline_protocol::{Delay, FederateId, Neighbours};
+use tagline_protocol::{Delay, FederateId, Neighbours, Tag};
 
 pub(crate) use lists::Lists;
 pub use wiring::{CyclePlan, PortConnection, Ports, WiringError};
@@ -51,6 +51,12 @@ impl Topology {
     /// Takes what each federate declared, by id, with `None` for one that is not there. Every id that they name must be
     /// below their count.
     pub fn new(declarations: &[Option<Arc<Neighbours>>]) -> Result<Self, Mismatch> {
+        let topology = Self::as_receivers_declare(declarations);
+        topology.mismatches(declarations).first().map_or(Ok(topology), |&mismatch| Err(mismatch))
+    }
+
+    /// As [`new`](Self::new), whatever the senders declared.
+    pub(crate) fn as_receivers_declare(declarations: &[Option<Arc<Neighbours>>]) -> Self {
         let count = declarations.len();
         let mut edges = Vec::new();
         for (to, declared) in FederateId::all(count).zip(declarations) {
@@ -72,9 +78,8 @@ impl Topology {
             cycles: Vec::new(),
             cycle_of: vec![None; count],
         };
-        topology.check_both_ends(declarations)?;
         topology.find_zero_delay_cycles();
-        Ok(topology)
+        topology
     }
 
     /// How many ids there are, whether or not their federates are present.
@@ -154,20 +159,57 @@ impl Topology {
         least.into_iter().filter(|&(peer, _)| peer != source).map(|(peer, delay)| Edge { peer, delay }).collect()
     }
 
-    fn check_both_ends(&self, declarations: &[Option<Arc<Neighbours>>]) -> Result<(), Mismatch> {
+    /// For each federate, the latest tag at which it could cause an event that one of these `grants` covers: its own
+    /// grant, or that of anyone whom it reaches, less the delays on the way. Both lists are by id.
+    pub(crate) fn latest_covered(&self, mut grants: Vec<Tag>) -> Vec<Tag> {
+        let mut frontier: BinaryHeap<_> = grants.iter().copied().zip(self.federates()).collect();
+        while let Some((tag, federate)) = frontier.pop() {
+            if tag < grants[federate.index()] {
+                continue;
+            }
+            for edge in self.upstream(federate) {
+                let covered = tag.before(edge.delay);
+                if covered > grants[edge.peer.index()] {
+                    grants[edge.peer.index()] = covered;
+                    frontier.push((covered, edge.peer));
+                }
+            }
+        }
+        grants
+    }
+
+    /// By id, whether a federate is among `roots` or can be come to from one by `edges`, which is
+    /// [`upstream`](Self::upstream) or [`downstream`](Self::downstream).
+    pub(crate) fn closure(&self, mut roots: Vec<FederateId>, edges: fn(&Self, FederateId) -> &[Edge]) -> Vec<bool> {
+        let mut is_found = vec![false; self.federate_count()];
+        while let Some(federate) = roots.pop() {
+            if !is_found[federate.index()] {
+                is_found[federate.index()] = true;
+                roots.extend(edges(self, federate).iter().map(|edge| edge.peer));
+            }
+        }
+        is_found
+    }
+
+    /// The connections that only one end has declared, in the order of their senders.
+    pub(crate) fn mismatches(&self, declarations: &[Option<Arc<Neighbours>>]) -> Vec<Mismatch> {
+        let mut mismatches = Vec::new();
         for (from, declared) in self.federates().zip(declarations) {
             let Some(declared) = declared else { continue };
             let mut receivers = declared.downstream.clone();
             receivers.sort_unstable();
-            let denies = |to: FederateId| declarations[to.index()].is_some() && self.delay(from, to).is_none();
-            if let Some(&to) = receivers.iter().find(|&&to| denies(to)) {
-                return Err(Mismatch { from, to, declared_by: from });
+            for &to in &receivers {
+                if declarations[to.index()].is_some() && self.delay(from, to).is_none() {
+                    mismatches.push(Mismatch { from, to, declared_by: from });
+                }
             }
-            if let Some(edge) = self.downstream(from).iter().find(|e| receivers.binary_search(&e.peer).is_err()) {
-                return Err(Mismatch { from, to: edge.peer, declared_by: edge.peer });
+            for edge in self.downstream(from) {
+                if receivers.binary_search(&edge.peer).is_err() {
+                    mismatches.push(Mismatch { from, to: edge.peer, declared_by: edge.peer });
+                }
             }
         }
-        Ok(())
+        mismatches
     }
 
     fn find_zero_delay_cycles(&mut self) {

@@ -33,7 +33,7 @@ pub struct Ports {
     pub outputs: BTreeMap<String, Vec<PortConnection>>,
 }
 
-/// Why the settings' connections cannot be given port numbers.
+/// Why the settings' connections cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WiringError {
     /// A connection has an end with this id.
@@ -50,6 +50,9 @@ pub enum WiringError {
     /// The federate with this id has more inputs than there are port numbers.
     #[error("federate {0} has more than 65,535 incoming connections")]
     TooManyInputs(u16),
+    /// The members of a zero-delay cycle agree at the start on the order of their work, so none can come later.
+    #[error("{0} is transient, and cannot be on a zero-delay cycle; give a connection of the cycle an `after`")]
+    TransientOnCycle(String),
 }
 
 impl Ports {

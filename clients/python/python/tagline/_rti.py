@@ -140,7 +140,8 @@ class Rti:
 
     def _judge_end(self, member: str, failure: BaseException | None) -> BaseException | None:
         """Keeps the others from waiting for a federate whose function has ended, and returns its failure."""
-        if failure:
+        is_transient = self._server.retire(member)
+        if failure and not is_transient:
             self._server.abandon_start()
         else:
             self._server.abandon_if_absent(member)

@@ -119,6 +119,18 @@ impl Federate {
         Ok(self.session.clock()?.microstep())
     }
 
+    /// The logical time of its `Start` event: 0, or later for a transient that joins a running federation.
+    #[getter]
+    fn first_time(&self) -> PyResult<Duration> {
+        Ok(Duration::from_nanos(self.first_time_ns()?.unsigned_abs()))
+    }
+
+    /// The same, exactly.
+    #[getter]
+    fn first_time_ns(&self) -> PyResult<i64> {
+        self.session.call(|client| Ok(client.first_tag().time_ns()))
+    }
+
     /// Whether the run stops at this tag, as opposed to going on or running out of events.
     #[getter]
     fn at_stop_tag(&self) -> PyResult<bool> {
@@ -192,7 +204,7 @@ impl Federate {
 
     /// Starts a timer that brings a `Timer` event once per `period`, the first after `offset`.
     ///
-    /// With no `offset` it first rings at time 0, or one period on if the run has started.
+    /// With no `offset` it first rings at `first_time`, or one period on if the federate has started.
     #[pyo3(signature = (period, name="timer", *, offset=None))]
     fn every(&self, period: Nanoseconds, name: &str, offset: Option<Nanoseconds>) -> PyResult<()> {
         self.session.call(|client| match offset {

@@ -14,7 +14,6 @@ use super::reporter::Reporter;
 use super::{DeclaredPorts, Event};
 use crate::{Error, Result};
 
-const FIRST_TAG: Tag = Tag::at(0);
 /// A federate with no outputs delays nobody by sending its LTCs in batches of about this size.
 const LAZY_OUTPUT: usize = 256;
 
@@ -45,6 +44,8 @@ enum Phase {
 #[derive(Clone, Debug)]
 pub struct Core {
     phase: Phase,
+    /// The tag of [`Event::Start`].
+    first: Tag,
     /// The tag in progress, or the last one finished.
     current: Tag,
     /// Whether it has been handed an input that no LTC has confirmed yet.
@@ -76,9 +77,11 @@ impl Core {
         let sends_results = welcome.wants_results;
         let ports = Ports::new(welcome, start, dependencies)?;
         let mut agenda = Agenda::default();
-        agenda.add(FIRST_TAG, Rank::Start, Event::Start);
+        let first = start.first.unwrap_or(Tag::at(0));
+        agenda.add(first, Rank::Start, Event::Start);
         Ok(Self {
             phase: Phase::Preparing,
+            first,
             current: Tag::NEVER,
             took_input: false,
             agenda,

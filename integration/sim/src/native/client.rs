@@ -9,7 +9,7 @@ use tagline_client::{Event, Message};
 use tagline_model::{Fault, Life, MILLISECOND, Progress, Role, Script, ScriptError, Written};
 use tagline_protocol::Tag;
 use tagline_protocol::lf::{DEFAULT_FEDERATION_ID, ToFederate};
-use tagline_protocol::native::{self, FromClient, Join, ToClient, Welcome, auth};
+use tagline_protocol::native::{self, Extras, FromClient, Join, ToClient, Welcome, auth};
 
 use super::audit::Audit;
 use crate::actor::fingerprint;
@@ -188,7 +188,13 @@ impl Client {
                 let (name, role) = (self.role().id.to_string(), native::Role::Tags(self.script.dependencies()));
                 let proof = auth::client_proof(DEFAULT_FEDERATION_ID.as_bytes(), theirs, theirs, &name);
                 native::encode(
-                    &FromClient::Join(Box::new(Join { name, nonce: theirs, proof, role, extras: Default::default() })),
+                    &FromClient::Join(Box::new(Join {
+                        name,
+                        nonce: theirs,
+                        proof,
+                        role,
+                        extras: Extras { may_start_late: true, ..Extras::default() },
+                    })),
                     out,
                 );
             }

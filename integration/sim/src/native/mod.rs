@@ -9,10 +9,10 @@ use std::sync::Arc;
 pub use client::Client;
 use fastrand::Rng;
 use tagline_config::{Pacing, Settings, Suppression};
-use tagline_model::{Kind, MILLISECOND, Program};
+use tagline_model::{Kind, MILLISECOND, Member, Program};
 use tagline_protocol::SignalCounts;
 
-use crate::scenario::Scenario;
+use crate::scenario::{Happening, Incident, Scenario};
 use crate::simulation::Simulation;
 use crate::verdict::{Failure, Outcome};
 
@@ -26,18 +26,43 @@ pub fn recast(scenario: Scenario, program: Program, suppression: Suppression) ->
     Scenario { plan: program.compile(), program, settings: Arc::new(settings), ..scenario }
 }
 
-fn random_scenario(rng: &mut Rng, suppression: Suppression) -> Scenario {
+pub fn random_scenario(rng: &mut Rng, suppression: Suppression) -> Scenario {
     // Suppression and leases begin only after a stretch without output.
     let is_quiet = rng.u8(..3) == 0;
     let is_long = |scenario: &Scenario| scenario.program.timeout_ns.is_none_or(|ns| ns >= 20 * MILLISECOND);
     let scenario = std::iter::repeat_with(|| Scenario::random(rng)).find(|drawn| !is_quiet || is_long(drawn));
-    let scenario = scenario.expect("the draws never end");
+    let mut scenario = scenario.expect("the draws never end");
     let mut program = scenario.program.clone();
     program.mix_in_natives(rng);
     for connection in program.connections.iter_mut().filter(|_| is_quiet) {
         connection.rule.one_in *= rng.u32(1..20);
     }
+    vary_native_transients(&mut scenario, &mut program, rng);
     recast(scenario, program, suppression)
+}
+
+/// Where all transients are native, the run may be flat out, and the stock federates need not know of transients.
+fn vary_native_transients(scenario: &mut Scenario, program: &mut Program, rng: &mut Rng) {
+    let mut transients = program.members.iter().filter(|member| member.transient).peekable();
+    if transients.peek().is_some() && transients.all(Member::is_native_transient) {
+        scenario.real_time = rng.u8(..3) > 0;
+        if rng.bool() {
+            for member in program.members.iter_mut().filter(|member| member.kind == Kind::Lf013) {
+                member.kind = Kind::C;
+            }
+        }
+    }
+    let is_native_arrival = |incident: &&Incident| {
+        matches!(incident.what, Happening::Arrival) && program.members[incident.federate.index()].kind == Kind::Native
+    };
+    let arrivals: Vec<_> = scenario.incidents.iter().filter(is_native_arrival).copied().collect();
+    for arrival in arrivals {
+        if rng.u8(..4) == 0 {
+            let due_ns = arrival.due_ns + rng.i64(0..4) * MILLISECOND;
+            scenario.incidents.push(Incident { due_ns, what: Happening::Retirement, ..arrival });
+        }
+    }
+    scenario.incidents.sort_by_key(|incident| incident.due_ns);
 }
 
 /// Runs one scenario in each mode. Each run must match the one-thread run, and so the others.

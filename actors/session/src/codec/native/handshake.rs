@@ -76,6 +76,10 @@ impl Admission {
             if !self.extras.declares_ports {
                 check_port_names(dependencies, ports)?;
             }
+            let is_transient = context.federate.is_some_and(|id| context.settings.native_transients.contains(&id.0));
+            if is_transient && !self.extras.may_start_late {
+                return Err("it is transient, and its client library is too old for that; upgrade it".into());
+            }
             if self.extras.iterates {
                 context.notify(SessionEvent::Iterates, effects);
             }

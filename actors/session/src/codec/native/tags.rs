@@ -209,7 +209,7 @@ impl TagCodec {
     }
 
     fn start(&mut self, start: Start, context: &mut Context, effects: &impl Effects) {
-        let Start { start_ns, plan, stops_when_settled, .. } = start;
+        let Start { start_ns, first, plan, stops_when_settled } = start;
         self.stops_when_settled = stops_when_settled;
         let stop = context.settings.stop_after.map(|after| self.next_stop(Tag::at(nanoseconds(after))));
         self.has_started = true;
@@ -221,6 +221,7 @@ impl TagCodec {
             stop,
             cycle_inputs: plan.inputs,
             cycle_outputs: plan.outputs,
+            first: first.map(|first| self.elapsed(first)),
         };
         context.note(Kind::Start, Tag::at(start_ns));
         write(&ToClient::Start(Box::new(start)), context);

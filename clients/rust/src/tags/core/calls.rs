@@ -6,13 +6,18 @@ use serde::{Deserialize, Serialize};
 use tagline_protocol::native::FromClient;
 use tagline_protocol::{Delay, Tag, nanoseconds};
 
-use super::{Core, Event, FIRST_TAG, Phase, Rank};
+use super::{Core, Event, Phase, Rank};
 use crate::{Error, Message, Result, message};
 
 impl Core {
     /// The tag of the event in hand.
     pub fn tag(&self) -> Tag {
-        self.current.max(FIRST_TAG)
+        self.current.max(self.first)
+    }
+
+    /// The tag of [`Event::Start`]: 0, or later for a transient that joins a running federation.
+    pub fn first_tag(&self) -> Tag {
+        self.first
     }
 
     /// The logical time since the start.
@@ -102,7 +107,7 @@ impl Core {
         Ok(())
     }
 
-    /// Starts a timer that rings once per `period`: from time 0 before the start, else from one period on.
+    /// Starts a timer that rings once per `period`: from the first tag before the start, else from one period on.
     pub fn every(&mut self, period: Duration, name: &str) -> Result<()> {
         self.timer(if self.phase == Phase::Preparing { Duration::ZERO } else { period }, period, name)
     }
@@ -137,7 +142,7 @@ impl Core {
     pub fn after(&self, delay: Duration) -> Tag {
         let delay_ns = nanoseconds(delay);
         if self.phase == Phase::Preparing {
-            Tag::at(delay_ns)
+            Tag::at(self.first.time_ns().saturating_add(delay_ns))
         } else {
             self.current.after(Delay::from_after_ns(delay_ns))
         }
@@ -196,7 +201,7 @@ impl Core {
         if wanted.is_forever() && self.stop.is_none() {
             return Err(Error::Misuse("no run can reach a time that lies over 292 years after its start"));
         }
-        let usable = wanted > self.current && wanted >= FIRST_TAG;
+        let usable = wanted > self.current && wanted >= self.first;
         if usable { Ok(wanted) } else { Err(Error::InThePast { wanted, current: self.tag() }) }
     }
 }

@@ -4,7 +4,7 @@ use std::task::Waker;
 
 use tagline_protocol::Tag;
 
-use super::{Core, Event, FIRST_TAG, Rank};
+use super::{Core, Event, Rank};
 use crate::tags::clock::Clock;
 use crate::tags::external::{External, ExternalQueue};
 use crate::{Error, Message, Result};
@@ -32,9 +32,9 @@ impl Core {
     /// From now until its stop vote it keeps to real time, and promises nothing beyond the present.
     pub fn open_to_external(&mut self) -> Result<()> {
         if self.externals.is_none() {
-            self.check_future(FIRST_TAG.successor())
+            self.check_future(self.first.successor())
                 .map_err(|_| Error::Misuse("external events must be enabled before or at the start"))?;
-            self.externals = Some(Externals { floor: FIRST_TAG, latest: Tag::NEVER, queue: None });
+            self.externals = Some(Externals { floor: self.first, latest: Tag::NEVER, queue: None });
         }
         Ok(())
     }
@@ -115,7 +115,7 @@ impl Core {
         // A cycle meets at each promise, so one for the next microstep would make it spin.
         let next_period = Tag::at(period_start(self.current.time_ns().max(-1)).saturating_add(PROMISE_PERIOD_NS));
         let after_current = if self.reporter.is_on_cycle() { next_period } else { self.current.successor() };
-        let floor = self.externals.as_ref().map_or(FIRST_TAG, |externals| externals.floor);
+        let floor = self.externals.as_ref().map_or(self.first, |externals| externals.floor);
         Tag::at(time_ns).max(floor).max(after_current)
     }
 }
