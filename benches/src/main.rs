@@ -10,6 +10,7 @@ mod observed;
 mod peer;
 mod real;
 mod real_time;
+mod resume;
 mod rti;
 mod serve;
 
@@ -45,6 +46,8 @@ enum Command {
     Hla(hla::Arguments),
     /// Events per second of the Rust client, blocking and async, and with TLS or NDT
     Native(native::Arguments),
+    /// The time that native federates take to resume, and what being able to costs them
+    Resume,
     /// Events per second of many federations under `tagline serve`
     Serve(serve::Arguments),
     /// The time to start a federation, run one tag and exit
@@ -80,6 +83,7 @@ fn run(command: &Command) -> Result<()> {
         Command::Summary(arguments) => observed::summary(arguments),
         Command::Hla(arguments) => hla::run(arguments),
         Command::Native(arguments) => native::run(arguments),
+        Command::Resume => resume::run(),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Start(contenders) => membership::start_and_end(contenders),
         Command::Transients(arguments) => membership::transients(arguments),

@@ -1,16 +1,17 @@
 //! Throughput of the Rust client, flat out, with the RTI in the same process.
 
 use std::num::NonZero;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use tagline_client::{AsyncFederate, Federate, Options};
-use tagline_config::{Pacing, Settings, Suppression, Tls};
+use tagline_config::{Pacing, Settings, Suppression};
 use tagline_model::{Life, Script, ScriptError, verify};
 use tagline_rti::Rti;
 
 use crate::Result;
 use crate::load::{Workload, fit_duration, parse_workloads};
+use crate::resume::write_credentials;
 use crate::rti::median;
 
 const STANDARD: [&str; 12] = [
@@ -105,10 +106,7 @@ fn events_per_second(arguments: &Arguments, workload: Workload, way: &(Interface
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (workloads, folder) = (parse_workloads(&arguments.workloads)?, tempfile::tempdir()?);
-    let tls = Tls { certificate: folder.path().join("certificate"), key: folder.path().join("key") };
-    let credentials = rcgen::generate_simple_self_signed(["localhost".into()])?;
-    fs::write(&tls.certificate, credentials.cert.pem())?;
-    fs::write(&tls.key, credentials.signing_key.serialize_pem())?;
+    let tls = write_credentials(folder.path())?;
     let ways: [(Interface, _); _] = [
         (on_threads, Settings::default()),
         (on_threads, Settings { shared_memory: false, ..Settings::default() }),

@@ -144,6 +144,7 @@ fn a_native_federate_notices_that_the_rtis_host_is_gone() {
             settings.names = vec!["a".into()];
             settings.start_delay = Duration::ZERO;
             settings.limits.dead_host_timeout = Duration::from_secs(2);
+            settings.limits.resume_window = Duration::from_millis(100);
             let rti = far.run(|| tagline_rti::Rti::start(settings).unwrap());
             let mut federate = tagline_client::Federate::join(options(rti.address(), "a")).unwrap();
             federate.external().unwrap();

@@ -2,10 +2,12 @@
 //!
 //! The wire formats need the feature `wire`, which the RTI's core leaves off.
 
+mod chunk_buffer;
 pub mod environment;
 mod federate_id;
 #[cfg(feature = "wire")]
 pub mod fedpro;
+pub mod history;
 pub mod hla;
 #[cfg(feature = "wire")]
 pub mod lf;
@@ -29,3 +31,6 @@ pub use signal::{Signal, SignalCounts};
 pub use tag::{Delay, Tag, nanoseconds};
 pub use time_unit::TimeUnit;
 pub use values::{Absent, ClockSync, Dependencies, MessageHeader, Neighbours};
+
+/// Up to this size, copying a payload is cheaper than keeping it as a buffer of its own.
+pub const COPY_LIMIT: usize = 16 << 10;

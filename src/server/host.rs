@@ -1,5 +1,6 @@
 //! Many federations on one port, spread over an arbiter for each core.
 
+use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
@@ -56,7 +57,8 @@ pub fn serve_until(
             inboxes.push(inbox);
             let span = error_span!("federation", name = settings.federation);
             let settings = Settings { address: Some(address.ip()), ..settings };
-            let hosted = HostedFederation { settings, scheduler, arrivals, early: None, file_numbers: [0; 3] };
+            let hosted =
+                HostedFederation { settings, scheduler, arrivals, early: VecDeque::new(), file_numbers: [0; 3] };
             let (helpers, alive) = (helpers.clone(), alive.clone());
             arbiter.spawn_fn(|| drop(actix_rt::spawn(hosted.host(helpers, alive).instrument(span))));
         }
@@ -83,8 +85,8 @@ struct HostedFederation {
     settings: Settings,
     scheduler: SchedulerFactory,
     arrivals: UnboundedReceiver<RoutedConnection>,
-    /// One that came for the next run while the last was closing.
-    early: Option<RoutedConnection>,
+    /// Those that came for the next run while the last was closing.
+    early: VecDeque<RoutedConnection>,
     /// Those of the last run's trace and recording.
     file_numbers: [u64; 3],
 }
@@ -94,6 +96,10 @@ impl HostedFederation {
     async fn host(mut self, helpers: Helpers, _alive: mpsc::Sender<()>) {
         let mut number = 0;
         while let Some(first) = self.next_arrival().await {
+            if first.is_reconnect() {
+                actix_rt::spawn(first.refuse("its run has ended, so it cannot resume".into()));
+                continue;
+            }
             number += 1;
             let outcome = match self.prepare().await {
                 // The run's actors are tasks of this set, and go with it.
@@ -114,7 +120,7 @@ impl HostedFederation {
     }
 
     async fn next_arrival(&mut self) -> Option<RoutedConnection> {
-        if self.early.is_some() { self.early.take() } else { self.arrivals.recv().await }
+        if self.early.is_empty() { self.arrivals.recv().await } else { self.early.pop_front() }
     }
 
     async fn prepare(&mut self) -> Result<Run, StartError> {
@@ -137,17 +143,19 @@ impl HostedFederation {
     async fn run(&mut self, run: Run, first: RoutedConnection, helpers: &Helpers) -> Outcome {
         let (handle, mut acceptor, outcome) = run.start(helpers);
         let mut outcome = pin!(outcome);
-        let mut arrival = Some(first);
-        while let Some(next) = arrival {
-            if acceptor.is_closing() {
-                self.early = Some(next);
-                return outcome.await;
-            }
-            acceptor.admit(next);
-            arrival = match select(&mut outcome, pin!(self.arrivals.recv())).await {
+        acceptor.admit(first);
+        for early in self.early.drain(..) {
+            acceptor.admit(early);
+        }
+        loop {
+            match select(&mut outcome, pin!(self.arrivals.recv())).await {
                 Either::Left((outcome, _)) => return outcome,
-                Either::Right((arrival, _)) => arrival,
-            };
+                Either::Right((None, _)) => break,
+                Either::Right((Some(next), _)) if acceptor.is_closing() && !next.is_reconnect() => {
+                    self.early.push_back(next);
+                }
+                Either::Right((Some(next), _)) => acceptor.admit(next),
+            }
         }
         handle.interrupt();
         outcome.await

@@ -1,10 +1,8 @@
 //! What a tag scheduler hands to a session: messages, ABS and a grant. Payloads go by handle, and are not copied.
 
 use bytes::Bytes;
+pub use tagline_protocol::COPY_LIMIT;
 use tagline_protocol::Tag;
-
-/// Up to this size, copying a payload is cheaper than keeping it as a buffer of its own.
-pub const COPY_LIMIT: usize = 16 << 10;
 
 /// One turn's traffic for one federate. The grant is written after the items that it covers.
 #[derive(Clone, Debug, Default)]

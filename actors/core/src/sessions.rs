@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use tagline_config::Limits;
 use tagline_protocol::FederateId;
-use tracing::debug;
+use tracing::{debug, info};
 
-use crate::messages::{CloseReason, Ending, Mail, ToSession};
+use crate::messages::{CloseReason, Ending, Mail, ResumeEvent, ToSession};
 use crate::{Effects, LogLimiter, SessionId};
 
 /// How long a session whose part is over may take to close its own end.
@@ -52,6 +52,8 @@ pub struct SessionTable {
     sessions: BTreeMap<SessionId, Box<SessionInfo>>,
     /// Sessions that belong to no federate, oldest first.
     unidentified: BTreeSet<SessionId>,
+    /// Sessions that may come back over a new connection.
+    resumable: BTreeSet<SessionId>,
     deadlines: BTreeSet<(Duration, SessionId)>,
     /// For those who never showed that they know the federation id.
     stranger_log: LogLimiter,
@@ -65,6 +67,7 @@ impl SessionTable {
             limits,
             sessions: BTreeMap::new(),
             unidentified: BTreeSet::new(),
+            resumable: BTreeSet::new(),
             deadlines: BTreeSet::new(),
             stranger_log: LogLimiter::default(),
             refusal_log: LogLimiter::default(),
@@ -84,11 +87,11 @@ impl SessionTable {
         self.sessions.get(&id)?.federate
     }
 
-    /// Adds a session. There is room for the handshakes of all `expected` federates, and as many more as the limits
-    /// allow.
+    /// Adds a session. There is room for the handshakes of all `expected` federates and of all resumes, and as
+    /// many more as the limits allow.
     pub fn open(&mut self, id: SessionId, endpoints: Endpoints, expected: usize, effects: &mut impl Effects) {
         let identified = self.sessions.len() - self.unidentified.len();
-        let room = expected.saturating_sub(identified) + self.limits.pending_handshakes as usize;
+        let room = expected.saturating_sub(identified) + self.resumable.len() + self.limits.pending_handshakes as usize;
         let session =
             SessionInfo { endpoints, federate: None, deadline: None, process_failure: None, is_dismissed: false };
         self.sessions.insert(id, Box::new(session));
@@ -101,6 +104,24 @@ impl SessionTable {
             let reason = "it had not identified itself when limits.pending_handshakes was reached";
             self.end(oldest, Ending::Error(reason.into()), effects);
             self.close_now(oldest, effects);
+        }
+    }
+
+    /// Ends a session that was opened after the run had ended. Another may still need its connection for a resume.
+    pub fn turn_away(&mut self, id: SessionId, effects: &mut impl Effects) {
+        if self.resumable.is_empty() {
+            self.close_now(id, effects);
+        } else {
+            self.dismiss(id, None, effects);
+        }
+    }
+
+    /// Takes note of what has happened to a session that can resume. `name` is that of its federate.
+    pub fn note_resume(&mut self, id: SessionId, event: ResumeEvent, name: Option<String>) {
+        if event == ResumeEvent::Enabled {
+            self.resumable.insert(id);
+        } else if let Some(name) = name {
+            log_reconnecting(&name, event == ResumeEvent::CutOff);
         }
     }
 
@@ -165,7 +186,11 @@ impl SessionTable {
     pub fn dismiss(&mut self, id: SessionId, last_word: Option<(CloseReason, &str)>, effects: &mut impl Effects) {
         let Some(session) = self.sessions.get_mut(&id).filter(|session| !session.is_dismissed) else { return };
         session.is_dismissed = true;
-        self.set_deadline(id, Some(effects.now().uptime + LINGER));
+        // A federate that has ended by itself waits to hear so, perhaps over a new connection. Its session gives up
+        // sooner than this if it makes no progress.
+        let is_awaited = last_word.is_none() && self.resumable.contains(&id);
+        let linger = if is_awaited { self.limits.handshake_timeout } else { LINGER };
+        self.set_deadline(id, Some(effects.now().uptime.saturating_add(linger)));
         if let Some((cause, text)) = last_word {
             effects.send(Mail::Session(id, ToSession::CloseWith(cause, text.into())));
         }
@@ -190,6 +215,7 @@ impl SessionTable {
     pub fn remove(&mut self, id: SessionId) {
         self.set_deadline(id, None);
         self.unidentified.remove(&id);
+        self.resumable.remove(&id);
         self.sessions.remove(&id);
     }
 
@@ -233,5 +259,14 @@ impl SessionTable {
         if let Some(deadline) = deadline {
             self.deadlines.insert((deadline, id));
         }
+    }
+}
+
+/// Logs that a federate has lost its connection, or has resumed.
+pub fn log_reconnecting(name: &str, is_cut_off: bool) {
+    if is_cut_off {
+        info!("{name} has lost its connection, and may yet resume");
+    } else {
+        info!("{name} has resumed");
     }
 }

@@ -4,11 +4,13 @@ use std::time::{Duration, Instant, SystemTime};
 
 use actix::{Actor, Addr, Recipient};
 use foldhash::HashMap;
+use tagline_protocol::native::resume::Token;
 use tagline_protocol::{SignalCounts, nanoseconds};
 use tokio::sync::oneshot;
 
 use crate::busy_poll::BusyPoll;
 use crate::clock::Clock;
+use crate::connection::Connection;
 use crate::machine_actor::{ActorMessage, MachineActor};
 use crate::observer::Describe;
 use crate::read_budget::ReadBudget;
@@ -58,6 +60,8 @@ pub struct Addresses {
     scheduler: OnceCell<Recipient<ActorMessage<TagInput>>>,
     hla_scheduler: OnceCell<Recipient<ActorMessage<HlaInput>>>,
     sessions: RefCell<HashMap<SessionId, Recipient<ActorMessage<ToSession>>>>,
+    /// The native sessions that can resume.
+    pub resumable: RefCell<HashMap<Token, Addr<Connection>>>,
     next_session_id: Cell<u64>,
     pub busy_poll: BusyPoll,
     pub read_budget: ReadBudget,
@@ -89,6 +93,7 @@ impl Addresses {
             scheduler: OnceCell::new(),
             hla_scheduler: OnceCell::new(),
             sessions: RefCell::default(),
+            resumable: RefCell::default(),
             next_session_id: Cell::new(0),
             busy_poll: BusyPoll::new(clocks.epoch),
             read_budget: ReadBudget::default(),

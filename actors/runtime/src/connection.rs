@@ -6,12 +6,13 @@ use std::task::{self, Poll, ready};
 use actix::{Actor, ActorContext, AsyncContext, Context, Handler};
 use tagline_core::Machine;
 use tagline_core::messages::ToSession;
-use tagline_session::Session;
+use tagline_protocol::native::resume::Token;
+use tagline_session::{ResumeRequest, Session};
 use tagline_shared_memory::Corrupt;
 use tracing::debug;
 
-use crate::addresses::SharedAddresses;
-use crate::machine_actor::{ActorMessage, EachTurn, Turns};
+use crate::addresses::{Clocked, SharedAddresses};
+use crate::machine_actor::{ActorMessage, Alarm, EachTurn, Turns};
 use crate::read_budget::Ticket;
 use crate::transport::{Handover, HandshakeFailed, Socket};
 
@@ -25,12 +26,17 @@ pub struct Connection {
     handover: Option<Handover>,
     /// Its place among the connections that wait to read.
     ticket: Option<Ticket>,
+    /// Set if the session can resume.
+    resumable: Option<Box<(Token, Alarm)>>,
     effects: SharedAddresses,
 }
 
+/// A new socket for a session that can resume.
+struct Reconnection(Socket, ResumeRequest);
+
 impl Connection {
     pub fn new(session: Session, socket: Socket, effects: SharedAddresses) -> Self {
-        Self { session, socket: Some(socket), handover: None, ticket: None, effects }
+        Self { session, socket: Some(socket), handover: None, ticket: None, resumable: None, effects }
     }
 
     fn read(&mut self, task: &mut task::Context<'_>) -> io::Result<()> {
@@ -73,8 +79,24 @@ impl Connection {
         }
     }
 
+    /// Passes the socket to the session that its client has named, or else becomes that session.
+    fn look_up(&mut self, request: ResumeRequest, ctx: &mut Context<Self>) {
+        let holder = self.effects.resumable.borrow().get(&request.token()).cloned();
+        if let Some(holder) = holder {
+            self.session.hand_over();
+            if let Some(socket) = self.socket.take() {
+                holder.do_send(ActorMessage(Reconnection(socket, request)));
+            }
+        } else if self.session.continue_join(&mut self.effects) {
+            self.effects.resumable.borrow_mut().insert(request.token(), ctx.address());
+            self.resumable = Some(Box::new((request.token(), Alarm::default())));
+        }
+    }
+
     fn write(&mut self, task: &mut task::Context<'_>) -> Poll<io::Result<()>> {
-        let Some(socket) = &mut self.socket else { return Poll::Pending };
+        let Some(socket) = self.socket.as_mut().filter(|_| !self.session.is_reconnecting()) else {
+            return Poll::Pending;
+        };
         while !self.session.output().is_empty() {
             let written = ready!(socket.poll_write(task, self.session.output().slices()))?;
             self.session.wrote(written, &mut self.effects);
@@ -92,7 +114,26 @@ impl Actor for Connection {
 
     fn stopped(&mut self, _: &mut Context<Self>) {
         self.effects.remove_session(self.session.session_id());
+        if let Some((token, _)) = self.resumable.as_deref() {
+            self.effects.resumable.borrow_mut().remove(token);
+        }
         self.session.close(&mut self.effects);
+    }
+}
+
+impl Handler<ActorMessage<Reconnection>> for Connection {
+    type Result = ();
+
+    /// What the old socket still holds is never read. The client sends that again.
+    fn handle(
+        &mut self,
+        ActorMessage(Reconnection(socket, request)): ActorMessage<Reconnection>,
+        _: &mut Context<Self>,
+    ) {
+        match self.session.resume(request, &mut self.effects) {
+            Ok(()) => self.socket = Some(socket),
+            Err(last_frame) => _ = actix_rt::spawn(socket.refuse(last_frame)),
+        }
     }
 }
 
@@ -111,6 +152,9 @@ impl Turns for Connection {
         {
             self.end_input(&error);
         }
+        if let Some(request) = self.session.resume_request() {
+            self.look_up(request, ctx);
+        }
         self.session.settle(&mut self.effects);
         if let Err(error) = self.move_to_shared_memory(task) {
             debug!("a federate on this host stays on TCP: {error}");
@@ -124,6 +168,9 @@ impl Turns for Connection {
             self.session.fail_output(error.kind(), &mut self.effects);
         }
         self.effects.note_status(|statuses, last_read| self.session.note_status(statuses, last_read));
+        if let Some((_, alarm)) = self.resumable.as_deref_mut() {
+            alarm.wake_at(self.effects.clocks().epoch, self.session.deadline(), task);
+        }
         if !self.session.needs_transport() {
             self.socket = None;
         }

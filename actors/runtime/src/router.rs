@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
-use tagline_session::route_table::{Refusal, RouteTable, failure_frame};
+use tagline_session::route_table::{Refusal, RouteTable, failure_frame, is_reconnect};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::timeout;
@@ -28,6 +28,11 @@ pub struct RoutedConnection {
 }
 
 impl RoutedConnection {
+    /// Whether it is for a session that has begun. It then belongs to the present run, even if that is closing.
+    pub fn is_reconnect(&self) -> bool {
+        is_reconnect(&self.greeting)
+    }
+
     /// Tells the peer, in its own protocol, that it cannot be served, and closes the connection.
     pub async fn refuse(self, reason: String) {
         self.socket.refuse(failure_frame(&self.greeting, &reason)).await;

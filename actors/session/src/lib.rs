@@ -2,11 +2,9 @@
 
 #![warn(missing_docs)]
 
-mod chunk_buffer;
 pub mod clock;
 mod codec;
 pub mod fedpro;
-mod history;
 mod last_read;
 pub mod monitor;
 pub mod observations;
@@ -16,6 +14,5 @@ pub mod route_table;
 mod session;
 mod traffic_log;
 
-pub use chunk_buffer::ChunkBuffer;
 pub use output::Output;
-pub use session::{MAX_READ, Session};
+pub use session::{MAX_READ, ResumeRequest, Session};

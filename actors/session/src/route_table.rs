@@ -91,11 +91,19 @@ impl RouteTable {
 pub fn route_native<T>(bytes: &[u8], find: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>, Refusal> {
     let found = match native::decode(bytes, MAX_HELLO) {
         Ok(None) => return Ok(None),
-        Ok(Some((FromClient::Hello { federation, .. }, _))) => find(federation),
+        Ok(Some((FromClient::Hello { federation, .. } | FromClient::Reconnect { federation, .. }, _))) => {
+            find(federation)
+        }
         Ok(Some(_)) => Err("its first frame was not `hello`".into()),
         Err(error) => Err(error.to_string()),
     };
     found.map(Some).map_err(|reason| Refusal { frame: failure_frame(&[MAGIC], &reason), reason })
+}
+
+/// Whether a peer that opened with `greeting` wants to resume a session, and so has no use for a new run.
+pub fn is_reconnect(greeting: &[u8]) -> bool {
+    let [MAGIC, frame @ ..] = greeting else { return false };
+    matches!(native::decode(frame, MAX_HELLO), Ok(Some((FromClient::Reconnect { .. }, _))))
 }
 
 /// The last frame for a peer that opened with `greeting`, and whose run cannot start. LF's has no room for the `reason`.

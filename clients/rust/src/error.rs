@@ -2,7 +2,7 @@ use std::io;
 
 use tagline_protocol::Tag;
 use tagline_protocol::hla::Refusal;
-use tagline_protocol::native::FrameError;
+use tagline_protocol::native::{FrameError, quotable};
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -62,6 +62,17 @@ pub enum Error {
     /// A call that makes no sense at this point.
     #[error("{0}")]
     Misuse(&'static str),
+}
+
+impl Error {
+    /// The RTI has sent its `error` frame.
+    pub(crate) fn dismissed(reason: &str) -> Self {
+        Self::Dismissed(quotable(reason))
+    }
+
+    pub(crate) fn out_of_turn() -> Self {
+        Self::Protocol("it sent a frame out of turn".into())
+    }
 }
 
 fn hint(nearest: Option<&str>) -> String {

@@ -4,12 +4,9 @@
 //! flusher, sends whatever the federate has not taken back within a millisecond.
 
 use std::io::{self, ErrorKind, Write};
-use std::net::TcpStream;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{mem, thread};
-
-use socket2::SockRef;
 
 const FLUSH_PERIOD: Duration = Duration::from_millis(1);
 /// Beyond this a write is cheap enough per byte.
@@ -88,11 +85,6 @@ impl Unsent {
         }
         self.writer.flush()
     }
-}
-
-/// A descriptor for the flusher, or `None` if the process has none to spare.
-pub fn second_handle(socket: &tokio::net::TcpStream) -> Option<TcpStream> {
-    SockRef::from(socket).try_clone().ok().map(Into::into)
 }
 
 fn flush_until_idle() {

@@ -49,13 +49,16 @@
 mod blocker;
 mod error;
 mod flusher;
+mod greeting;
 pub mod hla;
 mod link;
 mod message;
 mod options;
 mod read_buffer;
+mod resumable;
 mod shared_memory;
 mod shared_tls;
+mod socket;
 pub mod tags;
 mod tls;
 

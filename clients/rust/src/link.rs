@@ -1,4 +1,4 @@
-//! The connection to the RTI: the handshake, and frames in and bytes out.
+//! The connection to the RTI: frames in and bytes out.
 //!
 //! After [`Link::open`], every wait can be dropped and started again without losing anything.
 
@@ -8,22 +8,23 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use subtle::ConstantTimeEq;
 use tagline_dead_peer::DeadPeerTimer;
 use tagline_protocol::Tag;
-use tagline_protocol::native::{self, Extras, FromClient, Join, Role, Route, ToClient, Welcome, auth};
+use tagline_protocol::native::resume::begins_with_resume_frame;
+use tagline_protocol::native::{Role, ToClient, Welcome, auth};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::time::{Instant, sleep};
 
-use crate::flusher::{DeferredWrite, second_handle};
+use crate::flusher::DeferredWrite;
+use crate::greeting::{Answer, Greeter, closed_by_rti, within_patience};
 use crate::read_buffer::{KEPT_CAPACITY, ReadBuffer};
+use crate::resumable::Resumable;
 use crate::shared_memory::SharedMemory;
-use crate::shared_tls::SharedTls;
-use crate::{Error, Options, Result, tls};
+use crate::socket::Socket;
+use crate::{Error, Options, Result};
 
-/// The time that one attempt gets, however short `connect_timeout` is.
-const LEAST_PATIENCE: Duration = Duration::from_secs(1);
+/// After writing this many bytes, a session that can resume should read the acknowledgements that free them.
+const READ_AFTER: usize = 256 << 10;
 /// For an RTI that names none.
 const DEAD_HOST_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -41,7 +42,7 @@ pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send + Sync {
 
 impl Stream for TcpStream {
     fn deferred_write(&self) -> Option<DeferredWrite> {
-        second_handle(self).map(DeferredWrite::new)
+        self.duplicate().ok().map(DeferredWrite::new)
     }
 
     fn dead_peer_timer(&self, timeout: Duration) -> io::Result<Option<DeadPeerTimer>> {
@@ -66,22 +67,48 @@ pub struct Link {
     /// Once the RTI's host has been found gone, every read says so.
     is_host_gone: bool,
     uses_shared_memory: bool,
+    /// The stream again, if the session can resume.
+    resumable: Option<Resumable>,
+    /// Whether the stream has taken output that it has yet to write.
+    is_behind: bool,
+    /// How many bytes a session that can resume has sent since its last read.
+    sent_since_read: usize,
 }
 
 impl Link {
-    /// Connects, and proves to each other that both ends know the secret.
+    /// Connects and joins.
     pub async fn open(options: &Options, role: Role) -> Result<(Self, Welcome)> {
-        let tcp = connect(options).await?;
-        let greeting =
-            tokio::time::timeout(options.connect_timeout.max(LEAST_PATIENCE), Self::greet(tcp, options, role));
-        greeting.await.unwrap_or_else(|_| {
-            let source = io::Error::new(ErrorKind::TimedOut, "it took the connection, but did not answer");
-            Err(Error::Connect { address: options.address.clone(), source })
-        })
+        let mut greeter = Greeter::new(options)?;
+        match greeter.join(options, role).await? {
+            (greeting, Answer::Welcome(welcome)) => {
+                let mut link = Self::new(greeting.socket, greeting.input);
+                if welcome.shared_memory {
+                    let key = auth::shared_memory_key(
+                        options.secret.as_bytes(),
+                        greeting.server_nonce,
+                        greeting.client_nonce,
+                    );
+                    within_patience(options, link.move_to_shared_memory(&key)).await?;
+                }
+                let timeout = welcome.dead_host_timeout_ns.map_or(DEAD_HOST_TIMEOUT, Duration::from_nanos);
+                link.dead_peer = link.stream.dead_peer_timer(timeout).map_err(Error::System)?;
+                Ok((link, *welcome))
+            }
+            (greeting, Answer::Attached(attached)) => {
+                let resumable = Resumable::start(greeter, greeting, &attached).map_err(Error::System)?;
+                let mut link = Self::new(Box::new(resumable.clone()), ReadBuffer::new());
+                link.resumable = Some(resumable);
+                let as_welcome =
+                    |frame: ToClient<'_>| if let ToClient::Welcome(welcome) = frame { Some(*welcome) } else { None };
+                let welcome = within_patience(options, link.ask(&mut Vec::new(), as_welcome)).await?;
+                Ok((link, welcome))
+            }
+        }
     }
 
-    fn new(stream: Box<dyn Stream>) -> Self {
-        let input = ReadBuffer::new();
+    /// The peer has proved to be the RTI, which limits payloads itself.
+    fn new(stream: Box<dyn Stream>, mut input: ReadBuffer) -> Self {
+        input.set_frame_limit(usize::MAX);
         Self {
             stream,
             input,
@@ -91,52 +118,10 @@ impl Link {
             dead_peer: None,
             is_host_gone: false,
             uses_shared_memory: false,
+            resumable: None,
+            is_behind: false,
+            sent_since_read: 0,
         }
-    }
-
-    async fn greet(tcp: TcpStream, options: &Options, role: Role) -> Result<(Self, Welcome)> {
-        let route = Some(Route::new(tcp.local_addr()?, tcp.peer_addr()?));
-        let mut link = Self::new(match &options.ca {
-            Some(ca) => Box::new(SharedTls::new(tls::secure(tcp, &options.address, ca).await?)),
-            None => Box::new(tcp),
-        });
-        let mut out = vec![native::MAGIC];
-        native::encode(&FromClient::Hello { version: native::VERSION, federation: &options.federation }, &mut out);
-        let as_challenge =
-            |frame: ToClient<'_>| if let ToClient::Challenge(nonce) = frame { Some(nonce) } else { None };
-        let theirs = link.ask(&mut out, as_challenge).await.map_err(|error| match error {
-            Error::Protocol(_) | Error::Disconnected(_) => Error::Protocol(format!(
-                "{} gave no greeting; is it a Tagline RTI, and does it need TLS?",
-                options.address
-            )),
-            error => error,
-        })?;
-        let secret = options.secret.as_bytes();
-        let name = options.full_name();
-        let mut nonce = auth::Nonce::default();
-        getrandom::fill(&mut nonce).map_err(|error| Error::System(io::Error::other(error)))?;
-        let proof = auth::client_proof(secret, theirs, nonce, &name);
-        let extras = Extras {
-            iterates: options.iterates,
-            declares_ports: options.ports.is_any(),
-            wants_loss: true,
-            may_start_late: true,
-            route,
-        };
-        native::encode(&FromClient::Join(Box::new(Join { name, nonce, proof, role, extras })), &mut out);
-        let as_welcome =
-            |frame: ToClient<'_>| if let ToClient::Welcome(welcome) = frame { Some(*welcome) } else { None };
-        let welcome = link.ask(&mut out, as_welcome).await?;
-        if !bool::from(welcome.proof.ct_eq(&auth::server_proof(secret, theirs, nonce))) {
-            return Err(Error::Impostor);
-        }
-        link.input.lift_frame_limit();
-        if welcome.shared_memory {
-            link.move_to_shared_memory(&auth::shared_memory_key(secret, theirs, nonce)).await?;
-        }
-        let timeout = welcome.dead_host_timeout_ns.map_or(DEAD_HOST_TIMEOUT, Duration::from_nanos);
-        link.dead_peer = link.stream.dead_peer_timer(timeout).map_err(Error::System)?;
-        Ok((link, welcome))
     }
 
     /// It stays on TCP if it cannot have the memory.
@@ -157,7 +142,7 @@ impl Link {
     pub async fn ask<T>(&mut self, out: &mut Vec<u8>, expected: impl Fn(ToClient<'_>) -> Option<T>) -> Result<T> {
         loop {
             if let Some(frame) = self.next_frame()? {
-                return expected(frame).ok_or_else(|| Error::Protocol("it sent a frame out of turn".into()));
+                return expected(frame).ok_or_else(Error::out_of_turn);
             }
             poll_fn(|task| self.poll_input(out, task)).await?;
         }
@@ -165,8 +150,19 @@ impl Link {
 
     /// The next frame that has been read already. The RTI's own error frame is an error.
     pub fn next_frame(&mut self) -> Result<Option<ToClient<'_>>> {
+        while let Some(resumable) = &self.resumable
+            && begins_with_resume_frame(self.input.unread())
+        {
+            let Some(frame) = self.input.next_frame()? else { return Ok(None) };
+            resumable.take_frame(&frame);
+        }
         match self.input.next_frame()? {
-            Some(ToClient::Error(reason)) => Err(Error::Dismissed(native::quotable(reason))),
+            Some(frame @ ToClient::Error(reason)) => {
+                if let Some(resumable) = &self.resumable {
+                    resumable.take_frame(&frame);
+                }
+                Err(Error::dismissed(reason))
+            }
             frame => Ok(frame),
         }
     }
@@ -176,12 +172,12 @@ impl Link {
         self.input.take_large_message()
     }
 
-    /// Ready when more input has come. Writes `out` meanwhile, and clears it once it is all written.
+    /// Ready when more input has come. Writes `out` meanwhile, as [`poll_output`](Self::poll_output) does.
     pub fn poll_input(&mut self, out: &mut Vec<u8>, task: &mut Context<'_>) -> Poll<Result<()>> {
         // After a failed write the RTI's reason may still be unread, and the read will fail too.
         drop(self.poll_output(out, task));
         match ready!(self.poll_read(task))? {
-            0 => Poll::Ready(Err(io::Error::new(ErrorKind::UnexpectedEof, "the RTI closed it").into())),
+            0 => Poll::Ready(Err(closed_by_rti().into())),
             _ => Poll::Ready(Ok(())),
         }
     }
@@ -192,13 +188,18 @@ impl Link {
             self.deferred = self.stream.deferred_write();
         }
         self.note_write();
-        self.written == 0 && self.deferred.as_ref().is_some_and(|deferred| deferred.append(out))
+        !self.is_behind && self.deferred.as_ref().is_some_and(|deferred| deferred.append(out))
     }
 
-    /// Ready when all of `out` is written and cleared.
+    /// Ready when all of `out` is written and cleared. It may be cleared sooner, while the link [`is_behind`](Self::is_behind).
     pub fn poll_output(&mut self, out: &mut Vec<u8>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.is_behind = true;
         if let Some(deferred) = &self.deferred {
             deferred.take_back(out);
+        }
+        if let Some(resumable) = &self.resumable {
+            self.sent_since_read += out.len();
+            resumable.send(out);
         }
         while self.written < out.len() {
             self.note_write();
@@ -210,7 +211,20 @@ impl Link {
         }
         out.clear();
         self.written = 0;
+        self.is_behind = false;
         Poll::Ready(Ok(()))
+    }
+
+    /// Whether the last call that wrote has left something unwritten.
+    #[inline]
+    pub fn is_behind(&self) -> bool {
+        self.is_behind
+    }
+
+    /// Whether a federate that has only been writing should read, so that what is kept for a resume can be freed.
+    #[inline]
+    pub fn should_read(&self) -> bool {
+        self.sent_since_read > READ_AFTER
     }
 
     /// Writes `out`, and waits for the RTI to close. Closing first could destroy unsent messages.
@@ -245,6 +259,7 @@ impl Link {
     }
 
     fn poll_read(&mut self, task: &mut Context<'_>) -> Poll<io::Result<usize>> {
+        self.sent_since_read = 0;
         match pin!(self.stream.read_buf(self.input.for_read())).poll(task) {
             Poll::Ready(Ok(length)) => {
                 self.input.note_read(length);
@@ -259,27 +274,21 @@ impl Link {
         if !self.is_host_gone {
             return Poll::Pending;
         }
-        Poll::Ready(Err(io::Error::new(ErrorKind::TimedOut, "its host has not answered within dead_host_timeout")))
+        Poll::Ready(Err(host_gone()))
     }
 }
 
-/// On a cluster a federate may start before its RTI does, or before that has a name.
-async fn connect(options: &Options) -> Result<TcpStream> {
-    let began = Instant::now();
-    let mut pause = Duration::from_millis(10);
-    loop {
-        let left = options.connect_timeout.saturating_sub(began.elapsed());
-        let attempt = tokio::time::timeout(left.max(LEAST_PATIENCE), TcpStream::connect(&options.address));
-        match attempt.await.unwrap_or_else(|timeout| Err(timeout.into())) {
-            Ok(stream) => {
-                stream.set_nodelay(true)?;
-                return Ok(stream);
-            }
-            Err(source) if source.kind() == ErrorKind::InvalidInput || left <= pause => {
-                return Err(Error::Connect { address: options.address.clone(), source });
-            }
-            Err(_) => sleep(pause).await,
+impl Drop for Link {
+    fn drop(&mut self) {
+        // What is deferred goes before the last words.
+        self.deferred = None;
+        if let Some(resumable) = &self.resumable {
+            resumable.close();
         }
-        pause = (2 * pause).min(Duration::from_millis(500));
     }
+}
+
+/// The error of a connection whose other end has vanished.
+pub fn host_gone() -> io::Error {
+    io::Error::new(ErrorKind::TimedOut, "its host has not answered within dead_host_timeout")
 }

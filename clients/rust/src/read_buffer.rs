@@ -9,8 +9,6 @@ const FIRST_READ_SIZE: usize = 4 << 10;
 const LARGEST_READ_SIZE: usize = 256 << 10;
 /// A buffer that one large frame has grown beyond this is freed with that frame.
 pub const KEPT_CAPACITY: usize = 4 * LARGEST_READ_SIZE;
-/// A stranger could claim any length. A welcome with 65,535 inputs is shorter than this.
-const MAX_HANDSHAKE_FRAME: usize = 64 << 20;
 
 pub struct ReadBuffer {
     bytes: Vec<u8>,
@@ -22,12 +20,18 @@ pub struct ReadBuffer {
 
 impl ReadBuffer {
     pub fn new() -> Self {
-        Self { bytes: Vec::new(), consumed: 0, read_size: FIRST_READ_SIZE, frame_limit: MAX_HANDSHAKE_FRAME }
+        Self { bytes: Vec::new(), consumed: 0, read_size: FIRST_READ_SIZE, frame_limit: native::MAX_ENVELOPE }
     }
 
-    /// The peer has proved to be the RTI, which limits payloads itself.
-    pub fn lift_frame_limit(&mut self) {
-        self.frame_limit = usize::MAX;
+    /// Allows frames that are longer than a challenge or a refusal can be.
+    pub fn set_frame_limit(&mut self, limit: usize) {
+        self.frame_limit = limit;
+    }
+
+    /// What has not been handed out.
+    #[inline]
+    pub fn unread(&self) -> &[u8] {
+        &self.bytes[self.consumed..]
     }
 
     /// The next frame, if all of it has come.

@@ -9,18 +9,20 @@ use std::time::Duration;
 use tagline_dead_peer::DeadPeerTimer;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
+use tokio::runtime::Handle;
 use tokio_rustls::client::TlsStream;
 
-use crate::flusher::{DeferredWrite, lock, second_handle};
+use crate::flusher::{DeferredWrite, lock};
 use crate::link::Stream;
+use crate::socket::Socket;
 
 #[derive(Clone)]
 pub struct SharedTls(Arc<Mutex<TlsStream<TcpStream>>>);
 
 /// Bypasses the runtime, which may not be running while the federate is busy.
-struct DirectWriter {
+struct DirectWriter<W> {
     stream: SharedTls,
-    socket: std::net::TcpStream,
+    socket: W,
 }
 
 impl SharedTls {
@@ -31,7 +33,7 @@ impl SharedTls {
 
 impl Stream for SharedTls {
     fn deferred_write(&self) -> Option<DeferredWrite> {
-        let socket = second_handle(lock(&self.0).get_ref().0)?;
+        let socket = self.duplicate().ok()?;
         Some(DeferredWrite::new(DirectWriter { stream: self.clone(), socket }))
     }
 
@@ -44,7 +46,25 @@ impl Stream for SharedTls {
     }
 }
 
-impl Write for DirectWriter {
+impl Socket for SharedTls {
+    fn duplicate(&self) -> io::Result<std::net::TcpStream> {
+        lock(&self.0).get_ref().0.duplicate()
+    }
+
+    fn direct_writer<'a>(&self, duplicate: &'a std::net::TcpStream) -> Box<dyn Write + 'a> {
+        Box::new(DirectWriter { stream: self.clone(), socket: duplicate })
+    }
+
+    fn move_to(&mut self, runtime: &Handle) -> io::Result<()> {
+        lock(&self.0).get_mut().0.move_to(runtime)
+    }
+
+    fn set_resets(&self, resets: bool) -> io::Result<()> {
+        lock(&self.0).get_ref().0.set_resets(resets)
+    }
+}
+
+impl<W: Write> Write for DirectWriter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         lock(&self.stream.0).get_mut().1.writer().write(bytes)
     }

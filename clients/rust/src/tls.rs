@@ -1,5 +1,6 @@
 //! Verifies the RTI: by a certificate that is pinned, or by name under an authority.
 
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,11 +15,24 @@ use tokio_rustls::rustls::{self, ClientConfig, DigitallySignedStruct, RootCertSt
 
 use crate::{Error, Result};
 
-pub async fn secure(stream: TcpStream, address: &str, ca: &Path) -> Result<TlsStream<TcpStream>> {
-    let config = client_config(ca).map_err(|error| Error::Tls(format!("{}: {error}", ca.display())))?;
-    let host = address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']']);
-    let name = ServerName::try_from(host.to_owned()).map_err(|error| Error::Tls(format!("{host:?}: {error}")))?;
-    TlsConnector::from(Arc::new(config)).connect(name, stream).await.map_err(|error| Error::Tls(error.to_string()))
+/// Secures any number of connections to one RTI.
+pub struct Tls {
+    connector: TlsConnector,
+    name: ServerName<'static>,
+}
+
+impl Tls {
+    pub fn new(address: &str, ca: &Path) -> Result<Self> {
+        let config = client_config(ca).map_err(|error| Error::Tls(format!("{}: {error}", ca.display())))?;
+        let host = address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']']);
+        let name = ServerName::try_from(host.to_owned()).map_err(|error| Error::Tls(format!("{host:?}: {error}")))?;
+        Ok(Self { connector: Arc::new(config).into(), name })
+    }
+
+    /// A peer that is not trusted, or does not speak TLS, gives `InvalidData`.
+    pub async fn secure(&self, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
+        self.connector.connect(self.name.clone(), stream).await
+    }
 }
 
 fn client_config(ca: &Path) -> Result<ClientConfig, Box<dyn std::error::Error>> {

@@ -19,7 +19,7 @@ enum Command {
         /// Gives up after this many failures
         #[arg(long, default_value_t = 10)]
         max_failures: usize,
-        /// With native federates, and each seed in all three modes of suppression
+        /// With native federates, whose sessions are cut and resumed, and each seed in all three modes of suppression
         #[arg(long)]
         native: bool,
         /// Skips the seeds that have no transient federate

@@ -2,8 +2,9 @@
 
 use std::io::ErrorKind;
 use std::sync::Arc;
+use std::time::Duration;
 
-use tagline_core::{Effects, SessionId};
+use tagline_core::{Effects, Machine, SessionId};
 use tagline_model::{Fault, Kind, Outbox, Progress, Role};
 use tagline_protocol::lf::{FromFederate, MessageHeader};
 use tagline_protocol::{Signal, Tag};
@@ -13,6 +14,7 @@ use crate::actor::Actor;
 use crate::clock::Clock;
 use crate::ledger::Ledger;
 use crate::mailboxes::Mailboxes;
+use crate::native::line::{self, Line};
 use crate::player::Player;
 use crate::scenario::{Crash, Scenario};
 
@@ -31,6 +33,10 @@ pub struct Peer {
     pub down: Vec<u8>,
     /// The links of those that had left when a transient got its start time.
     pub too_late_for: Vec<usize>,
+    /// How often its session has resumed.
+    pub resumes: u32,
+    /// Present once its session can resume.
+    line: Option<Line>,
     capacity: usize,
     link: SessionId,
     /// `None` once the RTI has closed the socket.
@@ -53,6 +59,8 @@ impl Peer {
     pub fn connect(scenario: &Scenario, role: &Arc<Role>, link: SessionId, mailboxes: &Mailboxes) -> Self {
         let mut hello = Outbox::default();
         let clock = scenario.clock_of(link);
+        let mut session = Session::new(scenario.settings.clone(), link, Default::default());
+        session.set_route(line::route());
         Self {
             federate: Player::new(scenario, role, clock.read(mailboxes.now().wall_ns), &mut hello),
             clock,
@@ -63,9 +71,11 @@ impl Peer {
             up: hello.bytes,
             down: Vec::new(),
             too_late_for: Vec::new(),
+            resumes: 0,
+            line: None,
             capacity: scenario.socket_capacity,
             link,
-            session: Some(Actor::new(Session::new(scenario.settings.clone(), link, Default::default()))),
+            session: Some(Actor::new(session)),
             lagging: false,
             rti_hung_up: false,
         }
@@ -125,6 +135,9 @@ impl Peer {
         let used = self.with_outbox(|federate, out| federate.listen(&down, racing, out))?;
         self.down = down;
         self.down.drain(..used);
+        if let (Some(line), Player::Native(client)) = (&mut self.line, &mut self.federate) {
+            line.note_taken(used, client.resume_frame.take(), &mut self.up);
+        }
         if used == 0 && self.federate.is_done() {
             self.close(Fate::Exited);
         }
@@ -166,30 +179,75 @@ impl Peer {
         result
     }
 
-    /// Enters in the ledger what has been written since `up` had the length `before`.
+    /// Enters in the ledger what has been written since `up` had the length `before`, and keeps it for a resume.
     fn note_output(&mut self, before: usize) {
         match &self.federate {
             Player::Stock(_) => self.ledger.note_stock_frames(&self.up[before..]),
             Player::Native(client) => self.ledger.note_native_frames(client.role(), &self.up[before..]),
+        }
+        if let Some(line) = &mut self.line {
+            line.send(self.up.split_off(before), &mut self.up);
+        }
+    }
+
+    /// A federate that has crashed is not cut, so that its life matches what the others saw of it.
+    pub fn can_be_cut(&self) -> bool {
+        self.fate == Fate::Alive && self.session.is_some() && self.line.as_ref().is_some_and(|line| !line.is_cut())
+    }
+
+    /// Resets the connection. Only the first `up` and `down` of the bytes on their way arrive.
+    pub fn cut(&mut self, up: usize, down: usize) {
+        self.up.truncate(up.min(self.capacity));
+        self.line.as_mut().expect("only a session that can resume is cut").cut(&mut self.down, down);
+    }
+
+    pub fn can_resume(&self) -> bool {
+        self.session.is_some() && self.line.as_ref().is_some_and(Line::wants_to_resume)
+    }
+
+    /// Gives the session a new connection, whether or not the RTI has noticed the cut.
+    pub fn resume(&mut self, scenario: &Scenario, mailboxes: &mut Mailboxes) {
+        let (Some(line), Some(session)) = (&mut self.line, &mut self.session) else { return };
+        let request = line.reconnect(&scenario.settings, self.link, mailboxes);
+        let resumed = session.machine_mut().resume(request, mailboxes);
+        resumed.unwrap_or_else(|frame| panic!("a resume was refused: {}", frame.escape_ascii()));
+        self.up.clear();
+        self.resumes += 1;
+    }
+
+    /// The uptime at which its session wants a turn.
+    pub fn deadline(&self) -> Option<Duration> {
+        self.session.as_ref()?.machine().deadline()
+    }
+
+    /// The error with which the RTI's reading ends, once it has read all of `up`.
+    fn end_of_input(&self) -> Option<ErrorKind> {
+        match &self.line {
+            Some(line) if !line.is_attached() => line.owes_reset().then_some(ErrorKind::ConnectionReset),
+            _ => (self.fate != Fate::Alive).then_some(ErrorKind::UnexpectedEof),
         }
     }
 
     /// Whether the connection has something to read.
     pub fn has_input(&self) -> bool {
         let wants_input = self.session.as_ref().is_some_and(|session| session.machine().wants_input());
-        wants_input && (!self.up.is_empty() || self.fate != Fate::Alive || self.lagging)
+        wants_input && (!self.up.is_empty() || self.end_of_input().is_some() || self.lagging)
     }
 
     /// Whether the connection has mail, or something that it can write.
     pub fn has_output(&self, mailboxes: &Mailboxes) -> bool {
         self.session.as_ref().is_some_and(|session| {
-            let can_write = !session.machine().output().is_empty() && self.down.len() < self.capacity;
-            can_write || !mailboxes.connections[self.link.0 as usize].mail.is_empty()
+            let has_room =
+                self.down.len() < self.capacity || self.line.as_ref().is_some_and(|line| !line.is_attached());
+            let can_write = !session.machine().output().is_empty() && !session.machine().is_reconnecting() && has_room;
+            let is_due = self.deadline().is_some_and(|deadline| deadline <= mailboxes.uptime);
+            can_write || is_due || !mailboxes.connections[self.link.0 as usize].mail.is_empty()
         })
     }
 
     /// A turn of the Connection actor, in which at most `mail` of its mail and `bytes` of input have arrived.
     pub fn serve(&mut self, mail: usize, bytes: usize, mailboxes: &mut Mailboxes) {
+        let end_of_input = self.end_of_input();
         let Some(actor) = &mut self.session else { return };
         for _ in 0..mail {
             let Some(input) = mailboxes.connections[self.link.0 as usize].mail.pop_front() else { break };
@@ -201,21 +259,17 @@ impl Peer {
             self.lagging = count == session.read_limit();
             session.receive(&self.up[..count], self.lagging, mailboxes);
             self.up.drain(..count);
-            if self.up.is_empty() && self.fate != Fate::Alive && count < bytes && !self.lagging {
-                session.end_input(ErrorKind::UnexpectedEof, mailboxes);
+            if let Some(kind) = end_of_input.filter(|_| self.up.is_empty() && count < bytes && !self.lagging) {
+                session.end_input(kind, mailboxes);
+                self.line.iter_mut().filter(|line| line.is_cut()).for_each(Line::note_reset);
+            }
+            if session.continue_join(mailboxes) {
+                self.line = Some(Line::new());
             }
         }
         actor.settle(mailboxes);
-        let session = actor.machine_mut();
-        if self.fate == Fate::Alive {
-            let before = self.down.len();
-            for slice in session.output().slices() {
-                self.down.extend_from_slice(&slice[..slice.len().min(self.capacity - self.down.len())]);
-            }
-            session.wrote(self.down.len() - before, mailboxes);
-        } else if !session.output().is_empty() {
-            session.fail_output(ErrorKind::BrokenPipe, mailboxes);
-        }
+        self.write_output(mailboxes);
+        let Some(session) = self.session.as_mut().map(Actor::machine_mut) else { return };
         self.rti_hung_up |= session.wants_half_close();
         if session.is_finished() {
             session.close(mailboxes);
@@ -223,6 +277,34 @@ impl Peer {
         }
         if self.session.is_none() {
             self.up.clear();
+        }
+    }
+
+    /// The resume of a federate that has crashed while it was cut off still finishes.
+    fn write_output(&mut self, mailboxes: &mut Mailboxes) {
+        let Some(session) = self.session.as_mut().map(Actor::machine_mut) else { return };
+        let is_greeting = self.line.as_ref().is_some_and(|line| !line.is_attached());
+        if session.output().is_empty() || session.is_reconnecting() {
+            return;
+        }
+        if self.line.as_ref().is_some_and(Line::is_cut) {
+            session.fail_output(ErrorKind::ConnectionReset, mailboxes);
+        } else if self.fate == Fate::Alive || is_greeting {
+            let room = self.capacity.saturating_sub(self.down.len()).max(usize::from(is_greeting));
+            let mut written = Vec::new();
+            for slice in session.output().slices() {
+                written.extend_from_slice(&slice[..slice.len().min(room - written.len())]);
+            }
+            session.wrote(written.len(), mailboxes);
+            match &mut self.line {
+                Some(line) => line.deliver(&written, &mut self.down, &mut self.up),
+                None => self.down.append(&mut written),
+            }
+            if self.fate != Fate::Alive {
+                self.down.clear();
+            }
+        } else {
+            session.fail_output(ErrorKind::BrokenPipe, mailboxes);
         }
     }
 }

@@ -27,6 +27,8 @@ pub struct Scenario {
     pub socket_capacity: usize,
     /// Whether a federate's main loop may run in the middle of handling a DNET.
     pub races: bool,
+    /// Whether the sessions of native federates can resume, and are cut at random.
+    pub resumes: bool,
     /// In place of the scheduler's own, which so few federates would never fill.
     pub turn_size: Option<NonZero<usize>>,
     /// In place of the scheduler's own, which so short a run would never meet.
@@ -82,6 +84,7 @@ impl Scenario {
             real_time,
             socket_capacity: usize::MAX,
             races: false,
+            resumes: false,
             turn_size: None,
             cycle_horizon: None,
             clocks: vec![Clock::EXACT],

@@ -48,12 +48,16 @@ impl<S: Scheduler> Simulation<S> {
         }
         let (mood_length, moves_per_delay) = (1 << self.rng.u8(5..12), 1 << self.rng.u8(4..12));
         let mut offers = Vec::new();
+        let moves_per_cut = self.scenario.resumes.then(|| 1 << self.rng.u8(4..9));
         for count in 0..MOST_MOVES {
             if count % mood_length == 0 {
                 self.weights.fill_with(|| 1 << (3 * self.rng.u8(..4)));
             }
             if self.rng.u32(..moves_per_delay) == 0 && self.world.has_started() {
                 self.world.pass_time(self.rng.i64(0..2 * MILLISECOND));
+            }
+            if moves_per_cut.is_some_and(|moves| self.rng.u32(..moves) == 0) {
+                self.cut(is_traced);
             }
             match self.pick(&mut offers) {
                 Some(next) if is_traced => trace::make(&mut self.world, &self.scenario, next)?,
@@ -66,6 +70,17 @@ impl<S: Scheduler> Simulation<S> {
             }
         }
         Err(Failure::Livelock(self.world.describe_waiting()))
+    }
+
+    /// Cuts one connection at any byte in each direction, if its session can resume.
+    fn cut(&mut self, is_traced: bool) {
+        let link = self.rng.usize(..self.world.peers.len().max(1));
+        if let Some(peer) = self.world.peers.get_mut(link).filter(|peer| peer.can_be_cut()) {
+            peer.cut(self.rng.usize(..=peer.up.len()), self.rng.usize(..=peer.down.len()));
+            if is_traced {
+                println!("federate {} is cut off", peer.federate.role().id);
+            }
+        }
     }
 
     fn pick(&mut self, offers: &mut Vec<(u32, Move)>) -> Option<Move> {

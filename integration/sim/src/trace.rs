@@ -66,6 +66,7 @@ fn describe_input<S>(world: &World<S>, scenario: &Scenario, next: Move) -> Optio
             input => format!("  Federation reads {input:?}"),
         },
         Move::Settle(name @ (Name::Scheduler | Name::Dnet | Name::Ndt)) => format!("  {name:?} settles"),
+        Move::Resume(link) => format!("federate {} resumes", world.peers[link].federate.role().id),
         Move::Incident => format!("{:?}", world.next_incident(scenario)?),
         Move::Listen(link) => {
             let (federate, bytes) = (&world.peers[link].federate, &world.peers[link].down);

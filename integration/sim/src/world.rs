@@ -66,6 +66,8 @@ pub enum Move {
     Step(usize),
     /// A step of a federate's listener.
     Listen(usize),
+    /// A federate that was cut off connects again.
+    Resume(usize),
     /// A turn of a connection, as in [`Peer::serve`].
     Serve {
         link: usize,
@@ -136,6 +138,7 @@ impl<S: Scheduler> World<S> {
             offer_if(peer.can_step(self.clock_ns), 10 + 3 * link, Move::Step(link));
             offer_if(peer.can_listen(), 11 + 3 * link, Move::Listen(link));
             offer_if(peer.has_input() || peer.has_output(mailboxes), 12 + 3 * link, turn);
+            offer_if(peer.can_resume(), 10 + 3 * self.peers.len() + link, Move::Resume(link));
         }
     }
 
@@ -157,6 +160,7 @@ impl<S: Scheduler> World<S> {
                 verdict::judge_client(&self.peers[link])?;
             }
             Move::Listen(link) => return self.listen(scenario, link),
+            Move::Resume(link) => self.peers[link].resume(scenario, &mut self.mailboxes),
             Move::Serve { link, mail, bytes } => self.peers[link].serve(mail, bytes, &mut self.mailboxes),
         }
         if stop_before != self.mailboxes.stop {
@@ -265,6 +269,7 @@ impl<S: Scheduler> World<S> {
         deadlines
             .into_iter()
             .flatten()
+            .chain(self.peers.iter().filter_map(Peer::deadline))
             .map(|uptime| self.mailboxes.wall_ns_at(uptime))
             .chain(alarms)
             .chain(incident)

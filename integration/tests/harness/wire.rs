@@ -1,7 +1,7 @@
 //! One end of a native connection, driven frame by frame.
 
 use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpStream};
 
 use serde::Serialize;
 use tagline_protocol::native::{self, Dependencies, FromClient, Join, Role, Start, ToClient, Welcome, auth};
@@ -54,6 +54,14 @@ impl Wire {
     pub fn await_start(&mut self) -> Start {
         let ToClient::Start(start) = self.hear() else { panic!("no start came") };
         *start
+    }
+
+    pub fn local_address(&self) -> SocketAddr {
+        self.socket.local_addr().unwrap()
+    }
+
+    pub fn close_output(&self) {
+        self.socket.shutdown(Shutdown::Write).unwrap();
     }
 
     pub fn write(&mut self, bytes: &[u8]) {

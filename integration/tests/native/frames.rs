@@ -1,6 +1,7 @@
 //! The bytes of every frame, as clients in other languages must write and read them.
 
-use tagline_protocol::native::{self, FromClient, Input, Join, Outgoing, Role, Start, ToClient, Welcome, auth};
+use tagline_protocol::native::resume::{Attached, Resume, SessionClaim, Token};
+use tagline_protocol::native::{self, FromClient, Input, Join, Outgoing, Role, Route, Start, ToClient, Welcome, auth};
 use tagline_protocol::{Delay, Tag};
 
 use crate::harness::framed;
@@ -41,6 +42,9 @@ fn a_clients_frames_have_the_documented_bytes() {
             extras: Default::default(),
         })
     };
+    let session = SessionClaim { token: Token([0xee; 16]), attempt: 2 };
+    let route = Some(Route::new("1.2.3.4:5".parse().unwrap(), "[::1]:6".parse().unwrap()));
+    let resume = || Box::new(Resume { session, received: 9, nonce: [0xee; 16], proof: [0xff; 32], route });
     check! {
         FromClient::Hello { version: 1, federation: "f" } => b"\x81\xa5hello\x82\xa7version\x01\xaafederation\xa1f",
         FromClient::Join(join()) => b"\x81\xa4join\x84\xa4name\xa1a\xa5nonce#\xa5proof%\xa4role\x81\xa4tags\x81\xa1o\x91\xa1i",
@@ -53,6 +57,11 @@ fn a_clients_frames_have_the_documented_bytes() {
         FromClient::Absent("o", TAG) => b"\x81\xa6absent\x92\xa1o@",
         FromClient::StopRequest(TAG) => b"\x81\xacstop_request@",
         FromClient::StopReply(TAG) => b"\x81\xaastop_reply@",
+        FromClient::Reconnect { version: 1, federation: "f" } => b"\x81\xa9reconnect\x82\xa7version\x01\xaafederation\xa1f",
+        FromClient::Resume(resume()) => b"\x81\xa6resume\x85\xa7session\x82\xa5token#\xa7attempt\x02\xa8received\x09\
+            \xa5nonce#\xa5proof%\xa5route\x82\xa6client\xa91.2.3.4:5\xa3rti\xa7[::1]:6",
+        FromClient::Ack(9) => b"\x81\xa3ack\x09",
+        FromClient::Goodbye => b"\xa7goodbye",
         FromClient::Resign => b"\xa6resign",
         FromClient::Fail("why") => b"\x81\xa4fail\xa3why",
     }
@@ -74,7 +83,14 @@ fn the_rtis_frames_have_the_documented_bytes() {
         shared_memory: true,
     };
     let start = || Start { starts_in_ns: -1, real_time: true, cycle_inputs: vec![0], ..Start::default() };
+    let attached =
+        Attached { proof: [0xff; 32], received: 9, window_ns: 8, dead_host_timeout_ns: 7, direct: true, over: false };
     check! {
+        ToClient::Attached(Box::new(attached.clone())) => b"\x81\xa8attached\x86\xa5proof%\xa8received\x09\
+            \xa9window_ns\x08\xb4dead_host_timeout_ns\x07\xa6direct\xc3\xa4over\xc2",
+        ToClient::Ack(9) => b"\x81\xa3ack\x09",
+        ToClient::AckRequest => b"\xaback_request",
+        ToClient::Goodbye => b"\xa7goodbye",
         ToClient::Challenge([0xee; 16]) => b"\x81\xa9challenge#",
         ToClient::Welcome(Box::new(welcome())) => b"\x81\xa7welcome\x89\xa5proof%\xa6inputs\x91\x83\xa4port\xa1i\
             \xa4from\xa1a\xa9from_port\xa1p\xa7outputs\x91\xa1o\xabmax_payload\x09\
@@ -101,5 +117,7 @@ fn the_rtis_frames_have_the_documented_bytes() {
 #[test]
 fn the_proofs_are_the_documented_hmacs() {
     assert_eq!(auth::client_proof(b"secret", [1; 16], [2; 16], "a")[..8], 0x81428c82883a9f27_u64.to_be_bytes());
+    let session = SessionClaim { token: Token([3; 16]), attempt: 4 };
+    assert_eq!(auth::resume_proof(b"secret", [1; 16], [2; 16], session, 5)[..8], 0xe68e7956ebef922d_u64.to_be_bytes());
     assert_eq!(auth::server_proof(b"secret", [1; 16], [2; 16])[..8], 0x9efb10990bf8536c_u64.to_be_bytes());
 }

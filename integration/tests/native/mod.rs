@@ -9,6 +9,8 @@ mod ending;
 mod frames;
 mod misuse;
 mod programs;
+mod resuming;
+mod resuming_by_hand;
 mod security;
 #[cfg(target_os = "linux")]
 mod shared_memory;

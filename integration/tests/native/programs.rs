@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
-use tagline_client::Federate;
+use tagline_client::{Federate, Options};
 use tagline_config::{Pacing, Settings, Suppression};
 use tagline_model::{Kind, Life, MILLISECOND, Member, Plan, Program, Script, Timer, Triggers, Variety, driver, verify};
 use tagline_protocol::Delay;
@@ -15,15 +15,29 @@ use tagline_rti::{Rti, Verdict};
 use crate::harness::{PATIENCE, default_settings};
 
 fn play(program: &Program, suppression: Suppression) -> Result<Vec<Life>, Box<dyn Error>> {
-    let (pacing, start_delay) = (Pacing::FlatOut, Duration::ZERO);
-    let rti = Rti::start(program.wire(Settings { port: 0, pacing, start_delay, suppression, ..default_settings() }))?;
+    let rti = start(program, Settings { suppression, ..default_settings() });
+    let address = rti.address();
+    play_against(rti, program, |script| script.options(address))
+}
+
+pub fn start(program: &Program, settings: Settings) -> Rti {
+    Rti::start(program.wire(Settings { port: 0, pacing: Pacing::FlatOut, start_delay: Duration::ZERO, ..settings }))
+        .unwrap()
+}
+
+/// Checks the events of all federates, and the verdict. The native ones join with `options`.
+pub fn play_against(
+    rti: Rti,
+    program: &Program,
+    options: impl Fn(&Script) -> Options,
+) -> Result<Vec<Life>, Box<dyn Error>> {
     let (plan, address) = (program.compile(), rti.address());
     let (natives, stock): (Vec<_>, _) = plan.roles.iter().cloned().partition(|role| role.member.kind == Kind::Native);
     let (sender, native_lives) = mpsc::channel();
     for script in natives.iter().map(Script::new) {
-        let sender = sender.clone();
+        let (sender, options) = (sender.clone(), options(&script));
         let run = move |script: Script| {
-            let federate = Federate::join(script.options(address))?;
+            let federate = Federate::join(options)?;
             script.play(federate)
         };
         thread::spawn(move || _ = sender.send(run(script)));

@@ -2,6 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Route;
 use super::auth::Nonce;
+use super::resume::{Attached, Resume, SessionClaim};
 use crate::hla;
 use crate::lf::auth::Mac;
 use crate::{Delay, Dependencies, Tag};
@@ -29,6 +30,17 @@ pub enum FromClient<'a> {
     Hla(hla::Request),
     Resign,
     Fail(&'a str),
+    /// In place of `Hello`, on a connection that is for a session which has begun.
+    Reconnect {
+        version: u32,
+        federation: &'a str,
+    },
+    /// In place of `Join`, after `Reconnect`.
+    Resume(Box<Resume>),
+    /// How many of the session's bytes it has.
+    Ack(u64),
+    /// It has the RTI's last frame, and will not resume.
+    Goodbye,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +70,14 @@ pub enum ToClient<'a> {
     Hla(hla::Callback),
     /// The RTI's last frame on this connection.
     Error(&'a str),
+    /// Answers the `Join` or the `Resume` of a session that can resume.
+    Attached(Box<Attached>),
+    /// How many of the session's bytes it has.
+    Ack(u64),
+    /// Asks for an `Ack`, without which the client's senders may have to wait.
+    AckRequest,
+    /// It has the client's `Resign` or `Fail`. Only a session that can resume is told.
+    Goodbye,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,6 +107,9 @@ pub struct Extras {
     pub route: Option<Route>,
     /// It knows [`Start::first`], so it can be a transient.
     pub may_start_late: bool,
+    /// It can resume this session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<SessionClaim>,
 }
 
 impl Extras {

@@ -6,6 +6,7 @@ pub mod auth;
 mod complex;
 mod frames;
 mod large;
+pub mod resume;
 mod route;
 
 pub use crate::{DEFAULT_FEDERATION_NAME, Dependencies, ORDERING_PORT, environment, quotable};

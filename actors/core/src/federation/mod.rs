@@ -91,6 +91,9 @@ impl Federation {
                     self.depart(federate, session_id, Exit { got_dnet, ..Exit::new(ending) }, effects);
                 }
             }
+            (SessionEvent::Resume(event), federate) => {
+                self.sessions.note_resume(session_id, event, federate.map(|federate| self.name(federate)));
+            }
             (SessionEvent::SpeaksLf09, _) => self.is_lf09 = true,
             (SessionEvent::Iterates, _) => self.iterates = true,
             (SessionEvent::StopRequest(tag), Some(federate)) => {
@@ -163,7 +166,7 @@ impl Machine for Federation {
             ToFederation::Opened { session_id, peer, local } => {
                 self.sessions.open(session_id, Endpoints { peer, local }, self.slots.len(), effects);
                 if !self.lifecycle.is_open() {
-                    self.sessions.close_now(session_id, effects);
+                    self.sessions.turn_away(session_id, effects);
                 }
             }
             ToFederation::Session(session_id, event) => self.handle_session_event(session_id, event, effects),

@@ -20,7 +20,7 @@ use crate::messages::{
     CloseReason, DepartureReport, Ending, Execution, ExecutionMember, Failure, HlaInput, HlaJoin, HlaProtocol,
     JoinRequest, Mail, SessionEvent, ToFederation, ToIeee, ToMembership, ToMonitor, ToSession,
 };
-use crate::sessions::{Endpoints, Expired, SessionTable};
+use crate::sessions::{Endpoints, Expired, SessionTable, log_reconnecting};
 use crate::status::{FederateStatus, Snapshot, Stage};
 use crate::{Effects, Machine, SessionId, names};
 
@@ -73,6 +73,10 @@ impl HlaMembership {
             (SessionEvent::ClaimName(name), Some(endpoints)) => {
                 self.join_native(session_id, endpoints.peer, name, effects)
             }
+            (SessionEvent::Resume(event), Some(_)) => {
+                let name = self.sessions.federate(session_id).map(|federate| self.name(federate));
+                self.sessions.note_resume(session_id, event, name);
+            }
             (SessionEvent::Ended { ending, .. }, _) => {
                 if let Some((federate, ending)) = self.sessions.end(session_id, ending, effects) {
                     self.depart(federate, ending, effects);
@@ -90,11 +94,11 @@ impl HlaMembership {
                     self.depart(federate, ending, effects);
                 }
             }
-            ToMembership::Reconnecting { session_id, is_cut_off } => match self.roster.id_of(session_id) {
-                Some(id) if is_cut_off => info!("{} has lost its connection, and may yet resume", self.name(id)),
-                Some(id) => info!("{} has resumed", self.name(id)),
-                None => {}
-            },
+            ToMembership::Reconnecting { session_id, is_cut_off } => {
+                if let Some(federate) = self.roster.id_of(session_id) {
+                    log_reconnecting(&self.name(federate), is_cut_off);
+                }
+            }
             ToMembership::ListMembers(session_id) => {
                 let members = self.roster.members().map(|(name, member)| ExecutionMember {
                     name: name.clone(),
@@ -322,7 +326,7 @@ impl Machine for HlaMembership {
             ToFederation::Opened { session_id, peer, local } => {
                 self.sessions.open(session_id, Endpoints { peer, local }, self.settings.federates.into(), effects);
                 if !self.lifecycle.is_open() {
-                    self.sessions.close_now(session_id, effects);
+                    self.sessions.turn_away(session_id, effects);
                 }
             }
             ToFederation::Session(session_id, event) => self.handle_session_event(session_id, event, effects),

@@ -116,6 +116,8 @@ pub enum SessionEvent {
     StopRequest(Tag),
     /// It can stop at this tag or later.
     StopReply(Tag),
+    /// Its session may outlive its connection.
+    Resume(ResumeEvent),
     /// It will report nothing more.
     Ended {
         /// How it went.
@@ -125,6 +127,17 @@ pub enum SessionEvent {
     },
     /// Its transport is closed. Nothing follows.
     Closed,
+}
+
+/// What happens to a session that can resume.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResumeEvent {
+    /// It has become such a session.
+    Enabled,
+    /// It has lost its connection.
+    CutOff,
+    /// It has a new one.
+    Resumed,
 }
 
 /// What a tag federate said of itself in its handshake.

@@ -106,7 +106,8 @@ impl Inbox {
         let mut run = pin!(run);
         let outcome = poll_fn(|task| {
             while let Poll::Ready(Some(arrival)) = arrivals.receiver.poll_recv(task) {
-                if acceptor.is_closing() {
+                let is_reconnect = matches!(&arrival, ToExecution::Native(connection) if connection.is_reconnect());
+                if acceptor.is_closing() && !is_reconnect {
                     claim.release();
                     arrival.turn_away(&arrivals.directory);
                 } else {

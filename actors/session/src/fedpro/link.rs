@@ -10,9 +10,10 @@ use tagline_protocol::fedpro::{
     Frame, FrameError, FrameType, HEADER_LEN, Header, ResumeRequest, ResumeStatus, SequenceNumber, SessionStatus,
     SessionToken,
 };
+use tagline_protocol::history::CannotReplay;
 
 use super::frame_reader::FrameReader;
-use crate::history::{CannotReplay, History};
+use super::sent_frames::SentFrames;
 
 /// What a federate's frame means to the layer above.
 #[derive(Debug)]
@@ -27,13 +28,13 @@ pub enum Incoming {
     Gap,
 }
 
-impl Sink for History {
+impl Sink for SentFrames {
     fn buffer(&mut self) -> &mut BytesMut {
-        History::buffer(self)
+        SentFrames::buffer(self)
     }
 
     fn share(&mut self, bytes: &Bytes) {
-        History::share(self, bytes);
+        SentFrames::share(self, bytes);
     }
 }
 
@@ -42,7 +43,7 @@ impl Sink for History {
 pub struct Link {
     token: SessionToken,
     pub reader: FrameReader,
-    pub output: History,
+    pub output: SentFrames,
     /// The federate's last frame of any type.
     last_seen: u64,
     /// Its last frame of a type that it replays. The Java client hangs if a resume names any other.
@@ -54,7 +55,7 @@ pub struct Link {
 impl Link {
     /// The output starts with the answer to the request for a new session.
     pub fn new(token: SessionToken, max_unacknowledged: usize) -> Self {
-        let mut output = History::new(max_unacknowledged);
+        let mut output = SentFrames::new(max_unacknowledged);
         output.replay(0, &SessionStatus::Success.frame(token)).expect("nothing has been dropped");
         Self { token, reader: FrameReader::default(), output, last_seen: 0, last_replayed: None, last_gap: None }
     }

@@ -7,6 +7,7 @@ mod calls;
 mod frame_reader;
 mod link;
 mod member;
+mod sent_frames;
 #[cfg(test)]
 mod tests;
 
@@ -25,7 +26,7 @@ use tagline_core::messages::Mail;
 use tagline_protocol::fedpro::{Api, Notice, ResumeRequest, ResumeStatus, SequenceNumber, SessionToken};
 use tracing::{debug, warn};
 
-use crate::session::{MAX_READ, USUAL_READ};
+use crate::session::{LINGER, MAX_READ, USUAL_READ, missed_window};
 use crate::traffic_log::TrafficLog;
 
 /// The largest frame before a connect has succeeded.
@@ -38,8 +39,6 @@ const MAX_HELD_BYTES: usize = 1 << 20;
 const HELD_CALL_OVERHEAD: usize = 128;
 /// Output is kept up to this many times `limits.backlog`. Back-pressure keeps a federate that reads far below that.
 const BACKLOGS_KEPT: u64 = 4;
-/// How long a federate gets to read its last frames.
-const LINGER: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum ConnectionState {
@@ -272,8 +271,7 @@ impl Session {
         match &self.state {
             ConnectionState::Attached => self.evict("it did not connect within limits.handshake_timeout"),
             ConnectionState::Detached(cause) => {
-                let window = self.resume_window;
-                let reason = format!("{cause}, and it did not resume within limits.resume_window ({window:?})");
+                let reason = missed_window(cause, self.resume_window);
                 self.end(ConnectionState::Closed, &reason);
             }
             ConnectionState::Closing | ConnectionState::Closed => self.state = ConnectionState::Closed,

@@ -1,5 +1,6 @@
 //! The Connection actor's logic: all that the RTI keeps of one federate's connection, apart from the transport.
 
+mod resume;
 #[cfg(test)]
 mod tests;
 
@@ -8,8 +9,11 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use resume::ResumeRequest;
+use resume::Resumption;
+pub(crate) use resume::{LINGER, UNKNOWN_SESSION, missed_window};
 use tagline_config::{SchedulerKind, Settings};
-use tagline_core::messages::{Ending, HlaInput, Mail, SessionEvent, TagInput, ToSession};
+use tagline_core::messages::{Control, Ending, HlaInput, Mail, SessionEvent, TagInput, ToSession};
 use tagline_core::status::SessionStatus;
 use tagline_core::{Effects, Machine, SessionId};
 use tagline_protocol::lf::auth::Mac;
@@ -31,7 +35,7 @@ const READ_SHARE: u64 = 2;
 /// One federate's handshake, framing and output queue, in whichever protocol it speaks.
 ///
 /// Besides passing on mail, whoever owns the transport reads while [`wants_input`](Self::wants_input), writes
-/// [`output`](Self::output), half-closes once [`wants_half_close`](Self::wants_half_close), and calls
+/// [`output`](Self::output) unless it [`is_reconnecting`](Self::is_reconnecting), half-closes once [`wants_half_close`](Self::wants_half_close), and calls
 /// [`close`](Self::close) once [`is_finished`](Self::is_finished).
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -40,6 +44,8 @@ pub struct Session {
     state: SessionState,
     input: Input,
     write_error: Option<ErrorKind>,
+    /// Only a native session can have this. It holds the errors of the connection until the session gives up.
+    resumption: Option<Box<Resumption>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +69,8 @@ struct Input {
     lagging: bool,
     /// Why the stream has ended.
     end: Option<ErrorKind>,
+    /// The session has waited in vain for a resume.
+    has_missed_window: bool,
     /// Once the federate's process has failed.
     last_read: Option<LastRead>,
 }
@@ -76,6 +84,7 @@ impl Session {
             state: SessionState::Open,
             input: Input::default(),
             write_error: None,
+            resumption: None,
         }
     }
 
@@ -105,12 +114,15 @@ impl Session {
     pub fn note_status(&mut self, statuses: &mut Vec<SessionStatus>, last_read: impl Fn() -> Duration) {
         if let Some(federate) = self.context.federate {
             self.context.traffic.note_status(statuses, federate, self.context.output.len(), last_read);
+            let (status, is_open) = (&mut statuses[federate.index()], self.state == SessionState::Open);
+            status.kept_bytes = if is_open { self.context.output.kept_len() } else { 0 };
+            status.is_reconnecting = is_open && self.is_reconnecting();
         }
     }
 
     /// Whether to read now.
     pub fn wants_input(&self) -> bool {
-        self.input.end.is_none() && !self.input.paused && !self.input.blocked && self.state != SessionState::Closed
+        self.can_read() && !self.input.paused && !self.input.blocked && self.state != SessionState::Closed
     }
 
     /// How much to read in one turn, so that all federates together cannot get far beyond the backlog limit.
@@ -124,27 +136,28 @@ impl Session {
     }
 
     /// Takes one turn's input, which may be empty. `more_waiting` says that the transport may hold more.
-    pub fn receive(&mut self, mut bytes: &[u8], more_waiting: bool, effects: &mut impl Effects) {
+    pub fn receive(&mut self, bytes: &[u8], more_waiting: bool, effects: &mut impl Effects) {
         self.input.lagging = more_waiting;
         if let Some(last_read) = &mut self.input.last_read {
             last_read.note_read(bytes.len(), more_waiting);
         }
-        if bytes.is_empty() || self.state != SessionState::Open {
+        if bytes.is_empty() {
             return;
         }
-        self.codec.note_input(&mut bytes);
-        if self.input.undecoded.is_empty() {
-            self.input.undecoded = self.decode(bytes, effects).to_vec();
-        } else {
-            self.input.undecoded.extend_from_slice(bytes);
-            self.decode_stored(effects);
+        if self.state == SessionState::Open {
+            self.take_input(bytes, effects);
+        }
+        if self.resumption.is_some() {
+            self.note_received(bytes);
         }
     }
 
     /// The stream has ended: by `UnexpectedEof` for an orderly close, or by the error of a read.
     pub fn end_input(&mut self, kind: ErrorKind, effects: &mut impl Effects) {
-        self.input.end = Some(kind);
-        self.decode_stored(effects);
+        if !self.note_cut(Some(kind), None, effects) {
+            self.input.end = Some(kind);
+            self.decode_stored(effects);
+        }
     }
 
     /// What there is to write.
@@ -154,29 +167,36 @@ impl Session {
 
     /// The transport has taken this many bytes from the front of the output.
     pub fn wrote(&mut self, bytes: usize, effects: &mut impl Effects) {
-        if self.context.output.advance(bytes) {
+        self.context.output.advance(bytes);
+        if self.context.output.take_due_receipt() {
             self.send_receipt(effects);
+        }
+        if bytes > 0 && self.state == SessionState::Draining {
+            self.restart_linger(effects);
         }
         if bytes > 0 && self.context.output.is_empty() {
             self.codec.note_all_written();
         }
     }
 
-    /// Output is dropped from now on. The federate's last messages may still be unread, so only the
-    /// end of its input declares it gone.
+    /// Output is dropped from now on, unless the session can resume. The federate's last messages may still be
+    /// unread, so only the end of its input declares it gone.
     pub fn fail_output(&mut self, kind: ErrorKind, effects: &mut impl Effects) {
-        self.write_error.get_or_insert(kind);
-        self.wrote(self.context.output.len(), effects);
+        if !self.note_cut(None, Some(kind), effects) {
+            self.write_error.get_or_insert(kind);
+            self.wrote(self.context.output.len(), effects);
+        }
     }
 
-    /// Whether it has written its last byte.
+    /// Whether it has written its last byte, and the end of the stream must say so.
     pub fn wants_half_close(&self) -> bool {
-        self.state == SessionState::Draining && self.context.output.is_empty()
+        self.state == SessionState::Draining && self.context.output.is_empty() && self.resumption.is_none()
     }
 
     /// False once nothing more can be read or written.
     pub fn needs_transport(&self) -> bool {
-        !self.is_finished() && (self.input.end.is_none() || self.write_error.is_none())
+        let can_write = self.write_error.is_none() && !self.is_reconnecting();
+        !self.is_finished() && (self.can_read() || can_write)
     }
 
     /// Whether only [`close`](Self::close) is left to do.
@@ -194,6 +214,21 @@ impl Session {
     pub fn close(&mut self, effects: &mut impl Effects) {
         self.context.traffic.flush(effects);
         self.context.notify(SessionEvent::Closed, effects);
+    }
+
+    fn can_read(&self) -> bool {
+        self.input.end.is_none() && self.resumption.as_ref().is_none_or(|resumption| resumption.can_read())
+    }
+
+    #[inline]
+    fn take_input(&mut self, mut bytes: &[u8], effects: &mut impl Effects) {
+        self.codec.note_input(&mut bytes);
+        if self.input.undecoded.is_empty() {
+            self.input.undecoded = self.decode(bytes, effects).to_vec();
+        } else {
+            self.input.undecoded.extend_from_slice(bytes);
+            self.decode_stored(effects);
+        }
     }
 
     /// Handles as much of `bytes` as can be handled now, and returns the rest.
@@ -219,7 +254,11 @@ impl Session {
         if !self.input.blocked
             && let Some(kind) = self.input.end
         {
-            self.end(self.describe_end(kind), effects);
+            let mut ending = self.describe_end(kind);
+            if self.input.has_missed_window {
+                ending = Ending::Error(missed_window(ending.reason(), self.context.settings.limits.resume_window));
+            }
+            self.end(ending, effects);
         }
     }
 
@@ -261,6 +300,7 @@ impl Session {
             self.end(ending, effects);
         } else if wants_receipt {
             self.context.output.owe_receipt();
+            self.request_ack();
             self.wrote(0, effects);
         } else if may_unblock {
             self.decode_stored(effects);
@@ -286,6 +326,7 @@ impl Machine for Session {
             _ if self.state != SessionState::Open => {}
             ToSession::Pause(paused) => self.input.paused = paused,
             ToSession::EndIfCaughtUp => {
+                self.stop_waiting();
                 let is_behind = self.input.paused || self.input.lagging;
                 if self.input.last_read.get_or_insert_default().check(is_behind) {
                     self.end(Ending::Disconnected, effects);
@@ -294,6 +335,11 @@ impl Machine for Session {
             ToSession::CloseWith(cause, reason) => {
                 self.codec.dismiss(cause, &reason, &mut self.context);
                 self.drain();
+            }
+            // The instance that waits for its place must not wait for a resume too.
+            ToSession::Control(Control::MakeWay) => {
+                self.stop_waiting();
+                self.encode(mail, effects);
             }
             mail => self.encode(mail, effects),
         }
@@ -305,9 +351,17 @@ impl Machine for Session {
             let has_unread_input = self.input.paused || self.input.lagging;
             self.codec.settle(has_unread_input, &mut self.context);
         }
+        if self.resumption.is_some() {
+            self.settle_resumption(effects);
+        }
         if let Some(kind) = self.write_error {
             self.fail_output(kind, effects);
         }
         self.context.traffic.flush(effects);
+    }
+
+    #[inline]
+    fn deadline(&self) -> Option<Duration> {
+        self.resumption.as_ref()?.deadline()
     }
 }

@@ -5,7 +5,8 @@ use tagline_core::payload::{Delivery, Grant};
 use tagline_core::topology::Ports;
 use tagline_protocol::hla::Request;
 use tagline_protocol::lf::{FromFederate, ToFederate};
-use tagline_protocol::native::{self, FromClient, Join, Role, auth};
+use tagline_protocol::native::resume::{SessionClaim, Token};
+use tagline_protocol::native::{self, Extras, FromClient, Join, Role, auth};
 use tagline_protocol::{ClockSync, FederateId, MessageHeader, Neighbours, SignalCounts, Tag};
 
 use super::*;
@@ -40,17 +41,22 @@ impl Peer {
 
     /// A native client that runs.
     fn native(settings: &Arc<Settings>, id: u16, role: Role) -> Self {
+        Self::native_with(settings, id, role, Extras::default())
+    }
+
+    fn native_with(settings: &Arc<Settings>, id: u16, role: Role, extras: Extras) -> Self {
         let mut peer = Self::new(settings);
         let proof = auth::client_proof(settings.secret(), [0; 16], [0; 16], "");
         peer.read(&[native::MAGIC]);
         peer.read(&native_bytes(&FromClient::Hello { version: native::VERSION, federation: &settings.federation }));
         peer.read(&native_bytes(&FromClient::Join(Box::new(Join {
-            extras: Default::default(),
+            extras,
             name: String::new(),
             nonce: [0; 16],
             proof,
             role,
         }))));
+        peer.session.continue_join(&mut peer.posted);
         let ports = Arc::new(Ports::of_all(settings).unwrap().into_iter().nth(id.into()).unwrap_or_default());
         peer.handle(ToSession::Admit(FederateId(id), ports));
         peer.start()
@@ -361,4 +367,26 @@ fn the_stop_withdraws_a_stock_sources_dnet_for_good() {
         peer.control(Control::Dnet(Tag::at(8)));
         assert_eq!(peer.take_lf_frames(), frames);
     }
+}
+
+#[test]
+fn what_is_kept_for_a_resume_stays_in_the_backlog_until_it_is_acknowledged() {
+    let settings = Arc::new(Settings { federates: 1, ..Settings::default() });
+    let extras = Extras { session: Some(SessionClaim { token: Token([0xab; 16]), attempt: 1 }), ..Extras::default() };
+    let mut peer = Peer::native_with(&settings, 0, Role::Tags(Default::default()), extras);
+    let mut delivery = Delivery::of_grant(Grant::Final(Tag::at(1)));
+    delivery.wants_receipt = true;
+    peer.handle(ToSession::Deliver(delivery));
+    assert!(peer.take_output().ends_with(b"ack_request"));
+    let kept_bytes = |peer: &mut Peer| {
+        let mut statuses = Vec::new();
+        peer.session.note_status(&mut statuses, Duration::default);
+        statuses[0].kept_bytes
+    };
+    let has_receipt =
+        |peer: &Peer| peer.posted.0.iter().any(|mail| matches!(mail, Mail::TagScheduler(TagInput::Receipt { .. })));
+    let written = kept_bytes(&mut peer);
+    assert!(written > 0 && !has_receipt(&peer));
+    peer.read(&native_bytes(&FromClient::Ack(written as u64)));
+    assert!(kept_bytes(&mut peer) == 0 && has_receipt(&peer));
 }

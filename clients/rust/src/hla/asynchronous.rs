@@ -169,6 +169,11 @@ impl AsyncFederate {
 
     /// Writes all requests. Dropping the future loses nothing.
     pub async fn write(&mut self) -> Result<()> {
+        if self.link.should_read() && !self.core.is_full() {
+            // Lets the runtime notice what has come. A failure of the read is met again by the next wait.
+            tokio::task::yield_now().await;
+            _ = poll_fn(|task| Poll::Ready(self.link.poll_input(&mut self.out, task))).await;
+        }
         poll_fn(|task| self.poll_until(|_| true, task)).await
     }
 
@@ -232,9 +237,9 @@ impl AsyncFederate {
                 // After a failed write, reading finds the RTI's reason.
                 _ => {}
             }
-            let unwritten = self.out.len();
+            let was_behind = self.link.is_behind();
             // Waiting for input also writes, and may have finished the job.
-            if self.link.poll_input(&mut self.out, task)?.is_pending() && self.out.len() == unwritten {
+            if self.link.poll_input(&mut self.out, task)?.is_pending() && self.link.is_behind() == was_behind {
                 return Poll::Pending;
             }
         }

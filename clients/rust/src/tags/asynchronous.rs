@@ -92,9 +92,9 @@ impl AsyncFederate {
         }
         self.core.write_completion();
         poll_fn(|task| {
-            while !self.core.output().is_empty() {
+            while self.has_unwritten() {
                 while self.link.next_frame()?.is_some() {}
-                if self.link.poll_input(self.core.output(), task)?.is_pending() && !self.core.output().is_empty() {
+                if self.link.poll_input(self.core.output(), task)?.is_pending() && self.has_unwritten() {
                     return Poll::Pending;
                 }
             }
@@ -184,7 +184,7 @@ impl AsyncFederate {
             }
             self.listened_ns = now_ns;
             let heard = self.link.poll_input(self.core.output(), task)?.is_ready();
-            let flushed = self.ready.is_some() && !self.core.must_flush();
+            let flushed = self.ready.is_some() && !self.must_flush();
             if !heard && !flushed && wake_ns.is_none_or(|wake_ns| self.poll_timer(wake_ns, task).is_pending()) {
                 return Poll::Pending;
             }
@@ -194,9 +194,17 @@ impl AsyncFederate {
     /// Whether all that cannot wait is on its way.
     fn poll_flush(&mut self, now_ns: i64, task: &mut Context<'_>) -> bool {
         let is_busy = !self.core.keeps_to_real_time() && now_ns.saturating_sub(self.handed_ns) < QUICK_EVENT_NS;
-        !self.core.must_flush()
+        !self.must_flush()
             || is_busy && self.link.defer_write(self.core.output())
             || matches!(self.link.poll_output(self.core.output(), task), Poll::Ready(Ok(())))
+    }
+
+    fn must_flush(&self) -> bool {
+        self.core.must_flush() || self.link.is_behind()
+    }
+
+    fn has_unwritten(&mut self) -> bool {
+        !self.core.output().is_empty() || self.link.is_behind()
     }
 
     fn poll_timer(&mut self, wake_ns: i64, task: &mut Context<'_>) -> Poll<()> {

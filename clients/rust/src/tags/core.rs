@@ -149,7 +149,7 @@ impl Core {
                 self.barrier = None;
             }
             ToClient::Loss(text) => self.loss = Some(text.into()),
-            _ => return Err(Error::Protocol("it sent a frame out of turn".into())),
+            _ => return Err(Error::out_of_turn()),
         }
         Ok(())
     }

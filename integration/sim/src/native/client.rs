@@ -12,6 +12,7 @@ use tagline_protocol::lf::{DEFAULT_FEDERATION_ID, ToFederate};
 use tagline_protocol::native::{self, Extras, FromClient, Join, ToClient, Welcome, auth};
 
 use super::audit::Audit;
+use super::line;
 use crate::actor::fingerprint;
 use crate::scenario::{Crash, Happening, Scenario};
 
@@ -29,6 +30,9 @@ pub struct Client {
     is_open: bool,
     externals: u32,
     leaving: bool,
+    resumes: bool,
+    /// The last frame, if that was about the session itself.
+    pub resume_frame: Option<ToClient<'static>>,
     /// The inputs that its script has been handed.
     pub handled: Vec<Written>,
     /// What the real client would have returned as an error.
@@ -51,6 +55,8 @@ impl Client {
             is_open: scenario.real_time && own_incidents.any(|next| matches!(next.what, Happening::PhysicalAction(_))),
             externals: 0,
             leaving: false,
+            resumes: scenario.resumes,
+            resume_frame: None,
             handled: Vec::new(),
             error: None,
         }
@@ -155,9 +161,15 @@ impl Client {
             self.input = input;
             return Ok(bytes.len());
         };
+        self.resume_frame = match frame {
+            ToClient::Ack(count) => Some(ToClient::Ack(count)),
+            ToClient::AckRequest => Some(ToClient::AckRequest),
+            ToClient::Goodbye => Some(ToClient::Goodbye),
+            _ => None,
+        };
         if let ToClient::Error(_) = frame {
             return Err(Fault::Unexpected(ToFederate::Failed));
-        } else if !self.is_done() {
+        } else if !self.is_done() && self.resume_frame.is_none() {
             self.audit.check(&frame, &self.welcome)?;
             self.error = self.receive(frame, out).err().map(|error| error.to_string());
         }
@@ -187,16 +199,9 @@ impl Client {
             (None, ToClient::Challenge(theirs)) => {
                 let (name, role) = (self.role().id.to_string(), native::Role::Tags(self.script.dependencies()));
                 let proof = auth::client_proof(DEFAULT_FEDERATION_ID.as_bytes(), theirs, theirs, &name);
-                native::encode(
-                    &FromClient::Join(Box::new(Join {
-                        name,
-                        nonce: theirs,
-                        proof,
-                        role,
-                        extras: Extras { may_start_late: true, ..Extras::default() },
-                    })),
-                    out,
-                );
+                let session = self.resumes.then_some(line::FIRST_CLAIM);
+                let extras = Extras { session, may_start_late: true, route: Some(line::route()), ..Extras::default() };
+                native::encode(&FromClient::Join(Box::new(Join { name, nonce: theirs, proof, role, extras })), out);
             }
             (None, ToClient::Welcome(welcome)) => self.welcome = *welcome,
             (None, ToClient::Start(start)) => {

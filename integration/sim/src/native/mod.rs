@@ -2,6 +2,7 @@
 
 mod audit;
 mod client;
+pub mod line;
 pub mod published;
 
 use std::sync::Arc;
@@ -38,7 +39,8 @@ pub fn random_scenario(rng: &mut Rng, suppression: Suppression) -> Scenario {
         connection.rule.one_in *= rng.u32(1..20);
     }
     vary_native_transients(&mut scenario, &mut program, rng);
-    recast(scenario, program, suppression)
+    let resumes = rng.u8(..4) > 0;
+    recast(Scenario { resumes, ..scenario }, program, suppression)
 }
 
 /// Where all transients are native, the run may be flat out, and the stock federates need not know of transients.
@@ -91,6 +93,17 @@ mod tests {
     use tagline_protocol::Signal;
 
     use super::*;
+
+    #[test]
+    fn the_seeds_cut_and_resume_their_sessions() {
+        let resumes = (0..100).map(|seed| {
+            let mut rng = Rng::with_seed(seed);
+            let mut simulation = Simulation::of(random_scenario(&mut rng, Suppression::Dnet), rng);
+            simulation.run(false).unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
+            simulation.world.peers.iter().map(|peer| peer.resumes).sum::<u32>()
+        });
+        assert!(resumes.sum::<u32>() > 100);
+    }
 
     #[test]
     fn every_mode_of_suppression_gives_the_same_events() {

@@ -7,12 +7,15 @@ use subtle::ConstantTimeEq;
 use tagline_core::Effects;
 use tagline_core::messages::{Declaration, SessionEvent};
 use tagline_core::topology::Ports;
+use tagline_protocol::lf::auth::Mac;
 use tagline_protocol::native::auth::{self, Nonce};
-use tagline_protocol::native::{self, Extras, FromClient, Join, Role, ToClient, quotable};
+use tagline_protocol::native::resume::{Resume, SessionClaim};
+use tagline_protocol::native::{self, Extras, FromClient, Join, Role, Route, ToClient, quotable};
 use tagline_protocol::{ClockSync, Dependencies};
 
 use super::welcome::welcome;
 use super::{max_payload, write};
+use crate::ResumeRequest;
 use crate::codec::Context;
 
 /// What the handshake waits for.
@@ -23,6 +26,10 @@ pub enum Handshake {
     Join {
         asked: Duration,
     },
+    /// The answer to the challenge, from a client that has a session.
+    Resume,
+    /// The word that no other connection has the session. A client that has yet to hear of its join sends that again.
+    Lookup(Box<(ResumeRequest, Option<Admission>)>),
     /// The Federation's word that the name is free.
     Admission(Admission),
 }
@@ -52,21 +59,63 @@ impl Handshake {
                 write(&ToClient::Challenge(context.nonce), context);
                 *self = Self::Join { asked: effects.now().uptime };
             }
+            (Self::Hello, FromClient::Reconnect { version, federation }) => {
+                check_hello(version, federation, context)?;
+                write(&ToClient::Challenge(context.nonce), context);
+                *self = Self::Resume;
+            }
+            (Self::Resume, FromClient::Resume(resume)) => {
+                let Resume { session, received, nonce, proof, route } = *resume;
+                check_proof(
+                    proof,
+                    auth::resume_proof(context.settings.secret(), context.nonce, nonce, session, received),
+                )?;
+                *self = Self::Lookup(Box::new((request(session, received, nonce, route, context), None)));
+            }
             (&Self::Join { asked }, FromClient::Join(join)) => {
                 let Join { name, nonce, proof, role, extras } = *join;
-                let expected = auth::client_proof(context.settings.secret(), context.nonce, nonce, &name);
-                if !bool::from(proof.ct_eq(&expected)) {
-                    return Err("its proof is wrong, so it has another secret".into());
-                }
+                check_proof(proof, auth::client_proof(context.settings.secret(), context.nonce, nonce, &name))?;
                 context.check_time_model(role == Role::Hla)?;
-                context.notify(SessionEvent::ClaimName(name.clone()), effects);
-                *self = Self::Admission(Admission { name, role, extras, nonce, rtt: effects.now().uptime - asked });
+                let admission = Admission { name, role, extras, nonce, rtt: effects.now().uptime - asked };
+                let may_resume = !context.settings.limits.resume_window.is_zero() && !context.is_local(extras.route);
+                match extras.session.filter(|_| may_resume) {
+                    Some(session) => {
+                        let request = request(session, 0, nonce, extras.route, context);
+                        *self = Self::Lookup(Box::new((request, Some(admission))));
+                    }
+                    None => self.claim_name(admission, context, effects),
+                }
             }
             (Self::Hello, _) => return Err("its first frame was not `hello`".into()),
+            (Self::Resume, _) => return Err("its second frame was not `resume`".into()),
             _ => return Err("its second frame was not `join`".into()),
         }
         Ok(())
     }
+
+    /// Asks the Federation for the client's name.
+    pub fn claim_name(&mut self, admission: Admission, context: &Context, effects: &mut impl Effects) {
+        context.notify(SessionEvent::ClaimName(admission.name.clone()), effects);
+        *self = Self::Admission(admission);
+    }
+}
+
+fn check_proof(proof: Mac, expected: Mac) -> Result<(), String> {
+    if !bool::from(proof.ct_eq(&expected)) {
+        return Err("its proof is wrong, so it has another secret".into());
+    }
+    Ok(())
+}
+
+fn request(
+    session: SessionClaim,
+    received: u64,
+    nonce: Nonce,
+    route: Option<Route>,
+    context: &Context,
+) -> ResumeRequest {
+    let proof = auth::server_proof(context.settings.secret(), context.nonce, nonce);
+    ResumeRequest { session, received, proof, is_direct: context.is_direct(route) }
 }
 
 impl Admission {

@@ -21,13 +21,16 @@ use tags::TagCodec;
 
 use super::partial_bytes::PartialBytes;
 use super::{ANNOUNCED_LEN, Context, Progress};
+use crate::ResumeRequest;
 use crate::observations::Observations;
+use crate::session::UNKNOWN_SESSION;
 
 /// The state of a native client's protocol.
 #[derive(Clone, Debug, Default)]
 pub struct NativeCodec {
     state: NativeState,
     partial: Option<PartialFrame>,
+    pub has_said_goodbye: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -85,6 +88,26 @@ impl NativeCodec {
         if !has_unread_input && let NativeState::Tags(codec) = &mut self.state {
             codec.write_deferred_dnet(context);
         }
+    }
+
+    /// The session that the client has named, while the handshake waits to hear whether that exists.
+    pub fn resume_request(&self) -> Option<ResumeRequest> {
+        match &self.state {
+            NativeState::Handshake(Handshake::Lookup(lookup)) => Some(lookup.0),
+            _ => None,
+        }
+    }
+
+    /// No such session exists. A join goes on, and a resume is refused.
+    pub fn continue_join(&mut self, context: &mut Context, effects: &mut impl Effects) -> Result<(), Ending> {
+        if let NativeState::Handshake(handshake) = &mut self.state
+            && let Handshake::Lookup(lookup) = handshake
+            && let Some(admission) = lookup.1.take()
+        {
+            handshake.claim_name(admission, context, effects);
+            return Ok(());
+        }
+        Err(self.refuse(UNKNOWN_SESSION.into(), context))
     }
 
     pub fn missing_bytes(&self) -> Option<usize> {
@@ -147,7 +170,9 @@ impl NativeCodec {
         let payload_limit = if is_running { max_payload(context) as usize } else { 0 };
         while !bytes.is_empty() {
             let limit = match &self.state {
-                NativeState::Handshake(Handshake::Admission(_)) => return Ok(Progress::NeedsMail),
+                NativeState::Handshake(Handshake::Lookup(_) | Handshake::Admission(_)) => {
+                    return Ok(Progress::NeedsMail);
+                }
                 NativeState::Handshake(Handshake::Hello) => native::MAX_HELLO,
                 _ => MAX_ENVELOPE.saturating_add(payload_limit),
             };
@@ -158,7 +183,7 @@ impl NativeCodec {
                 break;
             };
             let awaits_start = !is_running && matches!(self.state, NativeState::Tags(_));
-            if awaits_start && !matches!(frame, FromClient::Resign | FromClient::Fail(_)) {
+            if awaits_start && !matches!(frame, FromClient::Resign | FromClient::Fail(_) | FromClient::Ack(_)) {
                 return Ok(Progress::NeedsMail);
             }
             *bytes = &bytes[size..];
@@ -183,12 +208,15 @@ impl NativeCodec {
             (NativeState::Handshake(handshake), frame) => handshake.step(frame, context, effects)?,
             (_, FromClient::Resign) => {
                 context.note(Kind::Resign, Tag::NEVER);
+                self.say_goodbye(context);
                 return Ok(Some(Ending::Resigned));
             }
             (_, FromClient::Fail(reason)) => {
                 context.note(Kind::FailedIn, Tag::NEVER);
+                self.say_goodbye(context);
                 return Ok(Some(Ending::Error(format!("it failed: {}", quotable(reason)))));
             }
+            (_, FromClient::Ack(count)) => context.output.acknowledge(count)?,
             (NativeState::Tags(codec), frame) => codec.take_frame(frame, buffer, batch, context, effects)?,
             (NativeState::Hla(codec), frame) => codec.take_frame(frame, context)?,
         }
@@ -239,6 +267,14 @@ impl NativeCodec {
             frame.needs_announcing = false;
         }
         self.partial = Some(frame);
+    }
+
+    /// Where a connection's end may be a mere cut, it cannot tell the client that its last frame has arrived.
+    fn say_goodbye(&mut self, context: &mut Context) {
+        if context.output.is_resumable() {
+            write(&ToClient::Goodbye, context);
+            self.has_said_goodbye = true;
+        }
     }
 
     fn refuse(&self, reason: String, context: &mut Context) -> Ending {

@@ -1,8 +1,9 @@
 use std::collections::VecDeque;
 use std::mem;
-use tagline_core::payload::COPY_LIMIT;
 
 use bytes::Bytes;
+
+use crate::COPY_LIMIT;
 
 /// A chunk stops growing here, so that no append ever moves much.
 const CHUNK_LIMIT: usize = 64 << 10;
@@ -28,15 +29,33 @@ impl ChunkBuffer {
         self.sealed.as_ref().map_or(0, |sealed| sealed.len) + self.tail.len()
     }
 
-    /// Whether it holds none.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
+    /// The bytes from `offset` on, in order.
+    #[inline]
+    pub fn chunks_from(&self, offset: usize) -> impl Iterator<Item = &[u8]> {
+        let sealed_len = self.len() - self.tail.len();
+        let sealed = self.sealed.iter().filter(move |_| offset < sealed_len).flat_map(|sealed| &sealed.chunks);
+        let mut to_skip = offset;
+        let sealed = sealed.map(move |chunk| {
+            let skipped = to_skip.min(chunk.len());
+            to_skip -= skipped;
+            &chunk[skipped..]
+        });
+        sealed.chain([&self.tail[offset.saturating_sub(sealed_len)..]]).filter(|chunk| !chunk.is_empty())
     }
 
-    /// The bytes, in order.
-    pub fn chunks(&self) -> impl Iterator<Item = &[u8]> {
-        let sealed = self.sealed.iter().flat_map(|sealed| &sealed.chunks);
-        sealed.map(|chunk| &chunk[..]).chain([&self.tail[..]]).filter(|chunk| !chunk.is_empty())
+    /// Has `other` share the `length` bytes from `offset` on.
+    pub fn share_with(&mut self, mut offset: usize, mut length: usize, other: &mut Self) {
+        self.seal();
+        for chunk in self.sealed.iter().flat_map(|sealed| &sealed.chunks) {
+            let start = offset.min(chunk.len());
+            let end = (start + length).min(chunk.len());
+            other.share(chunk.slice(start..end));
+            offset -= start;
+            length -= end - start;
+            if length == 0 {
+                return;
+            }
+        }
     }
 
     /// Appends a copy of `bytes`.
