@@ -81,6 +81,7 @@ def test_an_available_advance_is_granted_at_the_bound_itself(pair: Pair) -> None
 
 def test_a_flushed_message_can_still_be_retracted(pair: Pair) -> None:
     sender, receiver = pair
+    receiver.bounds()  # It starts, and so shows that it will not regulate.
     sent = sender.send("level", "guess", at=5 * MS)
     sender.write()
     assert sender.bounds().galt_ns is None

@@ -3,7 +3,7 @@
 mod context;
 mod lf;
 mod native;
-mod partial_bytes;
+pub(crate) mod partial_bytes;
 
 pub use context::Context;
 use lf::LfCodec;

@@ -14,6 +14,7 @@ use tagline_protocol::history::CannotReplay;
 
 use super::frame_reader::FrameReader;
 use super::sent_frames::SentFrames;
+use crate::codec::partial_bytes::share;
 
 /// What a federate's frame means to the layer above.
 #[derive(Debug)]
@@ -119,7 +120,7 @@ impl Link {
             FrameType::Call => {
                 let body = match bytes {
                     Cow::Borrowed(bytes) => Bytes::copy_from_slice(&bytes[HEADER_LEN..]),
-                    Cow::Owned(bytes) => Bytes::from(bytes).slice(HEADER_LEN..),
+                    Cow::Owned(bytes) => share(bytes).slice(HEADER_LEN..),
                 };
                 Some(Incoming::Call(number, body))
             }
