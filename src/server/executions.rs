@@ -8,6 +8,7 @@ use std::{iter, thread};
 use actix::{Arbiter, ArbiterHandle, System};
 use tagline_config::Settings;
 use tagline_core::messages::Execution;
+use tagline_protocol::hla::TimeType;
 use tagline_runtime::SchedulerFactory;
 use tagline_runtime::fedpro::{self, Directory, Inbox};
 use tokio::task::LocalSet;
@@ -108,7 +109,11 @@ impl Launcher {
     }
 
     fn prepare(&self, execution: &Execution) -> Result<Run, String> {
-        let settings = Settings { federation: execution.name.to_string(), ..self.settings.clone() };
+        let settings = Settings {
+            federation: execution.name.to_string(),
+            float_time: execution.time_type == TimeType::Float,
+            ..self.settings.clone()
+        };
         let numbers = || self.file_numbers.lock().unwrap_or_else(PoisonError::into_inner);
         let last_numbers = *numbers();
         let scheduler = SchedulerFactory::built_in(settings.scheduler);

@@ -1,7 +1,7 @@
 //! The status and the recordings of executions.
 
-use super::Server;
 use super::federate::*;
+use super::{FOM, Server, file};
 use crate::harness::{Process, Status, tagline};
 
 fn status(server: &mut Server) -> Status {
@@ -52,4 +52,26 @@ fn each_execution_has_a_recording_of_its_own() {
     for row in [",0,a,to_rti,MSG,7,0,,,7\n", ",1,b,from_rti,MSG,7,0,,,7\n"] {
         assert!(table.contains(row), "{table}");
     }
+}
+
+#[test]
+fn float_times_are_shown_as_numbers() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path().display();
+    let mut server = Server::start(&format!("--status 0 --record {folder}/run.tagline"));
+    let status = status(&mut server);
+    let mut a = server.connect();
+    a.done(CREATE, ("x", file("test.xml", FOM), "HLAfloat64Time"));
+    let mut a = a.joined("x", "a");
+    a.done(ADVANCE, ((2.5_f64.to_be_bytes(),),));
+    a.expect::<()>(GRANT);
+    let (why, metrics) = (status.why(""), status.get("/executions/1/metrics"));
+    assert!(why.contains("time 2.5"), "{why}");
+    assert!(metrics.contains("tagline_logical_time_ticks 2.5"), "{metrics}");
+    a.resign();
+    a.done(DESTROY, ("x",));
+    server.await_log("destroyed: ");
+
+    let table = Process::spawn(tagline(&format!("trace {folder}/run-1.tagline --format csv"))).exit().log;
+    assert!(table.contains(",2.5,"), "{table}");
 }
