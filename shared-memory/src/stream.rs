@@ -60,6 +60,17 @@ impl SharedStream {
         self.is_peer_gone || self.is_corrupt || self.channel.check_input(&*self.memory)
     }
 
+    /// Whether any read or write that returned `Pending` is worth trying again. It says so once.
+    #[inline]
+    pub fn take_readiness(&mut self) -> bool {
+        let is_ready = self.channel.can_go_on(&*self.memory);
+        if is_ready {
+            // The caller may no longer want all that it once tried.
+            self.channel.stop_waiting();
+        }
+        is_ready
+    }
+
     /// Ends the output. The input stays open.
     pub fn close(&mut self) {
         if self.channel.close(&*self.memory) {
@@ -71,7 +82,8 @@ impl SharedStream {
     pub fn sleep(&mut self, task: &mut Context<'_>) {
         self.listen(task);
         if !self.channel.request_wake(&*self.memory) {
-            self.try_again(task);
+            self.channel.stop_waiting();
+            task.waker().wake_by_ref();
         }
     }
 
@@ -80,16 +92,10 @@ impl SharedStream {
     pub fn watch(&mut self, task: &mut Context<'_>) -> Watch {
         self.listen(task);
         self.channel.withdraw_wake_request(&*self.memory);
-        if self.channel.can_go_on(&*self.memory) {
-            self.try_again(task);
+        if self.take_readiness() {
+            task.waker().wake_by_ref();
         }
         Watch { memory: self.memory.clone(), channel: self.channel }
-    }
-
-    /// The task may no longer want all that it once tried, so that is forgotten.
-    fn try_again(&mut self, task: &mut Context<'_>) {
-        self.channel.stop_waiting();
-        task.waker().wake_by_ref();
     }
 
     /// Takes the wake-ups that have come, and has `task` woken by the next.

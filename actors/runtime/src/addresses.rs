@@ -120,6 +120,15 @@ impl Addresses {
         self.sessions.borrow_mut().remove(&id);
     }
 
+    /// Counts a read, unless it brought nothing.
+    #[inline]
+    pub fn note_read(&self, bytes: usize) {
+        if bytes > 0 {
+            self.busy_poll.note_read();
+            self.read_budget.note_read(bytes);
+        }
+    }
+
     /// Lets a session bring its status up to date. It is also given the uptime of the last read, which costs no clock reading.
     #[inline]
     pub fn note_status(&self, note: impl FnOnce(&mut Vec<SessionStatus>, &dyn Fn() -> Duration)) {

@@ -46,12 +46,19 @@ impl Connection {
             self.session.receive(&[], true, &mut self.effects);
             return Ok(());
         }
+        if let Some((buffer, limit)) = self.session.direct_buffer() {
+            let before = buffer.len();
+            let outcome = socket.append_up_to(limit, task, buffer);
+            let length = buffer.len() - before;
+            self.effects.note_read(length);
+            self.session.receive_directly(length, matches!(outcome, Ok(true)), &mut self.effects);
+            return outcome.map(drop);
+        }
         socket.read_up_to(limit, task, |bytes, more_waiting| {
             if !bytes.is_empty() {
                 self.handover = None;
-                self.effects.busy_poll.note_read();
-                self.effects.read_budget.note_read(bytes.len());
             }
+            self.effects.note_read(bytes.len());
             self.session.receive(bytes, more_waiting, &mut self.effects);
         })
     }

@@ -1,5 +1,6 @@
 //! Runs an async federate on the calling thread, for the interfaces that block.
 
+use std::cell::Cell;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -12,6 +13,15 @@ use crate::{Error, Result};
 
 /// Timers ring only inside the runtime, so it is entered after this many polls at the latest.
 const MAX_POLLS_OUTSIDE: usize = 1000;
+
+thread_local! {
+    static IS_BLOCKING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether the future that is being polled has its thread to itself.
+pub fn is_blocking() -> bool {
+    IS_BLOCKING.get()
+}
 
 /// A runtime of one thread, which a federate on shared memory enters only to sleep.
 pub struct Blocker {
@@ -58,7 +68,10 @@ impl Blocker {
         let _context = self.runtime.enter();
         for _ in 0..self.polls_outside {
             self.woken.0.store(false, Relaxed);
-            if let Poll::Ready(result) = work.as_mut().poll(&mut Context::from_waker(&self.waker)) {
+            IS_BLOCKING.set(true);
+            let outcome = work.as_mut().poll(&mut Context::from_waker(&self.waker));
+            IS_BLOCKING.set(false);
+            if let Poll::Ready(result) = outcome {
                 return result;
             }
             if !self.woken.0.load(Relaxed) {

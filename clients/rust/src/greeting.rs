@@ -229,7 +229,7 @@ impl Greeting {
                 Some(frame) => return expected(frame).ok_or_else(|| Setback::Final(Error::out_of_turn())),
                 None => {}
             }
-            if self.socket.read_buf(self.input.for_read()).await? == 0 {
+            if self.socket.read_buf(&mut self.input.for_read()).await? == 0 {
                 return Err(closed_by_rti().into());
             }
         }

@@ -30,6 +30,11 @@ const DEAD_HOST_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// TCP, with or without TLS, or shared memory.
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send + Sync {
+    /// False only if a read would surely have to wait.
+    fn may_have_input(&mut self) -> bool {
+        true
+    }
+
     /// `None` if the process has no descriptor to spare.
     fn deferred_write(&self) -> Option<DeferredWrite>;
 
@@ -182,6 +187,16 @@ impl Link {
         }
     }
 
+    /// As [`poll_input`](Self::poll_input), for a caller that will not wait for input.
+    pub fn look_for_input(&mut self, out: &mut Vec<u8>, task: &mut Context<'_>) -> Result<()> {
+        if self.stream.may_have_input() {
+            _ = self.poll_input(out, task)?;
+        } else {
+            drop(self.poll_output(out, task));
+        }
+        Ok(())
+    }
+
     /// Takes `out`, to be written with the next output or within about a millisecond. Returns whether it could.
     pub fn defer_write(&mut self, out: &mut Vec<u8>) -> bool {
         if self.deferred.is_none() {
@@ -260,7 +275,8 @@ impl Link {
 
     fn poll_read(&mut self, task: &mut Context<'_>) -> Poll<io::Result<usize>> {
         self.sent_since_read = 0;
-        match pin!(self.stream.read_buf(self.input.for_read())).poll(task) {
+        let read = pin!(self.stream.read_buf(&mut self.input.for_read())).poll(task);
+        match read {
             Poll::Ready(Ok(length)) => {
                 self.input.note_read(length);
                 if length > 0 || !self.is_host_gone {

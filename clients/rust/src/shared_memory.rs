@@ -9,23 +9,15 @@ use tagline_dead_peer::DeadPeerTimer;
 use tagline_shared_memory::{SharedStream, Yielder};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
+use crate::blocker;
 use crate::flusher::DeferredWrite;
 use crate::link::Stream;
 
-/// A poll that comes this long after the one before has let others run, at the cost of two context switches.
-const SWITCH: Duration = Duration::from_nanos(1500);
-/// After this many polls that let others run, or this many that did not, sleeping would have been cheaper.
-const MAX_SWITCHES: u32 = 6;
-const MAX_QUICK_POLLS: u32 = 100;
+/// A wait polls for this long, and this many times if that takes longer, as it does with many processes on a core.
+const POLL_TIME: Duration = Duration::from_micros(60);
+const MIN_POLLS: u32 = 8;
 /// Each wait that polled in vain doubles the number of waits that sleep at once, up to this.
 const MAX_SKIPPED_WAITS: u32 = 64;
-
-fn tune(name: &str, default: u32) -> u32 {
-    std::env::var(name).ok().map_or(default, |v| v.parse().unwrap())
-}
-static T: std::sync::LazyLock<[u32; 3]> = std::sync::LazyLock::new(|| {
-    [tune("T_SW", MAX_SWITCHES), tune("T_Q", MAX_QUICK_POLLS), tune("T_SKIP", MAX_SKIPPED_WAITS)]
-});
 
 pub struct SharedMemory {
     stream: SharedStream,
@@ -39,7 +31,7 @@ pub struct SharedMemory {
 #[derive(Clone, Copy)]
 enum Wait {
     None,
-    Polling { last_poll: Option<Instant>, switches: u32, quick_polls: u32 },
+    Polling { until: Option<Instant>, polls: u32 },
     Sleeping,
 }
 
@@ -52,14 +44,14 @@ impl SharedMemory {
     fn poll<T>(&mut self, task: &mut Context<'_>, mut attempt: impl FnMut(&mut SharedStream) -> Poll<T>) -> Poll<T> {
         let mut outcome = attempt(&mut self.stream);
         if outcome.is_pending() {
-            if !self.yield_or_give_up() {
+            if !self.poll_briefly() {
                 self.stream.sleep(task);
                 return Poll::Pending;
             }
             outcome = attempt(&mut self.stream);
         }
         if outcome.is_pending() {
-            // Other tasks on this thread get their turns between the polls.
+            // The other direction, or another task on this thread, gets its turn.
             task.waker().wake_by_ref();
             return Poll::Pending;
         }
@@ -70,31 +62,30 @@ impl SharedMemory {
         outcome
     }
 
-    /// Yields the core and returns true, unless this wait is to sleep.
-    fn yield_or_give_up(&mut self) -> bool {
+    /// Returns false if this wait is to sleep. A thread that has other tasks polls once.
+    fn poll_briefly(&mut self) -> bool {
         if let Wait::None = self.wait {
             self.wait = self.begin_wait();
         }
-        let Wait::Polling { last_poll, switches, quick_polls } = &mut self.wait else { return false };
-        let before = Instant::now();
-        if *switches >= T[0] || *quick_polls >= T[1] || !self.yielder.may_poll(before) {
-            self.to_skip = self.last_skipped;
-            self.last_skipped = (2 * self.last_skipped).clamp(1, T[2]);
-            self.wait = Wait::Sleeping;
-            return false;
+        let Wait::Polling { until, polls } = &mut self.wait else { return false };
+        let (mut now, has_thread_to_itself) = (Instant::now(), blocker::is_blocking());
+        let until = *until.get_or_insert(now + POLL_TIME);
+        while (now < until || *polls < MIN_POLLS) && self.yielder.may_poll(now) {
+            now = self.yielder.yield_core(now);
+            *polls += 1;
+            if !has_thread_to_itself || self.stream.take_readiness() {
+                return true;
+            }
         }
-        let after = self.yielder.yield_core(before);
-        if after - last_poll.replace(after).unwrap_or(before) > SWITCH {
-            *switches += 1;
-        } else {
-            *quick_polls += 1;
-        }
-        true
+        self.to_skip = self.last_skipped;
+        self.last_skipped = (2 * self.last_skipped).clamp(1, MAX_SKIPPED_WAITS);
+        self.wait = Wait::Sleeping;
+        false
     }
 
     fn begin_wait(&mut self) -> Wait {
         if self.to_skip == 0 {
-            return Wait::Polling { last_poll: None, switches: 0, quick_polls: 0 };
+            return Wait::Polling { until: None, polls: 0 };
         }
         self.to_skip -= 1;
         Wait::Sleeping
@@ -123,6 +114,10 @@ impl AsyncWrite for SharedMemory {
 }
 
 impl Stream for SharedMemory {
+    fn may_have_input(&mut self) -> bool {
+        self.stream.is_readable()
+    }
+
     /// A write costs no more than deferring it would.
     fn deferred_write(&self) -> Option<DeferredWrite> {
         None

@@ -59,7 +59,9 @@ fn play_random_federations(seeds: RangeInclusive<u64>, tls: Option<&Tls>) -> usi
 
 #[test]
 fn tag_federations_that_are_cut_at_any_byte_have_the_events_of_a_one_thread_run() {
-    assert!(play_random_federations(0..=23, None) > 200);
+    // With no cut there would be at most four for each seed.
+    let connections = play_random_federations(0..=23, None);
+    assert!(connections > 4 * 24, "{connections}");
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! Frames that take several reads, whose payload must not be copied.
 
+use std::ops::Range;
+
 use serde::Deserialize;
 
 use super::{LENGTH_SIZE, decode};
+use crate::Tag;
 use crate::hla::{Request, Time};
 
 /// The size of the frame that `bytes` begin, with its length field.
@@ -18,6 +21,21 @@ pub fn peek_port(frame: &[u8]) -> Option<&str> {
     rmp::decode::read_array_len(&mut fields).ok()?;
     let (port, _) = rmp::decode::read_str_from_slice(fields).ok()?;
     Some(port)
+}
+
+/// If `frame` begins a `message`: its input, its tag, and where its payload lies in the frame.
+pub fn peek_message(frame: &[u8]) -> Option<(u16, Tag, Range<usize>)> {
+    let mut body = frame.get(LENGTH_SIZE..)?;
+    let entries = rmp::decode::read_map_len(&mut body).ok()?;
+    let (name, mut fields) = rmp::decode::read_str_from_slice(body).ok()?;
+    if (entries, name, rmp::decode::read_array_len(&mut fields).ok()?) != (1, "message", 3) {
+        return None;
+    }
+    let input = rmp::decode::read_int(&mut fields).ok()?;
+    let tag = rmp_serde::from_read(&mut fields).ok()?;
+    let length = rmp::decode::read_bin_len(&mut fields).ok()? as usize;
+    let start = frame.len() - fields.len();
+    (start + length == frame_size(frame)?).then_some((input, tag, start..start + length))
 }
 
 /// If the whole `frame` is an HLA `send`, makes that request, with the frame's own buffer as its payload.

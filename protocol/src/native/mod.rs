@@ -12,7 +12,7 @@ mod route;
 pub use crate::{DEFAULT_FEDERATION_NAME, Dependencies, ORDERING_PORT, environment, quotable};
 pub use complex::Complex;
 pub use frames::{Extras, FromClient, Input, Join, Outgoing, Role, Start, ToClient, Welcome};
-pub use large::{frame_size, peek_port, take_hla_send};
+pub use large::{frame_size, peek_message, peek_port, take_hla_send};
 use rmp_serde::decode::{Error, ReadSlice};
 pub use route::Route;
 use serde::{Deserialize, Serialize};

@@ -5,12 +5,14 @@ use std::future::poll_fn;
 use std::io::{self, ErrorKind, IoSlice};
 use std::iter;
 use std::net::SocketAddr;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use bytes::BufMut;
 use tagline_protocol::native::Route;
 use tagline_session::MAX_READ;
-use tokio::io::ReadBuf;
+use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 
@@ -107,13 +109,21 @@ impl Socket {
             let mut buffer = ReadBuf::new(&mut buffer[..limit.min(MAX_READ)]);
             let outcome = self.poll_fill(task, &mut buffer);
             take(buffer.filled(), matches!(outcome, Poll::Ready(Ok(()))));
-            if let Poll::Ready(filled) = outcome {
-                filled?;
-                // The rest waits until the other actors have had their turn.
-                task.waker().wake_by_ref();
-            }
-            Ok(())
+            end_turn(outcome, task)
         })
+    }
+
+    /// As [`read_up_to`](Self::read_up_to), but it appends to `into`. It also says whether `limit` was reached.
+    pub fn append_up_to(&mut self, limit: usize, task: &mut Context<'_>, into: &mut Vec<u8>) -> io::Result<bool> {
+        let mut room = into.limit(limit);
+        while room.has_remaining_mut() {
+            match pin!(Reader(&mut *self.transport).read_buf(&mut room)).poll(task)? {
+                Poll::Ready(0) => return Err(ErrorKind::UnexpectedEof.into()),
+                Poll::Ready(_) => {}
+                Poll::Pending => return Ok(false),
+            }
+        }
+        end_turn(Poll::Ready(Ok(())), task).map(|()| true)
     }
 
     /// Waits for some bytes, and appends at most `limit` of them.
@@ -190,5 +200,23 @@ impl Socket {
             }
         }
         Poll::Ready(Ok(()))
+    }
+}
+
+/// After a read that reached its limit, the rest waits until the other actors have had their turn.
+fn end_turn(outcome: Poll<io::Result<()>>, task: &mut Context<'_>) -> io::Result<()> {
+    if let Poll::Ready(filled) = outcome {
+        filled?;
+        task.waker().wake_by_ref();
+    }
+    Ok(())
+}
+
+/// Lets tokio read into memory that is not initialised.
+struct Reader<'a>(&'a mut dyn Transport);
+
+impl AsyncRead for Reader<'_> {
+    fn poll_read(mut self: Pin<&mut Self>, task: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        self.0.poll_read(task, into)
     }
 }

@@ -8,6 +8,7 @@ pub(crate) mod partial_bytes;
 pub use context::Context;
 use lf::LfCodec;
 use native::NativeCodec;
+use partial_bytes::PartialBytes;
 use tagline_config::Settings;
 use tagline_core::Effects;
 use tagline_core::messages::{CloseReason, Ending, ToSession};
@@ -112,6 +113,23 @@ impl Codec {
             Self::Unknown(_) => None,
             Self::Lf(codec) => codec.missing_bytes(),
             Self::Native(codec) => codec.missing_bytes(),
+        }
+    }
+
+    /// A large message that has begun. After bytes are added to it, [`decode`](Self::decode) must be called.
+    #[inline]
+    pub fn partial_bytes(&mut self) -> Option<&mut PartialBytes> {
+        match self {
+            Self::Unknown(_) => None,
+            Self::Lf(codec) => codec.partial_bytes(),
+            Self::Native(codec) => codec.partial_bytes(),
+        }
+    }
+
+    /// In place of [`note_input`](Self::note_input), for bytes that went straight into a large message.
+    pub fn note_direct_input(&mut self, length: usize) {
+        if let Self::Lf(codec) = self {
+            codec.note_input(length);
         }
     }
 

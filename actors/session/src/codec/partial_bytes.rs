@@ -75,6 +75,11 @@ impl PartialBytes {
         *bytes = rest;
     }
 
+    /// The buffer, for a transport to append at most [`missing`](Self::missing) bytes to.
+    pub fn buffer(&mut self) -> &mut Vec<u8> {
+        &mut self.arrived
+    }
+
     pub fn length(&self) -> usize {
         self.length
     }

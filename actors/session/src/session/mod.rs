@@ -137,10 +137,7 @@ impl Session {
 
     /// Takes one turn's input, which may be empty. `more_waiting` says that the transport may hold more.
     pub fn receive(&mut self, bytes: &[u8], more_waiting: bool, effects: &mut impl Effects) {
-        self.input.lagging = more_waiting;
-        if let Some(last_read) = &mut self.input.last_read {
-            last_read.note_read(bytes.len(), more_waiting);
-        }
+        self.note_read(bytes.len(), more_waiting);
         if bytes.is_empty() {
             return;
         }
@@ -149,6 +146,25 @@ impl Session {
         }
         if self.resumption.is_some() {
             self.note_received(bytes);
+        }
+    }
+
+    /// Where a transport can append this many bytes of a large message, which spares them a copy.
+    /// Call [`receive_directly`](Self::receive_directly) afterwards.
+    #[inline]
+    pub fn direct_buffer(&mut self) -> Option<(&mut Vec<u8>, usize)> {
+        let message = self.codec.partial_bytes().filter(|message| message.missing() >= USUAL_READ)?;
+        let limit = message.missing().min(MAX_READ);
+        Some((message.buffer(), limit))
+    }
+
+    /// As [`receive`](Self::receive), for `length` bytes in the [`direct_buffer`](Self::direct_buffer).
+    pub fn receive_directly(&mut self, length: usize, more_waiting: bool, effects: &mut impl Effects) {
+        self.note_read(length, more_waiting);
+        self.codec.note_direct_input(length);
+        self.decode(&[], effects);
+        if let Some(resumption) = &mut self.resumption {
+            resumption.received.add(length);
         }
     }
 
@@ -228,6 +244,14 @@ impl Session {
         } else {
             self.input.undecoded.extend_from_slice(bytes);
             self.decode_stored(effects);
+        }
+    }
+
+    #[inline]
+    fn note_read(&mut self, length: usize, more_waiting: bool) {
+        self.input.lagging = more_waiting;
+        if let Some(last_read) = &mut self.input.last_read {
+            last_read.note_read(length, more_waiting);
         }
     }
 

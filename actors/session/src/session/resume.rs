@@ -47,7 +47,7 @@ impl ResumeRequest {
 /// What a session that can resume knows beyond any other.
 #[derive(Clone, Debug)]
 pub(super) struct Resumption {
-    received: Received,
+    pub(super) received: Received,
     window: Duration,
     connection: ConnectionState,
     /// The last bytes that have come since its part has been over.

@@ -75,7 +75,7 @@ impl AsyncFederate {
             // Lets the runtime notice what has come.
             tokio::task::yield_now().await;
             self.listened_ns = self.clock.now_ns();
-            _ = poll_fn(|task| Poll::Ready(self.link.poll_input(self.core.output(), task))).await?;
+            poll_fn(|task| Poll::Ready(self.link.look_for_input(self.core.output(), task))).await?;
         }
         let event = poll_fn(|task| self.poll_event(task)).await?;
         if event.is_none() {

@@ -85,6 +85,10 @@ impl Decoder {
         self.partial.as_ref().map(|message| message.payload.missing())
     }
 
+    pub fn partial_bytes(&mut self) -> Option<&mut PartialBytes> {
+        self.partial.as_mut().map(|message| &mut message.payload)
+    }
+
     pub fn drop_partial_message(&mut self) {
         self.partial = None;
     }

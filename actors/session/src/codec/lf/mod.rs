@@ -108,6 +108,10 @@ impl LfCodec {
         self.decoder.missing_bytes()
     }
 
+    pub fn partial_bytes(&mut self) -> Option<&mut super::PartialBytes> {
+        self.decoder.partial_bytes()
+    }
+
     pub fn drop_partial_input(&mut self) {
         self.decoder.drop_partial_message();
     }

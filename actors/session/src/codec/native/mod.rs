@@ -119,6 +119,10 @@ impl NativeCodec {
         self.partial.as_ref().map_or(&[], |frame| frame.bytes.arrived())
     }
 
+    pub fn partial_bytes(&mut self) -> Option<&mut PartialBytes> {
+        self.partial.as_mut().map(|frame| &mut frame.bytes)
+    }
+
     pub fn drop_partial_input(&mut self) {
         self.partial = None;
     }
