@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use tagline_protocol::hla::{
     Advance, Bounds, HlaState, ObjectClassHandle, ObjectHandle, Order, Pending, Service, Time, TimeType,
 };
 
 use super::guard::Guard;
 use super::inbox::Inbox;
+use super::known_objects::KnownObjects;
 use super::message::{Content, OrderKey, QueuedMessage, Sender};
 use super::outbox::Outbox;
 use super::retractions::Retractions;
@@ -37,7 +37,7 @@ pub struct HlaFederate {
     pub outbox: Outbox,
     pub retractions: Retractions,
     /// The objects that it has discovered or registered, and the class as which it knows each.
-    pub known: HashMap<ObjectHandle, ObjectClassHandle>,
+    pub known: KnownObjects,
     /// How many requests it has made, if it is a native federate.
     pub requests: u64,
     /// Whether its last request said that it waits for a message, and none has come since.
@@ -64,7 +64,7 @@ impl HlaFederate {
             joined_after: 0,
             state: HlaState::new(time_type),
             outbox: Outbox::new(protocol),
-            known: HashMap::default(),
+            known: KnownObjects::default(),
             requests: 0,
             listening: false,
             points_achieved: 0,
@@ -87,7 +87,7 @@ impl HlaFederate {
 
     /// The objects that it knows, in the order in which they were registered.
     pub fn known_objects(&self) -> Vec<ObjectHandle> {
-        let mut objects = Vec::from_iter(self.known.keys().copied());
+        let mut objects = Vec::from_iter(self.known.handles());
         objects.sort_unstable();
         objects
     }
@@ -232,7 +232,7 @@ impl HlaFederate {
     }
 
     fn deliver(&mut self, message: &QueuedMessage, order: Order) {
-        if message.content.object().is_some_and(|object| !self.known.contains_key(&object)) {
+        if message.content.object().is_some_and(|object| !self.known.contains(object)) {
             self.deliveries.for_unknown_objects += 1;
             return;
         }
@@ -240,7 +240,7 @@ impl HlaFederate {
             Content::Topic(_) | Content::Interaction(_) => self.deliveries.interactions += 1,
             Content::Update(_) => self.deliveries.reflections += 1,
             Content::Removal { object, .. } => {
-                self.known.remove(object);
+                self.known.remove(*object);
                 self.deliveries.removals += 1;
             }
         }

@@ -10,6 +10,7 @@ mod federate;
 mod federates;
 mod guard;
 mod inbox;
+mod known_objects;
 mod ledger;
 mod message;
 mod natives;

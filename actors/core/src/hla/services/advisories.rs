@@ -165,7 +165,7 @@ impl Advisories {
         }
         self.object_classes.told.remove_federate(id);
         self.interactions.told.remove_federate(id);
-        for &object in federates[id].known.keys() {
+        for object in federates[id].known.handles() {
             self.updates.told.remove(object, id);
             self.scope.told.remove(object, id);
         }
@@ -234,7 +234,7 @@ impl Advisories {
             registry.subscriptions.above(object.class, &registry.model).any(|(other, class, subscribed)| {
                 other != id
                     && subscribed.get(attribute) == Some(&true)
-                    && federates[other].known.get(&handle) == Some(&class)
+                    && federates[other].known.get(handle) == Some(class)
             })
         };
         let wanted = object.owned_by(id).filter(is_wanted).collect();
@@ -252,7 +252,7 @@ impl Advisories {
         if !self.scope.wanted_by.contains(&id) || object.is_deleted() {
             return;
         }
-        let Some(&class) = federates[id].known.get(&handle) else {
+        let Some(class) = federates[id].known.get(handle) else {
             self.scope.told.remove(handle, id);
             return;
         };

@@ -105,13 +105,12 @@ impl Declaring<'_> {
         let withdrawn = self.registry.publications.withdrawn(self.caller, class, attributes.as_deref());
         let caller = &self.federates[self.caller];
         let mut wanted = self.transfers.wanted_by(self.caller).into_iter();
-        if wanted.any(|(object, attribute)| caller.known.get(&object) == Some(&class) && withdrawn.contains(&attribute))
-        {
+        if wanted.any(|(object, attribute)| caller.known.get(object) == Some(class) && withdrawn.contains(&attribute)) {
             return Err(OwnershipAcquisitionPending.because("this federate is acquiring one of these attributes"));
         }
         self.registry.publications.remove_attributes(self.caller, class, &withdrawn);
         let mut objects = caller.known_objects();
-        objects.retain(|object| caller.known[object] == class);
+        objects.retain(|object| caller.known.get(*object) == Some(class));
         for object in objects {
             let owned = self.registry.objects[object].owned_by(self.caller).filter(|it| withdrawn.contains(it));
             for attribute in Vec::from_iter(owned) {

@@ -14,7 +14,7 @@ use crate::hla::federates::Federates;
 pub fn discover(handle: ObjectHandle, id: FederateId, registry: &Registry, federates: &mut Federates) {
     let object = &registry.objects[handle];
     let Some(class) = registry.subscriptions.discovery_class(id, object.class, &registry.model) else { return };
-    if federates[id].known.contains_key(&handle) || object.is_deleted() {
+    if federates[id].known.contains(handle) || object.is_deleted() {
         return;
     }
     federates.edit(id, |federate| federate.discover(handle, class));

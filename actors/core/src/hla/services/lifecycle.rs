@@ -98,7 +98,7 @@ impl Lifecycle<'_> {
             let reason = format!("this federate is acquiring attributes of {:?}", object.name);
             return Err(OwnershipAcquisitionPending.because(reason));
         }
-        federates.edit(self.caller, |federate| federate.known.remove(&handle));
+        federates.edit(self.caller, |federate| federate.known.remove(handle));
         let forgotten_by = &mut self.registry.objects[handle].forgotten_by;
         if !forgotten_by.contains(&self.caller) {
             forgotten_by.push(self.caller);
@@ -122,7 +122,7 @@ impl Lifecycle<'_> {
         let class = self.registry.objects[handle].deleted_as;
         federates.edit(self.caller, |federate| federate.known.insert(handle, class));
         // An owner that has been told of the removal has lost its attributes.
-        self.registry.objects.restore(handle, |id| federates.get(id).is_some_and(|it| it.known.contains_key(&handle)));
+        self.registry.objects.restore(handle, |id| federates.get(id).is_some_and(|it| it.known.contains(handle)));
         let published = self.registry.publications.attributes().get(class, self.caller);
         let object = &mut self.registry.objects[handle];
         for attribute in Vec::from_iter(object.owned_by(self.caller)) {
@@ -204,7 +204,7 @@ impl Lifecycle<'_> {
         self.transfers.remove_object(object);
         self.advisories.remove_object(object);
         if let Some(by) = by {
-            if let Some(class) = self.exchange.federates.edit(by, |federate| federate.known.remove(&object)) {
+            if let Some(class) = self.exchange.federates.edit(by, |federate| federate.known.remove(object)) {
                 self.registry.objects[object].deleted_as = class;
             }
             self.exchange.send_regardless(by, &removal, self.registry);

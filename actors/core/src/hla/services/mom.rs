@@ -200,7 +200,7 @@ impl Mom {
             "HLAobjectInstancesRegistered" => number(record.activity.objects_registered),
             "HLAobjectInstancesDeleted" => number(record.activity.objects_deleted),
             "HLAobjectInstancesThatCanBeDeleted" => {
-                number(federate.known.keys().filter(|&&it| registry.objects[it].may_be_deleted_by(id)).count() as u64)
+                number(federate.known.handles().filter(|&it| registry.objects[it].may_be_deleted_by(id)).count() as u64)
             }
             _ => return None,
         })

@@ -129,7 +129,7 @@ impl Objects {
 
     /// An object that `federate` knows, and the class as which it does.
     pub fn known(&self, federate: &HlaFederate, handle: ObjectHandle) -> Result<(&Object, ObjectClassHandle)> {
-        let known = self.objects.get(&handle).zip(federate.known.get(&handle).copied());
+        let known = self.objects.get(&handle).zip(federate.known.get(handle));
         known.ok_or_else(|| {
             ObjectInstanceNotKnown.because(format!("this federate knows no object with the handle {handle}"))
         })

@@ -98,7 +98,7 @@ impl<'a> Ownership<'a> {
     }
 
     fn acquire(&mut self, tag: &Bytes, if_available: bool) -> Result<()> {
-        let class = self.federates[self.caller].known[&self.object];
+        let class = self.federates[self.caller].known.get(self.object).expect("the federate knows the object");
         let Some(published) = self.registry.publications.attributes().get(class, self.caller) else {
             let class = self.registry.model.object_class_name(class);
             return Err(ObjectClassNotPublished.because(format!("this federate does not publish {class}")));
@@ -132,7 +132,7 @@ impl<'a> Ownership<'a> {
         for &attribute in &self.attributes {
             // The owners of a deleted object are listed until its last removal has been delivered.
             let federate = object.owner(attribute).and_then(|id| self.federates.get(id));
-            let owner = match federate.filter(|federate| federate.known.contains_key(&self.object)) {
+            let owner = match federate.filter(|federate| federate.known.contains(self.object)) {
                 Some(federate) => Owner::Federate(federate.sender.handle),
                 None if object.belongs_to_rti() => Owner::Rti,
                 None => Owner::Nobody,

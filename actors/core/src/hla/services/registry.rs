@@ -102,7 +102,7 @@ impl Audience for Registry {
             }
             // A federate goes on knowing an object after it has unsubscribed.
             Content::Removal { object, .. } => {
-                found.extend(federates.iter().filter(|(_, it)| it.known.contains_key(object)).map(|it| it.0));
+                found.extend(federates.iter().filter(|(_, it)| it.known.contains(*object)).map(|it| it.0));
             }
             Content::Topic(_) => {}
         }
@@ -113,7 +113,7 @@ impl Audience for Registry {
     fn copy_for(&self, id: FederateId, to: &HlaFederate, message: &Arc<QueuedMessage>) -> Option<Arc<QueuedMessage>> {
         let content = match &message.content {
             Content::Update(update) => {
-                let subscribed = self.subscriptions.attributes().get(*to.known.get(&update.object)?, id)?;
+                let subscribed = self.subscriptions.attributes().get(to.known.get(update.object)?, id)?;
                 match cut_down(&update.values, |attribute| subscribed.contains_key(&attribute)) {
                     None => return Some(message.clone()),
                     Some(values) if values.is_empty() => return None,
@@ -134,7 +134,7 @@ impl Audience for Registry {
                     None => Content::Interaction(interaction),
                 }
             }
-            Content::Removal { object, .. } if to.known.contains_key(object) => return Some(message.clone()),
+            Content::Removal { object, .. } if to.known.contains(*object) => return Some(message.clone()),
             Content::Removal { .. } | Content::Topic(_) => return None,
         };
         Some(message.with_content(content))

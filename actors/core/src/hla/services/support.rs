@@ -42,7 +42,7 @@ pub fn look_up(
         SupportCall::ObjectClassName(class) => Reply::Name(object_class_name(class, model)?),
         SupportCall::KnownClass(object) => Reply::ObjectClass(objects.known(federate, object)?.1),
         SupportCall::ObjectHandle(name) => {
-            let object = objects.find(&name).filter(|object| federate.known.contains_key(object));
+            let object = objects.find(&name).filter(|object| federate.known.contains(*object));
             Reply::Object(named(object, ObjectInstanceNotKnown, "known object", &name)?)
         }
         SupportCall::ObjectName(object) => Reply::Name(objects.known(federate, object)?.0.name.to_string()),

@@ -181,7 +181,8 @@ impl Transfers {
         federates: &Federates,
     ) {
         let (object, attribute) = instance;
-        let delivery = registry.publications.delivery(id, federates[id].known[&object], attribute, &registry.model);
+        let class = federates[id].known.get(object).expect("the federate knows the object");
+        let delivery = registry.publications.delivery(id, class, attribute, &registry.model);
         registry.objects[object].assign(Owned { attribute, owner: id, delivery });
         self.notify(instance, id, Notice::Acquired, tag);
     }
@@ -192,7 +193,7 @@ impl Transfers {
         let object = &registry.objects[handle];
         for class in registry.model.objects().lineage(object.class).filter(|_| !object.is_deleted()) {
             for (id, published) in registry.publications.attributes().of(class) {
-                let could_own = published.contains(&attribute) && federates[id].known.get(&handle) == Some(&class);
+                let could_own = published.contains(&attribute) && federates[id].known.get(handle) == Some(class);
                 if could_own && object.owner(attribute) != Some(id) {
                     self.notify(instance, id, Notice::Offered, tag);
                 }
