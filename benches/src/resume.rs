@@ -53,7 +53,10 @@ impl Pair {
         sender.enable_regulation(1)?;
         receiver.subscribe("data")?;
         receiver.enable_constraint()?;
-        Ok(Self { sender, receiver, proxy, rti })
+        let mut pair = Self { sender, receiver, proxy, rti };
+        // The first step waits for the run to start.
+        pair.step(LOADS[0])?;
+        Ok(pair)
     }
 
     fn step(&mut self, (length, count): (usize, usize)) -> Result<()> {

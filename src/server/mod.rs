@@ -279,6 +279,11 @@ impl Handle {
         self.0.abandon_start();
     }
 
+    /// Says that a federate's process has ended without failing, so that the run does not wait for it to resume.
+    pub fn report_exited_process(&self, id: u16) {
+        self.0.report_exited_process(tagline_protocol::FederateId(id));
+    }
+
     /// Says that a federate's process has crashed or failed. The federate is lost, even if it had seemed to finish.
     /// A native transient is only away.
     pub fn report_failed_process(&self, id: u16, reason: String) {

@@ -149,6 +149,13 @@ impl SessionTable {
         }
     }
 
+    /// The process behind a session has ended without failing, so no resume will come.
+    pub fn note_process_exit(&self, id: SessionId, effects: &mut impl Effects) {
+        if self.resumable.contains(&id) {
+            effects.send(Mail::Session(id, ToSession::StopWaiting));
+        }
+    }
+
     /// Dismisses a session that will report nothing more. Returns its federate, if it has one and was still listened
     /// to, and how that federate ended.
     pub fn end(&mut self, id: SessionId, ending: Ending, effects: &mut impl Effects) -> Option<(FederateId, Ending)> {
@@ -201,7 +208,10 @@ impl SessionTable {
         self.stranger_log.flush();
         self.refusal_log.flush();
         for id in Vec::from_iter(self.sessions.keys().copied()) {
-            self.dismiss(id, Some((CloseReason::Failed, text)), effects);
+            // A connection that has yet to say what it is for may bring a resume, which an error would end for good.
+            let may_resume =
+                !self.resumable.is_empty() && self.unidentified.contains(&id) && !self.resumable.contains(&id);
+            self.dismiss(id, (!may_resume).then_some((CloseReason::Failed, text)), effects);
         }
     }
 

@@ -68,6 +68,11 @@ impl Interrupter {
         self.0.do_send(ActorMessage(ToFederation::Interrupt));
     }
 
+    /// Says that a federate's process has ended without failing.
+    pub fn report_exited_process(&self, federate: FederateId) {
+        self.0.do_send(ActorMessage(ToFederation::ProcessExited(federate)));
+    }
+
     /// Says that a federate's process has crashed or failed.
     pub fn report_failed_process(&self, federate: FederateId, reason: String) {
         self.0.do_send(ActorMessage(ToFederation::ProcessFailed { federate, reason }));

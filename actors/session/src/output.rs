@@ -151,6 +151,11 @@ impl Output {
         self.receipt_position = Some(self.queued.end());
     }
 
+    #[inline]
+    pub(crate) fn owes_receipt(&self) -> bool {
+        self.receipt_position.is_some()
+    }
+
     /// Returns whether the receipt has become due.
     #[inline]
     pub(crate) fn take_due_receipt(&mut self) -> bool {

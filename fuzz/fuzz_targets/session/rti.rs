@@ -142,7 +142,7 @@ impl<S: Machine<Input = TagInput>> Rti<S> {
         self.opened += 1;
         let (link, local) = (SessionId(self.opened), [127, 0, 0, 1].into());
         self.sessions.insert(link, Session::new(self.settings.clone(), link, NONCE));
-        self.effects.send(Mail::Federation(ToFederation::Opened { link, peer: (local, 1).into(), local }));
+        self.effects.send(Mail::Federation(ToFederation::Opened { session_id: link, peer: (local, 1).into(), local }));
         link
     }
 

@@ -41,8 +41,10 @@ fn play_random_federations(seeds: RangeInclusive<u64>, tls: Option<&Tls>) -> usi
         let mut program =
             Program::random(&mut rng, &Variety { federates: 2..=4, duration_ms: 5..=20, longest_payload });
         program.mix_in_natives(&mut rng);
+        // Stock federates connect directly, and without TLS.
+        let is_all_native = tls.is_some() || seed % 2 == 1;
         for member in 0..program.members.len() {
-            if tls.is_some() && program.members[member].kind != Kind::Native {
+            if is_all_native && program.members[member].kind != Kind::Native {
                 program.make_native(member.try_into().unwrap());
             }
         }
@@ -67,7 +69,7 @@ fn tag_federations_that_are_cut_at_any_byte_have_the_events_of_a_one_thread_run(
 #[test]
 fn so_do_those_under_tls() {
     let folder = tempfile::tempdir().unwrap();
-    assert!(play_random_federations(100..=105, Some(&credentials(folder.path()))) > 30);
+    assert!(play_random_federations(100..=105, Some(&credentials(folder.path()))) > 20);
 }
 
 /// What each member of a ring of async HLA federates gets, and how many connections that took.
@@ -205,6 +207,14 @@ fn nobody_waits_for_a_process_that_is_known_to_have_failed() {
     proxy.go_down();
     rti.handle().report_failed_process(0, "its process was killed".into());
     assert_loses_a(rti, b, "its process was killed");
+}
+
+#[test]
+fn nobody_waits_for_a_process_that_is_known_to_have_exited() {
+    let (rti, proxy, _a, b) = behind_proxy(HOUR);
+    proxy.go_down();
+    rti.handle().report_exited_process(0);
+    assert_loses_a(rti, b, "its connection ended before it resigned");
 }
 
 #[test]

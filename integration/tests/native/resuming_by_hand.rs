@@ -8,6 +8,7 @@ use tagline_model::Proxy;
 use tagline_protocol::Tag;
 use tagline_protocol::native::resume::{Attached, Resume, SessionClaim, Token};
 use tagline_protocol::native::{Extras, FromClient, Join, Role, Route, ToClient, auth};
+use tagline_rti::snapshot::Stage;
 use tagline_rti::{Rti, Verdict};
 
 use super::settings;
@@ -124,6 +125,21 @@ fn a_frame_goes_on_at_the_byte_where_it_was_cut() {
     while wire.hear() != ToClient::Goodbye {}
     // A client that has missed the `goodbye` learns of it, although the run is over.
     let (mut wire, attached) = resume(rti.address(), 3, received).unwrap();
+    assert!(attached.over);
+    wire.say(&FromClient::Goodbye);
+    assert_eq!(rti.wait().verdict, Verdict::Completed);
+}
+
+#[test]
+fn the_end_of_the_run_does_not_refuse_a_resume_that_is_under_way() {
+    let rti = patient_rti();
+    let (mut first, received) = start(rti.address(), 1);
+    let after_the_end = |_: &Wire, theirs| {
+        first.say(&FromClient::Resign);
+        while rti.handle().status().unwrap().stage != Stage::Closing {}
+        request(ID, theirs, TOKEN, 2, received)
+    };
+    let (mut wire, attached) = resume_with(rti.address(), after_the_end).unwrap();
     assert!(attached.over);
     wire.say(&FromClient::Goodbye);
     assert_eq!(rti.wait().verdict, Verdict::Completed);

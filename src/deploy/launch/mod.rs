@@ -225,6 +225,8 @@ impl<'a> Run<'a> {
         }
         if ending.is_failure() && ending != Ending::Stopped && self.absentee.is_none() {
             self.handle.report_failed_process(id, format!("its process {ending}"));
+        } else {
+            self.handle.report_exited_process(id);
         }
         match self.entry_of(id) {
             (_, federate) if federate.transient => {

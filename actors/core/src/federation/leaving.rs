@@ -176,6 +176,14 @@ impl Federation {
         }
     }
 
+    pub(super) fn handle_exited_process(&self, federate: FederateId, effects: &mut impl Effects) {
+        if federate.index() < self.slots.len()
+            && let Some(instance) = self.slots[federate].instance()
+        {
+            self.sessions.note_process_exit(instance.session_id, effects);
+        }
+    }
+
     pub(super) fn handle_failed_process(&mut self, federate: FederateId, reason: String, effects: &mut impl Effects) {
         if federate.index() >= self.slots.len() {
             return;

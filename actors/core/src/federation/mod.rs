@@ -176,6 +176,7 @@ impl Machine for Federation {
             ToFederation::Abort(failure) => self.abort(failure, effects),
             ToFederation::ProcessFailed { federate, reason } => self.handle_failed_process(federate, reason, effects),
             _ if !self.lifecycle.is_open() => {}
+            ToFederation::ProcessExited(federate) => self.handle_exited_process(federate, effects),
             ToFederation::Graph(answer) => self.handle_graph_answer(answer, effects),
             ToFederation::Reserved { federate, first } => self.accept_first_tag(federate, first, effects),
             ToFederation::Retire { federate, failure } => self.retire(federate, failure, effects),

@@ -335,6 +335,11 @@ impl Machine for HlaMembership {
             ToFederation::Left { federate, report } => self.judge_departure(federate, report, effects),
             ToFederation::Expel { federate, reason } => self.expel(federate, reason, effects),
             ToFederation::ProcessFailed { federate, reason } => self.handle_failed_process(federate, reason, effects),
+            ToFederation::ProcessExited(federate) => {
+                if let Some(member) = self.roster.member_mut(federate) {
+                    self.sessions.note_process_exit(member.session_id, effects);
+                }
+            }
             ToFederation::AbandonStart => self.abandon_start("since a federate's process has ended", effects),
             ToFederation::Abort(failure) => self.abort(failure, effects),
             ToFederation::Interrupt => {

@@ -71,6 +71,8 @@ pub enum ToFederation {
         /// Why that fails the run, if it does.
         failure: Option<String>,
     },
+    /// Whoever launched the federate has seen its process end without failing.
+    ProcessExited(FederateId),
     /// A federate that may not have joined yet never will.
     AbandonStart,
     /// Only for the membership of an HLA federation.

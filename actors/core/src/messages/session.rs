@@ -37,6 +37,8 @@ pub enum ToSession {
     EndIfCaughtUp,
     /// Tell the federate why it is dismissed, as far as its protocol can. Then ignore all input, and half-close.
     CloseWith(CloseReason, String),
+    /// Wait for no resume: the federate is gone once its connection has ended.
+    StopWaiting,
     /// Drop the transport now.
     Close,
 }

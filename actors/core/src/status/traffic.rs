@@ -39,9 +39,9 @@ pub struct SessionStatus {
     pub heard: Duration,
     /// The uptime at which it was first granted anything after that.
     pub enabled: Duration,
-    /// Bytes that its socket would not take.
+    /// Bytes that its socket would not take, or that it has been asked in vain to acknowledge.
     pub unwritten_bytes: usize,
-    /// Bytes that are written, and kept for a resume until the federate acknowledges them.
+    /// Other bytes that are written, and kept for a resume until the federate acknowledges them.
     pub kept_bytes: usize,
     /// Whether it has lost its transport, and may yet resume on another.
     pub is_reconnecting: bool,

@@ -113,9 +113,13 @@ impl Session {
     #[inline]
     pub fn note_status(&mut self, statuses: &mut Vec<SessionStatus>, last_read: impl Fn() -> Duration) {
         if let Some(federate) = self.context.federate {
-            self.context.traffic.note_status(statuses, federate, self.context.output.len(), last_read);
-            let (status, is_open) = (&mut statuses[federate.index()], self.state == SessionState::Open);
-            status.kept_bytes = if is_open { self.context.output.kept_len() } else { 0 };
+            let (output, is_open) = (&self.context.output, self.state == SessionState::Open);
+            // A federate that owes an `ack` holds its senders up as one does whose socket is full.
+            let kept_bytes = if is_open { output.kept_len() } else { 0 };
+            let overdue_bytes = if output.owes_receipt() { kept_bytes } else { 0 };
+            self.context.traffic.note_status(statuses, federate, output.len() + overdue_bytes, last_read);
+            let status = &mut statuses[federate.index()];
+            status.kept_bytes = kept_bytes - overdue_bytes;
             status.is_reconnecting = is_open && self.is_reconnecting();
         }
     }
@@ -349,6 +353,7 @@ impl Machine for Session {
             ToSession::Close => self.state = SessionState::Closed,
             _ if self.state != SessionState::Open => {}
             ToSession::Pause(paused) => self.input.paused = paused,
+            ToSession::StopWaiting => self.stop_waiting(),
             ToSession::EndIfCaughtUp => {
                 self.stop_waiting();
                 let is_behind = self.input.paused || self.input.lagging;

@@ -381,7 +381,7 @@ fn what_is_kept_for_a_resume_stays_in_the_backlog_until_it_is_acknowledged() {
     let kept_bytes = |peer: &mut Peer| {
         let mut statuses = Vec::new();
         peer.session.note_status(&mut statuses, Duration::default);
-        statuses[0].kept_bytes
+        statuses[0].kept_bytes + statuses[0].unwritten_bytes
     };
     let has_receipt =
         |peer: &Peer| peer.posted.0.iter().any(|mail| matches!(mail, Mail::TagScheduler(TagInput::Receipt { .. })));
