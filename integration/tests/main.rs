@@ -8,6 +8,7 @@ mod command_line;
 mod cycles;
 mod deploying;
 mod dnet;
+mod explanations;
 mod failures;
 mod fedpro;
 mod harness;

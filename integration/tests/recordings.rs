@@ -124,6 +124,10 @@ fn the_recording_of_a_killed_rti_is_read_to_its_last_whole_record() {
 fn a_recording_of_version_1_still_opens() {
     let summary = export(&folder_with(VERSION_1), "");
     assert_eq!(["NET", "MSG"].map(|signal| cell(&summary, "sender", signal)), ["10", "3"]);
+    assert!(
+        summary.starts_with("The recording does not say how the run ended.\nIt got at least as far as "),
+        "{summary}"
+    );
     let table = export(&folder_with(VERSION_1), "--format csv");
     assert!(table.contains(",1,receiver,from_rti,MSG,2000000000,0,1,0,5\n"), "{table}");
 }
@@ -136,7 +140,7 @@ fn a_file_or_a_request_that_cannot_be_served_gets_a_clear_message() {
         (&[][..], "run", 1, "cannot read run: it is empty"),
         (b"time,signal\n1,NET\n2,TAG\n3,LTC\n", "run", 1, "not a Tagline recording"),
         (&VERSION_1[..25], "run", 1, "cut short inside its header"),
-        (&with_byte(18, 2), "run", 1, "format version 2, and this release reads up to 1"),
+        (&with_byte(18, 3), "run", 1, "format version 3, and this release reads up to 2"),
         (&with_byte(last, 0xc1), "run", 1, &format!("damaged at byte {last}")),
         (&VERSION_1[..last - 1], "run", 0, "is cut short after"),
         (VERSION_1, "missing", 1, "cannot read missing"),

@@ -7,7 +7,7 @@ use std::thread;
 use serde_json::json;
 use tagline_protocol::Tag;
 
-use crate::harness::{Federate, Process, Rti, START, earn_dnet, ms, tagline};
+use crate::harness::{Federate, Process, Rti, START, ms, tagline};
 
 const HOUR: Tag = ms(3_600_000);
 
@@ -67,14 +67,26 @@ fn on_a_delayed_cycle_the_federate_that_owes_a_report_is_named() {
 
 #[test]
 fn a_cycle_member_that_owes_an_abs_is_named() {
-    let (_rti, status, [mut a, mut b, mut c]) = Rti::observed("a -> b -> c -> a", "");
-    [&mut a, &mut b, &mut c].into_iter().for_each(Federate::enter_first_tag);
+    let (_rti, status, mut federates) = Rti::observed::<3>("a -> b -> c -> a", "--set stall_warning=50ms");
+    federates.iter_mut().for_each(Federate::enter_first_tag);
     // Until one of them speaks, the RTI cannot know which should.
     status.await_blockers(&[(0, "missing_absent"), (1, "missing_absent"), (2, "missing_absent")]);
-    a.send_absent(b.id, START);
+    assert_eq!(status.await_json(|why| why["stalled"] == true)["blockers"][0]["certain"], false);
+    assert!(status.why("").contains("One of federate 0 (a), federate 1 (b), federate 2 (c) owes another"));
+
+    // The first tag shows the RTI all their ports.
+    for (sender, receiver) in [(0, 1), (1, 2), (2, 0)] {
+        let receiver = federates[receiver].id;
+        federates[sender].send_absent(receiver, START);
+        federates[sender].net(ms(1));
+    }
+    federates.iter_mut().for_each(|federate| federate.await_ptag(ms(1)));
+    let [a, b, c] = &mut federates;
+    a.send_absent(b.id, ms(1));
     status.await_blockers(&[(1, "missing_absent")]);
-    assert!(status.why("").contains("(b) has sent federate 2 (c) neither a message nor an ABS for (0ns, 0)"));
-    b.send(c.id, START, "in place of an ABS");
+    status.await_json(|why| why["stalled"] == true);
+    assert!(status.why("").contains("(b) has sent federate 2 (c) neither a message nor an ABS for (1ms, 0)"));
+    b.send(c.id, ms(1), "in place of an ABS");
     status.await_blockers(&[(2, "missing_absent")]);
 }
 
@@ -91,6 +103,7 @@ fn a_receiver_that_does_not_read_is_named_and_not_its_sender() {
     let answer = status.await_blockers(&[(1, "not_reading")]);
     let path = answer["blockers"][0]["path"].as_array().unwrap();
     assert_eq!(path.last(), Some(&json!({"id": 0, "on": 1, "reason": "backlog"})));
+    status.await_json(|why| why["blockers"][0]["unusual"] == true);
     assert!(status.why("").contains("(deaf) is not reading its messages"));
     sender.socket.shutdown(Shutdown::Both).unwrap();
     flood.join().unwrap();
@@ -122,32 +135,31 @@ fn a_federate_that_does_not_answer_a_stop_request_is_named() {
 
 #[test]
 fn a_stall_is_logged_once_and_a_wait_for_real_time_never() {
-    let plan = "timer -> sink; sparse -> sink";
+    let plan = "timer -> sink; alone";
     let (mut rti, status, mut federates) = Rti::observed::<3>(plan, "--set stall_warning=200ms");
-    let [timer, sink, sparse] = &mut federates;
+    let [timer, sink, _alone] = &mut federates;
     timer.idle_until(HOUR);
-    sparse.idle_until(ms(1));
     sink.idle_until(HOUR);
-    // Its last NET will lie in the past, but it has been told to keep quiet.
-    earn_dnet(sparse);
     let let_time_pass = || {
-        let uptime_ms = || status.json("/status.json")["uptime_ms"].as_u64().unwrap();
-        let until = uptime_ms() + 500;
-        while uptime_ms() < until {}
+        let until = status.json("/status.json")["uptime_ms"].as_u64().unwrap() + 500;
+        status.await_status(|status| status["uptime_ms"].as_u64() >= Some(until));
     };
     let_time_pass();
-    assert_eq!(status.await_blockers(&[(2, "real_time"), (0, "real_time")])["stalled"], false);
-    assert!(status.why("").starts_with("The run is waiting for real time"));
+    assert_eq!(status.await_blockers(&[(0, "real_time")])["stalled"], false);
+    // A federate with no connections never has to report.
+    let text = status.why("");
+    assert!(text.starts_with("No federate is known to be late"), "{text}");
+    assert!(text.contains("Whether federate 2 (alone) keeps up is not known"), "{text}");
 
     // One that runs a tag an hour early does not wait for the clock.
     timer.net(HOUR.successor());
     sink.net(ms(7_200_000));
-    rti.await_log("Federate 0 (timer) is slow or silent");
+    let stall = "Federate 0 (timer) is slow or silent: it has not moved on from (3600s, 1)";
+    rti.await_log(stall);
     let_time_pass();
+    // On a slow machine a federate may rightly be named before all that, too.
     let log = rti.finish(federates).log;
-    // On a slow machine `sparse` may rightly be named too, before it is quieted.
-    let warnings = log.lines().filter(|line| line.contains("WARN") && !line.contains("Federate 2 (sparse) is slow"));
-    assert_eq!(warnings.count(), 1, "{log}");
+    assert!(log.matches(stall).count() == 1 && !log.contains("before the clock reaches"), "{log}");
 }
 
 #[test]

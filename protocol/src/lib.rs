@@ -26,7 +26,7 @@ pub use federate_id::FederateId;
 pub use names::{
     DEFAULT_FEDERATION_ID, DEFAULT_FEDERATION_NAME, DEFAULT_PORT, HLA_PORT, HLA_TLS_PORT, ORDERING_PORT, quotable,
 };
-pub use record::{Kind, Record};
+pub use record::{Kind, Record, RecordedEnd};
 pub use signal::{Signal, SignalCounts};
 pub use tag::{Delay, Tag, nanoseconds};
 pub use time_unit::TimeUnit;

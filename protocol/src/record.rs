@@ -213,6 +213,17 @@ impl Record {
     }
 }
 
+/// How a recorded run ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RecordedEnd {
+    /// "completed", "failed" or "interrupted".
+    pub verdict: String,
+    /// The latest tag that it is known to have reached, counted from the start. NEVER if it did not start.
+    pub reached: Tag,
+    /// What `tagline why` would have said of it.
+    pub explanation: Vec<String>,
+}
+
 fn values_len<Handle>(values: &Values<Handle>) -> usize {
     values.iter().map(|(_, value)| value.len()).sum()
 }

@@ -2,20 +2,25 @@
 //!
 //! docs/observing.md gives the layout. A change to it, or a new [`Kind`] after a release, needs a new [`VERSION`].
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 
 use rmp::Marker;
 use rmp::decode::{self, NumValueReadError};
 use rmp::encode::{self, ByteBuf};
 
-use crate::{FederateId, Kind, Record, Tag, TimeUnit};
+use crate::{FederateId, Kind, Record, RecordedEnd, Tag, TimeUnit};
 
-pub const VERSION: u32 = 1;
+/// Version 1 has neither the names of ports nor the end of the run, and is otherwise the same.
+pub const VERSION: u32 = 2;
 const MAGIC: &[u8] = b"\xb1tagline recording";
 /// Longer names are cut, so that no header needs much memory.
 const LONGEST_NAME: usize = 255;
-/// No record, and no value of the header, takes more bytes.
-const LONGEST_ITEM: usize = 512;
+/// The explanation of a run's end is cut to this many sentences, of this many bytes.
+const MOST_SENTENCES: usize = 20;
+const LONGEST_SENTENCE: usize = 1500;
+/// No value takes more bytes.
+const LONGEST_ITEM: usize = 512 + MOST_SENTENCES * (3 + LONGEST_SENTENCE);
 /// Its marker and kind, two times, two ids, the microstep, the port and the size.
 const LONGEST_RECORD: usize = 2 + 2 * 9 + 2 * 3 + 5 + 3 + 5;
 const DRAFT_RECORDS: usize = 16;
@@ -93,6 +98,29 @@ impl Encoder {
         self.put_text(name);
     }
 
+    /// The name of a native federate's input.
+    pub fn port(&mut self, receiver: FederateId, port: u16, sender: FederateId, name: &str) {
+        let Ok(_) = encode::write_array_len(&mut self.out, 4);
+        for number in [receiver.0, port, sender.0] {
+            self.put(number.into());
+        }
+        self.put_text(name);
+    }
+
+    /// How the run ended.
+    pub fn run_end(&mut self, end: &RecordedEnd) {
+        let Ok(_) = encode::write_array_len(&mut self.out, 1);
+        let Ok(_) = encode::write_array_len(&mut self.out, 4);
+        self.put_text(&end.verdict);
+        self.put(end.reached.time_ns());
+        self.put(end.reached.microstep().into());
+        let sentences = &end.explanation[..end.explanation.len().min(MOST_SENTENCES)];
+        let Ok(_) = encode::write_array_len(&mut self.out, sentences.len() as u32);
+        for sentence in sentences {
+            self.put_cut_text(sentence, LONGEST_SENTENCE);
+        }
+    }
+
     /// Marks the recording as whole.
     pub fn end(&mut self) {
         let Ok(()) = encode::write_nil(&mut self.out);
@@ -105,8 +133,12 @@ impl Encoder {
     }
 
     fn put_text(&mut self, text: &str) {
-        let cut = (0..=LONGEST_NAME.min(text.len())).rfind(|&length| text.is_char_boundary(length));
-        let Ok(()) = encode::write_str(&mut self.out, &text[..cut.unwrap_or(0)]);
+        self.put_cut_text(text, LONGEST_NAME);
+    }
+
+    fn put_cut_text(&mut self, text: &str, most_bytes: usize) {
+        let text = text[..text.floor_char_boundary(most_bytes)].replace(char::is_control, " ");
+        let Ok(()) = encode::write_str(&mut self.out, &text);
     }
 
     fn put(&mut self, number: i64) {
@@ -170,6 +202,9 @@ pub struct Reader<R> {
     header: Header,
     last_ns: i64,
     is_whole: bool,
+    /// By receiver and number.
+    port_names: BTreeMap<(FederateId, u16), String>,
+    run_end: Option<RecordedEnd>,
 }
 
 impl<R: Read> Reader<R> {
@@ -182,7 +217,7 @@ impl<R: Read> Reader<R> {
             _ => {}
         }
         match source.header_item(number)? {
-            VERSION => {}
+            1..=VERSION => {}
             0 => return Err(ReadError::Foreign),
             version => return Err(ReadError::Newer(version)),
         }
@@ -195,7 +230,14 @@ impl<R: Read> Reader<R> {
         })?;
         let count = source.header_item(|bytes| valid(Some(array_length(bytes)?).filter(|&n| n <= u16::MAX.into())))?;
         let names = (0..count).map(|_| source.header_item(name)).collect::<Result<_, _>>()?;
-        Ok(Self { source, header: Header { federates, names, origin_ns, unit }, last_ns: origin_ns, is_whole: false })
+        Ok(Self {
+            source,
+            header: Header { federates, names, origin_ns, unit },
+            last_ns: origin_ns,
+            is_whole: false,
+            port_names: BTreeMap::new(),
+            run_end: None,
+        })
     }
 
     /// It gains the federates and names that the records so far have brought.
@@ -206,6 +248,16 @@ impl<R: Read> Reader<R> {
     /// After the last record: whether the run's end was reached, and not a cut.
     pub fn is_whole(&self) -> bool {
         self.is_whole
+    }
+
+    /// By receiver and number, the names of the inputs that the records so far have brought.
+    pub fn port_names(&self) -> &BTreeMap<(FederateId, u16), String> {
+        &self.port_names
+    }
+
+    /// After the last record: how the run ended, if the recording says.
+    pub fn run_end(&self) -> Option<&RecordedEnd> {
+        self.run_end.as_ref()
     }
 
     /// `None` after the last whole record.
@@ -223,6 +275,8 @@ impl<R: Read> Reader<R> {
                     names.resize(names.len().max(federate.index() + 1), String::new());
                     names[federate.index()] = name;
                 }
+                Some(Item::Port(receiver, port, name)) => drop(self.port_names.insert((receiver, port), name)),
+                Some(Item::RunEnd(end)) => self.run_end = Some(*end),
                 Some(Item::End) => self.is_whole = true,
                 None => break,
             }
@@ -242,6 +296,8 @@ struct Source<R> {
 enum Item {
     Record(Record),
     Name(FederateId, String),
+    Port(FederateId, u16, String),
+    RunEnd(Box<RecordedEnd>),
     End,
 }
 
@@ -280,9 +336,9 @@ fn item(bytes: &mut &[u8], origin_ns: i64, last_ns: i64) -> Result<Item, Halt> {
     if take_nil(bytes) {
         return Ok(Item::End);
     }
-    let length = valid(Some(array_length(bytes)?).filter(|length| matches!(length, 2 | 3 | 5 | 8)))?;
-    if length == 2 {
-        return Ok(Item::Name(FederateId(number(bytes)?), name(bytes)?));
+    let length = array_length(bytes)?;
+    if !matches!(length, 3 | 5 | 8) {
+        return rare_item(bytes, length);
     }
     let kind = valid(Kind::from_code(number(bytes)?))?;
     let wall_ns = last_ns.wrapping_add(number(bytes)?);
@@ -298,10 +354,33 @@ fn item(bytes: &mut &[u8], origin_ns: i64, last_ns: i64) -> Result<Item, Halt> {
     Ok(Item::Record(record))
 }
 
+/// An array of `length` elements that is no record.
+#[cold]
+fn rare_item(bytes: &mut &[u8], length: u32) -> Result<Item, Halt> {
+    match length {
+        1 if array_length(bytes)? == 4 => {
+            let (verdict, reached) = (name(bytes)?, Tag::new(number(bytes)?, number(bytes)?));
+            let count = valid(Some(array_length(bytes)?).filter(|&count| count as usize <= MOST_SENTENCES))?;
+            let explanation = (0..count).map(|_| text(bytes, LONGEST_SENTENCE)).collect::<Result<_, _>>()?;
+            Ok(Item::RunEnd(Box::new(RecordedEnd { verdict, reached, explanation })))
+        }
+        2 => Ok(Item::Name(FederateId(number(bytes)?), name(bytes)?)),
+        4 => {
+            let (receiver, port, _sender) = (FederateId(number(bytes)?), number(bytes)?, number::<u16>(bytes)?);
+            Ok(Item::Port(receiver, port, name(bytes)?))
+        }
+        _ => Err(Halt::Invalid),
+    }
+}
+
 fn name(bytes: &mut &[u8]) -> Result<String, Halt> {
+    text(bytes, LONGEST_NAME)
+}
+
+fn text(bytes: &mut &[u8], most_bytes: usize) -> Result<String, Halt> {
     let length = decode::read_str_len(bytes).map_err(halt)? as usize;
-    let text = bytes.split_off(..valid(Some(length).filter(|&length| length <= LONGEST_NAME))?).ok_or(Halt::Cut)?;
-    // Settings allow no such name, and it would not stay text on a terminal.
+    let text = bytes.split_off(..valid(Some(length).filter(|&length| length <= most_bytes))?).ok_or(Halt::Cut)?;
+    // The encoder writes no such text, and it would not stay text on a terminal.
     valid(str::from_utf8(text).ok().filter(|name| !name.contains(char::is_control))).map(Into::into)
 }
 
@@ -360,6 +439,26 @@ mod tests {
         let mut reader = Reader::new(bytes)?;
         let records = std::iter::from_fn(|| reader.next_record().transpose()).collect::<Result<_, _>>()?;
         Ok((reader.header().clone(), records, reader.is_whole()))
+    }
+
+    #[test]
+    fn the_longest_end_of_a_run_is_read_back_and_a_cut_one_is_left_out() {
+        let header = Header { federates: 2, names: Vec::new(), origin_ns: 7, unit: TimeUnit::Nanoseconds };
+        let mut encoder = Encoder::new(&header);
+        encoder.port(FederateId(1), 3, FederateId(0), "torque");
+        let explanation = vec![format!("a\n{}", "ü".repeat(LONGEST_SENTENCE)); MOST_SENTENCES + 1];
+        encoder.run_end(&RecordedEnd { verdict: "failed".into(), reached: Tag::new(5, 1), explanation });
+        encoder.end();
+        let read_to_end = |bytes: &[u8]| {
+            let mut reader = Reader::new(bytes).unwrap();
+            assert_eq!(reader.next_record().unwrap(), None);
+            assert_eq!(reader.port_names()[&(FederateId(1), 3)], "torque");
+            reader.run_end().cloned()
+        };
+        let explanation = vec![format!("a {}", "ü".repeat(LONGEST_SENTENCE / 2 - 1)); MOST_SENTENCES];
+        let expected = RecordedEnd { verdict: "failed".into(), reached: Tag::new(5, 1), explanation };
+        assert_eq!(read_to_end(encoder.bytes()), Some(expected));
+        assert_eq!(read_to_end(&encoder.bytes()[..1000]), None);
     }
 
     proptest! {

@@ -214,7 +214,12 @@ impl fmt::Display for Tag {
             time_ns => {
                 let sign = if time_ns < 0 { "-" } else { "" };
                 let time = Duration::from_nanos(time_ns.unsigned_abs());
-                write!(f, "({sign}{time:?}, {})", self.microstep())
+                // An instant's last microsteps are counted from its end.
+                match u32::MAX - self.microstep() {
+                    0 => write!(f, "({sign}{time:?}, end)"),
+                    before @ 1..1000 => write!(f, "({sign}{time:?}, end - {before})"),
+                    _ => write!(f, "({sign}{time:?}, {})", self.microstep()),
+                }
             }
         }
     }

@@ -89,8 +89,12 @@ impl Run {
         let programs = deployment.programs(&env::current_exe()?)?;
         deployment.settings.status.get_or_insert((Ipv4Addr::LOCALHOST, 0).into());
         process::log_to_stderr(deployment.settings.log_level)?;
-        let summary = launch::run(&deployment, &programs, &*interrupt_flag()?)?;
+        let interrupted = interrupt_flag()?;
+        let (summary, page) = launch::run(&deployment, &programs, &interrupted)?;
         tell(&summary);
+        if let Some(page) = page {
+            page.keep(&interrupted);
+        }
         Ok(summary.exit_code())
     }
 }

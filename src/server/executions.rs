@@ -43,7 +43,7 @@ pub fn serve_executions(settings: Settings, stop: impl Future) -> Result<(), Sta
         info!("listening on {} for IEEE 1516 federates", plain.local_addr()?);
         if let Some(status) = status {
             info!("status page at http://{}/", status.local_addr()?);
-            launcher.helpers.watcher.serve_executions(launcher.pages.clone(), status);
+            launcher.helpers.watcher.serve_pages(launcher.pages.clone(), status);
         }
         let launch = Box::new(move |execution, inbox| launcher.launch(execution, inbox));
         let directory = Directory::new(Arc::new(settings.clone()), Arbiter::current(), launch);
@@ -89,7 +89,7 @@ impl Launcher {
         let serve = async move || {
             let _load = load;
             let (handle, acceptor, outcome) = run.start(&helpers);
-            let _page = pages.add(execution.name, handle.1);
+            let _page = pages.add(execution.name, handle.snapshots());
             let ended = async {
                 let outcome = outcome.await;
                 let reason = outcome.failure.as_ref().map(|failure| format!("{failure}; ")).unwrap_or_default();

@@ -29,6 +29,8 @@ use run::{Helpers, Run};
 #[cfg(feature = "cli")]
 pub(crate) use served::fit_together;
 pub use served::{ServedFederation, Server, serve};
+#[cfg(feature = "cli")]
+pub(crate) use sockets::listen_for_status;
 pub(crate) use sockets::{descriptors, reserve_descriptors};
 use tagline_config::{Pacing, Settings};
 use tagline_core::Machine;
@@ -46,7 +48,7 @@ pub use tagline_session::remarks::Remarks;
 use tokio::sync::Notify;
 use tracing::info;
 
-use crate::status::Watcher;
+use crate::status::{SnapshotCache, Watcher};
 
 /// A running RTI.
 pub struct Rti {
@@ -58,7 +60,7 @@ pub struct Rti {
 
 /// Looks into a run or ends it early, from any thread.
 #[derive(Clone)]
-pub struct Handle(Interrupter, Observer, Arc<recorder::Backlog>, Arc<Notify>);
+pub struct Handle(Interrupter, Observer, Arc<recorder::Backlog>, Arc<Notify>, Arc<SnapshotCache>);
 
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -264,6 +266,17 @@ impl Handle {
     /// The federation as it stands, or `None` once the run is over. Not for use inside an async runtime.
     pub fn status(&self) -> Option<Snapshot> {
         self.1.blocking_snapshot()
+    }
+
+    /// The federation as it ended, once it has.
+    pub fn last_status(&self) -> Option<Snapshot> {
+        self.4.last().map(|view| view.snapshot.clone())
+    }
+
+    /// What its status page shows, during the run and after it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn snapshots(&self) -> Arc<SnapshotCache> {
+        self.4.clone()
     }
 
     /// Tells the federates, saves the trace and ends the run.

@@ -18,7 +18,7 @@ use tracing::{info, warn};
 
 use super::recorder::{Backlog, Recorder};
 use super::{Handle, Outcome, Remarks, StartError, Verdict, sockets};
-use crate::status::Watcher;
+use crate::status::{SnapshotCache, Watcher};
 
 /// The threads for what must not delay a grant. Any number of runs can share them.
 #[derive(Clone)]
@@ -108,18 +108,23 @@ impl Run {
             read_gate: backlog.read_gate.clone(),
         };
         let (interrupter, observer, acceptor, run) = tagline_runtime::start(settings.clone(), membership, resources);
-        let mut watch = helpers.watcher.watch(observer.clone(), settings.stall_warning, status_listener);
+        let snapshots = Arc::new(SnapshotCache::new(observer.clone()));
+        let watch = helpers.watcher.watch(snapshots.clone(), settings.stall_warning, status_listener);
         let outcome = async move {
-            let ((conclusion, signals), unwritten) = match recorder {
+            let ((conclusion, signals, mut last), unwritten) = match recorder {
                 Some(recorder) => recorder.record(run).await,
                 None => (run.await, None),
             };
-            watch.shutdown().await;
             let Conclusion { mut verdict, mut failure, undelivered, transients } = conclusion;
             if let Some(reason) = unwritten {
                 verdict = Verdict::Failed;
                 failure.get_or_insert(Failure::ResultsLost(reason));
             }
+            if let Some(end) = last.as_mut().and_then(|last| last.end.as_mut()) {
+                end.verdict = verdict;
+                end.failure = failure.clone();
+            }
+            watch.end(last).await;
             let mut remarks = std::mem::take(&mut *remarks.lock().unwrap_or_else(PoisonError::into_inner));
             if is_execution {
                 remarks.forget_topics();
@@ -129,6 +134,6 @@ impl Run {
             }
             Outcome { verdict, failure, undelivered, transients, signals, remarks }
         };
-        (Handle(interrupter, observer, backlog, Arc::default()), acceptor, outcome)
+        (Handle(interrupter, observer, backlog, Arc::default(), snapshots), acceptor, outcome)
     }
 }

@@ -1,6 +1,6 @@
 //! The status of a server with many executions. Each has the pages of a run, under `/executions/NUMBER/`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Write;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,13 +10,14 @@ use hyper::StatusCode;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
-use tagline_runtime::Observer;
 
 use super::http::{HTML, JSON, Response, Site, TEXT, respond};
 use super::snapshot_cache::SnapshotCache;
 use super::{json, metrics};
 
 const PREFIX: &str = "/executions/";
+/// How many executions keep their pages after they have ended.
+const KEPT_ENDED: usize = 16;
 
 #[derive(Clone)]
 struct Entry {
@@ -24,26 +25,44 @@ struct Entry {
     snapshots: Arc<SnapshotCache>,
 }
 
-/// The executions that exist, by the numbers of their pages.
+impl Entry {
+    fn verdict(&self) -> Option<&'static str> {
+        Some(self.snapshots.last()?.snapshot.end.as_ref()?.verdict.name())
+    }
+}
+
+/// The executions that exist or have lately ended, by the numbers of their pages.
 #[derive(Default)]
 pub struct ExecutionPages {
     entries: Mutex<BTreeMap<u64, Entry>>,
+    /// The numbers of those that have ended, the latest last.
+    ended: Mutex<VecDeque<u64>>,
     last_number: AtomicU64,
 }
 
-/// An execution's pages go when this does.
+/// Held for as long as an execution exists.
 pub struct Listed(Arc<ExecutionPages>, u64);
 
 impl Drop for Listed {
     fn drop(&mut self) {
-        self.0.entries().remove(&self.1);
+        if self.0.entries().get(&self.1).is_some_and(|entry| entry.verdict().is_none()) {
+            self.0.entries().remove(&self.1);
+            return;
+        }
+        let mut ended = self.0.ended.lock().unwrap_or_else(PoisonError::into_inner);
+        ended.push_back(self.1);
+        if ended.len() > KEPT_ENDED
+            && let Some(oldest) = ended.pop_front()
+        {
+            self.0.entries().remove(&oldest);
+        }
     }
 }
 
 impl ExecutionPages {
-    pub fn add(self: Arc<Self>, name: Arc<str>, observer: Observer) -> Listed {
+    pub fn add(self: Arc<Self>, name: Arc<str>, snapshots: Arc<SnapshotCache>) -> Listed {
         let number = self.last_number.fetch_add(1, Ordering::Relaxed) + 1;
-        self.entries().insert(number, Entry { name, snapshots: Arc::new(SnapshotCache::new(observer)) });
+        self.entries().insert(number, Entry { name, snapshots });
         Listed(self, number)
     }
 
@@ -53,8 +72,9 @@ impl ExecutionPages {
 
     fn index(&self) -> String {
         let mut items = String::new();
-        for (number, Entry { name, .. }) in self.entries().iter() {
-            _ = writeln!(items, "<li><a href=\".{PREFIX}{number}/\">{}</a></li>", html_escape::encode_text(name));
+        for (number, entry) in self.entries().iter() {
+            let (name, state) = (html_escape::encode_text(&entry.name), entry.verdict().unwrap_or("exists"));
+            _ = writeln!(items, "<li><a href=\".{PREFIX}{number}/\">{name}</a> <span>{state}</span></li>");
         }
         let list = if items.is_empty() { "<p>There is none.</p>".into() } else { format!("<ul>\n{items}</ul>") };
         include_str!("page/executions.html").replace("{list}", &list)
@@ -85,12 +105,13 @@ impl ExecutionPages {
             let labels = json!({ "__metrics_path__": format!("{PREFIX}{number}/metrics"), "execution": *entry.name });
             json!({ "targets": [host], "labels": labels })
         };
-        self.entries().iter().map(target).collect()
+        self.entries().iter().filter(|(_, entry)| entry.verdict().is_none()).map(target).collect()
     }
 
     fn metrics(&self) -> String {
         let mut registry = Registry::with_prefix("tagline");
-        registry.register("executions", "Executions that exist", ConstGauge::new(self.entries().len() as i64));
+        let existing = self.entries().values().filter(|entry| entry.verdict().is_none()).count();
+        registry.register("executions", "Executions that exist", ConstGauge::new(existing as i64));
         let mut text = String::new();
         prometheus_client::encoding::prometheus_text::encode(&mut text, &registry).expect("a string takes any text");
         text

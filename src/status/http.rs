@@ -3,9 +3,11 @@
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::pin::pin;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use futures_util::future::select;
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{self, HeaderValue};
@@ -15,6 +17,7 @@ use hyper::service::service_fn;
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tracing::debug;
@@ -32,6 +35,10 @@ const CONNECTION_TIME: Duration = Duration::from_secs(30);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(2);
 /// How long the actors may take to answer.
 const ANSWER_TIME: Duration = Duration::from_secs(8);
+/// How long a request for the end of the run waits for it.
+const END_WAIT: Duration = Duration::from_secs(20);
+/// How long a slow client can delay the end of a run.
+const LAST_ANSWER_TIME: Duration = Duration::from_secs(1);
 /// How long a snapshot vouches for the actors' health, and for the graph.
 const RECENT: Duration = Duration::from_secs(3);
 
@@ -40,11 +47,13 @@ pub const TEXT: &str = "text/plain; charset=utf-8";
 pub const JSON: &str = "application/json";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const POLICY: &str = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
-const FILES: [(&str, &str, &str); 6] = [
+const FILES: [(&str, &str, &str); 8] = [
     ("/", HTML, include_str!("page/index.html")),
     ("/page.css", "text/css; charset=utf-8", include_str!("page/page.css")),
     ("/page.js", SCRIPT, include_str!("page/page.js")),
     ("/format.js", SCRIPT, include_str!("page/format.js")),
+    ("/client.js", SCRIPT, include_str!("page/client.js")),
+    ("/table.js", SCRIPT, include_str!("page/table.js")),
     ("/graph.js", SCRIPT, include_str!("page/graph.js")),
     ("/layout.js", SCRIPT, include_str!("page/layout.js")),
 ];
@@ -57,7 +66,15 @@ pub trait Site: Send + Sync + 'static {
     fn get(&self, host: &str, path: &str) -> impl Future<Output = Response> + Send;
 }
 
-pub async fn serve(listener: TcpListener, site: Arc<impl Site>) {
+/// Serves until `stop` ends, and then gives the answers that are under way a moment to be written.
+pub async fn serve(listener: TcpListener, site: Arc<impl Site>, stop: impl Future) {
+    // Each request holds a sender, so the channel closes when all are answered.
+    let (answering, mut answered) = mpsc::channel(1);
+    select(pin!(accept(listener, site, answering)), pin!(stop)).await;
+    _ = timeout(LAST_ANSWER_TIME, answered.recv()).await;
+}
+
+async fn accept(listener: TcpListener, site: Arc<impl Site>, answering: mpsc::Sender<()>) {
     let mut open: VecDeque<JoinHandle<()>> = VecDeque::new();
     loop {
         match listener.accept().await {
@@ -66,7 +83,7 @@ pub async fn serve(listener: TcpListener, site: Arc<impl Site>) {
                 if open.len() == MAX_CONNECTIONS {
                     open.pop_front().inspect(JoinHandle::abort);
                 }
-                open.push_back(tokio::spawn(converse(stream, site.clone())));
+                open.push_back(tokio::spawn(converse(stream, site.clone(), answering.downgrade())));
             }
             Err(error) => debug!("cannot accept a status connection: {error}"),
         }
@@ -74,9 +91,14 @@ pub async fn serve(listener: TcpListener, site: Arc<impl Site>) {
     }
 }
 
-async fn converse(stream: TcpStream, site: Arc<impl Site>) {
+async fn converse(stream: TcpStream, site: Arc<impl Site>, answering: mpsc::WeakSender<()>) {
     let is_loopback = stream.local_addr().is_ok_and(|address| address.ip().to_canonical().is_loopback());
-    let service = service_fn(|request| async { Ok::<_, Infallible>(answer(request, is_loopback, &*site).await) });
+    // A client that has asked nothing, as browsers keep some, does not delay the end.
+    let has_asked = OnceLock::new();
+    let service = service_fn(|request| async {
+        has_asked.get_or_init(|| answering.upgrade());
+        Ok::<_, Infallible>(answer(request, is_loopback, &*site).await)
+    });
     let mut server = http1::Builder::new();
     server.keep_alive(false).half_close(true).max_buf_size(MAX_HEADER_BYTES);
     server.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME);
@@ -107,14 +129,27 @@ impl Site for SnapshotCache {
     async fn get(&self, _: &str, path: &str) -> Response {
         match file(path) {
             Some(response) => response,
+            None if path == "/end.json" => await_end(self).await,
             None => describe_run(self, path).await,
         }
     }
 }
 
+fn status(view: &View) -> Bytes {
+    view.status.get_or_init(|| json::status(view)).clone()
+}
+
+/// The port closes with the run, so a page that is to learn the verdict must have asked beforehand.
+async fn await_end(snapshots: &SnapshotCache) -> Response {
+    match timeout(END_WAIT, snapshots.await_last()).await {
+        Ok(Some(view)) => respond(StatusCode::OK, JSON, status(&view)),
+        _ => respond(StatusCode::NO_CONTENT, JSON, ""),
+    }
+}
+
 async fn describe_run(snapshots: &SnapshotCache, path: &str) -> Response {
     let (age, media_type, render): (_, _, fn(&View) -> Bytes) = match path {
-        "/status.json" => (Duration::ZERO, JSON, |view| view.status.get_or_init(|| json::status(view)).clone()),
+        "/status.json" => (Duration::ZERO, JSON, status),
         "/why.json" => (Duration::ZERO, JSON, |view| view.why.get_or_init(|| json::why(view)).clone()),
         "/graph.json" => (RECENT, JSON, |view| view.graph.get_or_init(|| json::graph(view)).clone()),
         "/metrics" => (Duration::ZERO, metrics::CONTENT_TYPE, metrics::render),

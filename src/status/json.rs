@@ -2,7 +2,7 @@
 
 use hyper::body::Bytes;
 use serde::{Serialize, Serializer};
-use tagline_core::status::{Blocker, FederateStatus, Reason, Snapshot, Wait};
+use tagline_core::status::{Blocker, FederateStatus, Loss, Reason, RunEnd, Snapshot, Wait};
 use tagline_protocol::{Delay, FederateId, Signal, SignalCounts, Tag, TimeUnit, nanoseconds};
 
 use super::snapshot_cache::View;
@@ -14,7 +14,24 @@ struct Why<'a> {
     time_unit: &'static str,
     logical_time: Option<JsonTime>,
     explanation: Vec<String>,
+    lost: Vec<JsonLoss<'a>>,
     blockers: Vec<JsonBlocker<'a>>,
+    not_known: Vec<u16>,
+    end: Option<JsonEnd>,
+}
+
+#[derive(Serialize)]
+struct JsonLoss<'a> {
+    id: u16,
+    name: Option<&'a str>,
+    reason: &'a str,
+}
+
+#[derive(Serialize)]
+struct JsonEnd {
+    verdict: &'static str,
+    failure: Option<String>,
+    awaited: Vec<u16>,
 }
 
 #[derive(Serialize)]
@@ -22,6 +39,7 @@ struct Status<'a> {
     version: &'static str,
     uptime_ms: u128,
     graph_version: u64,
+    shows_ticks_as_ns: bool,
     #[serde(serialize_with = "by_name")]
     signals: SignalCounts,
     #[serde(flatten)]
@@ -34,6 +52,9 @@ struct JsonBlocker<'a> {
     id: u16,
     name: Option<&'a str>,
     cause: &'static str,
+    certain: bool,
+    notable: bool,
+    unusual: bool,
     stalled: bool,
     overdue_ms: u128,
     last_sent: Option<LastSent>,
@@ -65,6 +86,8 @@ struct Federate<'a> {
     last_sent: Option<LastSent>,
     #[serde(skip_serializing_if = "Option::is_none")]
     waits: Option<JsonWait>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    held_up: bool,
 }
 
 #[derive(Serialize)]
@@ -126,14 +149,14 @@ pub fn why(view: &View) -> Bytes {
 
 pub fn status(view: &View) -> Bytes {
     let snapshot = &view.snapshot;
-    let federates = snapshot.statuses().zip(&view.explanation.steps);
     encode(&Status {
         version: env!("CARGO_PKG_VERSION"),
         uptime_ms: snapshot.now.uptime.as_millis(),
         graph_version: view.graph_version,
+        shows_ticks_as_ns: snapshot.shows_ticks_as_nanoseconds(),
         signals: snapshot.signals,
         why: explain(view),
-        federates: federates.map(|((id, status), step)| federate(snapshot, id, status, step.as_ref())).collect(),
+        federates: snapshot.statuses().map(|(id, status)| federate(view, id, status)).collect(),
     })
 }
 
@@ -161,6 +184,21 @@ fn explain(View { snapshot, explanation, .. }: &View) -> Why<'_> {
         logical_time: snapshot.logical_time().map(|time| JsonTime(nanoseconds(time), snapshot.unit())),
         explanation: explanation.sentences(snapshot),
         blockers: explanation.blockers.iter().map(|root| blocker(snapshot, root)).collect(),
+        lost: snapshot.losses.iter().map(|lost| loss(snapshot, lost)).collect(),
+        not_known: explanation.not_known.iter().map(|federate| federate.0).collect(),
+        end: snapshot.end.as_ref().map(end),
+    }
+}
+
+fn loss<'a>(snapshot: &'a Snapshot, Loss { federate, reason }: &'a Loss) -> JsonLoss<'a> {
+    JsonLoss { id: federate.0, name: snapshot.name(*federate), reason }
+}
+
+fn end(end: &RunEnd) -> JsonEnd {
+    JsonEnd {
+        verdict: end.verdict.name(),
+        failure: end.failure.as_ref().map(ToString::to_string),
+        awaited: end.awaited.iter().map(|federate| federate.0).collect(),
     }
 }
 
@@ -169,6 +207,9 @@ fn blocker<'a>(snapshot: &'a Snapshot, blocker: &Blocker) -> JsonBlocker<'a> {
         id: blocker.federate.0,
         name: snapshot.name(blocker.federate),
         cause: blocker.cause.name(),
+        certain: blocker.one_of.is_none(),
+        notable: blocker.is_notable(),
+        unusual: blocker.unusual,
         stalled: blocker.stalled,
         overdue_ms: blocker.overdue.as_millis(),
         last_sent: last_sent(snapshot, &snapshot.federates[blocker.federate.index()]),
@@ -177,11 +218,11 @@ fn blocker<'a>(snapshot: &'a Snapshot, blocker: &Blocker) -> JsonBlocker<'a> {
     }
 }
 
-fn federate<'a>(snapshot: &'a Snapshot, id: FederateId, status: &FederateStatus, step: Option<&Wait>) -> Federate<'a> {
+fn federate<'a>(View { snapshot, explanation, .. }: &'a View, id: FederateId, status: &FederateStatus) -> Federate<'a> {
     Federate {
         id: id.0,
         name: snapshot.name(id),
-        state: status.state.name(),
+        state: status.state_name(),
         next: tag(snapshot, status.earliest),
         granted: tag(snapshot, status.granted),
         provisional: tag(snapshot, status.provisional).filter(|_| status.provisional > status.granted),
@@ -189,7 +230,8 @@ fn federate<'a>(snapshot: &'a Snapshot, id: FederateId, status: &FederateStatus,
         lag_ms: snapshot.lag_ns(status).map(|lag_ns| lag_ns / 1_000_000),
         backlog_bytes: status.backlog_bytes(),
         last_sent: last_sent(snapshot, status),
-        waits: step.map(|step| wait(snapshot, step)),
+        waits: explanation.steps[id.index()].as_ref().map(|step| wait(snapshot, step)),
+        held_up: explanation.is_held_up[id.index()],
     }
 }
 

@@ -9,6 +9,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
+use tagline_core::messages::Verdict;
 use tagline_core::status::{Cause, FederateState, FederateStatus};
 use tagline_protocol::{Signal, TimeUnit};
 
@@ -24,14 +25,16 @@ pub fn render(View { snapshot, explanation, .. }: &View) -> Bytes {
     }
     registry.register("signals", "Signals received and sent", signals);
 
-    let states = snapshot.federates.iter().map(|status| status.state.name());
-    registry.register(
-        "federates",
-        "Federates by state",
-        census("state", &FederateState::ALL.map(FederateState::name), states),
-    );
+    let states = snapshot.federates.iter().map(FederateStatus::state_name);
+    let all_states = [&FederateState::ALL.map(FederateState::name)[..], &[Cause::Reconnecting.name()]].concat();
+    registry.register("federates", "Federates by state", census("state", &all_states, states));
     let causes = explanation.blockers.iter().map(|blocker| blocker.cause.name());
     registry.register("blockers", "Federates at the root of a wait", census("cause", &Cause::NAMES, causes));
+    let unusual = explanation.blockers.iter().filter(|blocker| blocker.unusual).map(|blocker| blocker.cause.name());
+    registry.register("unusual_blockers", "Those whose wait is unusual", census("cause", &Cause::NAMES, unusual));
+    let verdicts = [Verdict::Completed, Verdict::Failed, Verdict::Interrupted].map(Verdict::name);
+    let verdict = snapshot.end.iter().map(|end| end.verdict.name());
+    registry.register("ended", "1 for the verdict of a run that has ended", census("verdict", &verdicts, verdict));
 
     let overdue = explanation.blockers.iter().map(|blocker| blocker.overdue).max().unwrap_or_default();
     let lag_ns = snapshot.federates.iter().filter_map(|status| snapshot.lag_ns(status)).max();
@@ -44,6 +47,7 @@ pub fn render(View { snapshot, explanation, .. }: &View) -> Bytes {
     };
     for (name, help, value) in [
         ("stalled", "1 once a blocker is overdue by stall_warning", Some(explanation.is_stalled().into())),
+        ("not_known", "Silent federates from which no report is due", Some(explanation.not_known.len() as f64)),
         ("overdue_seconds", "The longest that a blocker has been overdue", Some(overdue.as_secs_f64())),
         (time_name, "The logical time that all running federates have reached", logical_time),
         ("lag_seconds", "How far the slowest federate is behind the clock", lag_ns.map(|lag_ns| lag_ns as f64 / 1e9)),

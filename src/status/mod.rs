@@ -17,10 +17,10 @@ use std::time::Duration;
 #[cfg(feature = "cli")]
 pub use executions::ExecutionPages;
 pub use http::MAX_CONNECTIONS;
-use snapshot_cache::SnapshotCache;
-use tagline_runtime::Observer;
+pub use snapshot_cache::SnapshotCache;
+use tagline_core::status::Snapshot;
 use tokio::runtime::{self, Handle};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tracing::{Instrument, error};
 
@@ -45,26 +45,52 @@ impl Watcher {
         Ok(watcher)
     }
 
-    /// The listener must be non-blocking. Shutting the tasks down closes it.
-    pub fn watch(&self, observer: Observer, stall_warning: Duration, listener: Option<TcpListener>) -> JoinSet<()> {
-        let (snapshots, mut tasks) = (Arc::new(SnapshotCache::new(observer)), JoinSet::new());
-        tasks.spawn_on(stall_log::keep(snapshots.clone(), stall_warning).in_current_span(), &self.runtime);
+    /// Watches a run until the [`Watch`] ends. The listener must be non-blocking.
+    pub fn watch(
+        &self,
+        snapshots: Arc<SnapshotCache>,
+        stall_warning: Duration,
+        listener: Option<TcpListener>,
+    ) -> Watch {
+        let (mut stall_log, mut server) = (JoinSet::new(), JoinSet::new());
+        let (stop, stopped) = oneshot::channel::<()>();
+        stall_log.spawn_on(stall_log::keep(snapshots.clone(), stall_warning).in_current_span(), &self.runtime);
         if let Some(listener) = listener {
-            tasks.spawn_on(serve(listener, snapshots), &self.runtime);
+            server.spawn_on(serve(listener, snapshots.clone(), stopped), &self.runtime);
         }
-        tasks
+        Watch { snapshots, stall_log, server, stop }
     }
 
     /// Serves the pages for as long as the thread lasts. The listener must be non-blocking.
     #[cfg(feature = "cli")]
-    pub fn serve_executions(&self, pages: Arc<ExecutionPages>, listener: TcpListener) {
-        self.runtime.spawn(serve(listener, pages));
+    pub fn serve_pages(&self, pages: Arc<impl http::Site>, listener: TcpListener) {
+        self.runtime.spawn(serve(listener, pages, std::future::pending::<()>()));
     }
 }
 
-async fn serve(listener: TcpListener, site: Arc<impl http::Site>) {
+/// The watching of one run.
+pub struct Watch {
+    snapshots: Arc<SnapshotCache>,
+    stall_log: JoinSet<()>,
+    server: JoinSet<()>,
+    stop: oneshot::Sender<()>,
+}
+
+impl Watch {
+    /// Tells the open pages how the run ended, and closes the port.
+    pub async fn end(mut self, last: Option<Snapshot>) {
+        self.stall_log.shutdown().await;
+        if let Some(snapshot) = last {
+            self.snapshots.conclude(snapshot).await;
+        }
+        drop(self.stop);
+        self.server.join_next().await;
+    }
+}
+
+async fn serve(listener: TcpListener, site: Arc<impl http::Site>, stop: impl Future) {
     match tokio::net::TcpListener::from_std(listener) {
-        Ok(listener) => http::serve(listener, site).await,
+        Ok(listener) => http::serve(listener, site, stop).await,
         Err(error) => error!("cannot serve the status: {error}"),
     }
 }

@@ -7,7 +7,7 @@ use hyper::body::Bytes;
 use tagline_core::status::{Explanation, Snapshot};
 use tagline_core::topology::Topology;
 use tagline_runtime::Observer;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep_until};
 
 /// The pause between snapshots grows with what one costs, which keeps that near 1% of a core.
@@ -19,6 +19,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 pub struct SnapshotCache {
     observer: Observer,
     latest: Mutex<Latest>,
+    /// The view of the run's end, once it has come.
+    last: watch::Sender<Option<Arc<View>>>,
 }
 
 #[derive(Default)]
@@ -42,31 +44,74 @@ pub struct View {
 
 impl SnapshotCache {
     pub fn new(observer: Observer) -> Self {
-        Self { observer, latest: Mutex::default() }
+        Self { observer, latest: Mutex::default(), last: watch::Sender::default() }
     }
 
-    /// A view that is at most `age` older than this call, or `None` once the run is over.
+    /// A view that is at most `age` older than this call, or that of the run's end. `None` if the actors have
+    /// stopped without one.
     pub async fn view(&self, age: Duration) -> Option<Arc<View>> {
         let called = Instant::now();
         let mut latest = self.latest.lock().await;
+        if let Some(last) = self.last() {
+            return Some(last);
+        }
         if let Some(view) = &latest.view {
             if view.asked + age >= called {
                 return Some(view.clone());
             }
-            sleep_until(view.asked + pause(&view.snapshot)).await;
+            // The end of the run does not wait for the pause.
+            let resumed = view.asked + pause(&view.snapshot);
+            drop(latest);
+            sleep_until(resumed).await;
+            return self.renew(called.checked_sub(age).unwrap_or(called)).await;
         }
+        self.take(&mut latest).await
+    }
+
+    /// The view of the run's end, if it has come.
+    pub fn last(&self) -> Option<Arc<View>> {
+        self.last.borrow().clone()
+    }
+
+    /// Waits for the run's end.
+    pub async fn await_last(&self) -> Option<Arc<View>> {
+        self.last.subscribe().wait_for(Option::is_some).await.ok()?.clone()
+    }
+
+    /// Answers with this snapshot from now on.
+    pub async fn conclude(&self, snapshot: Snapshot) {
+        let view = self.latest.lock().await.adopt(snapshot, Instant::now());
+        self.last.send_replace(Some(view));
+    }
+
+    /// Takes a snapshot, unless somebody else has asked for one since `oldest`.
+    async fn renew(&self, oldest: Instant) -> Option<Arc<View>> {
+        let mut latest = self.latest.lock().await;
+        match self.last().or_else(|| latest.view.clone().filter(|view| view.asked >= oldest)) {
+            Some(view) => Some(view),
+            None => self.take(&mut latest).await,
+        }
+    }
+
+    async fn take(&self, latest: &mut Latest) -> Option<Arc<View>> {
         // The old view goes first, so that the two never take memory together.
         latest.view = None;
         let asked = Instant::now();
         let snapshot = self.observer.snapshot().await?;
-        let (graph_version, graph) = match latest.graph.take() {
+        Some(latest.adopt(snapshot, asked))
+    }
+}
+
+impl Latest {
+    fn adopt(&mut self, snapshot: Snapshot, asked: Instant) -> Arc<View> {
+        let (graph_version, graph) = match self.graph.take() {
             Some((topology, version, body)) if Arc::ptr_eq(&topology, &snapshot.topology) => (version, body),
             old => (old.map_or(0, |(_, version, _)| version + 1), Arc::default()),
         };
-        latest.graph = Some((snapshot.topology.clone(), graph_version, graph.clone()));
+        self.graph = Some((snapshot.topology.clone(), graph_version, graph.clone()));
         let (explanation, status, why) = (Explanation::of(&snapshot), OnceLock::new(), OnceLock::new());
         let view = View { snapshot, explanation, graph_version, status, why, graph, asked };
-        Some(latest.view.insert(Arc::new(view)).clone())
+        self.view.insert(Arc::new(view)).clone()
     }
 }
 

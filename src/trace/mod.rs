@@ -1,12 +1,15 @@
 //! Reads a recording, and summarises or exports it.
 
+mod arrows;
 mod diagram;
+mod ending;
 mod holdups;
 mod perfetto;
 mod selection;
 mod summary;
 mod table;
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -18,7 +21,7 @@ pub use selection::Selection;
 pub use summary::write_summary;
 pub use table::write_csv;
 use tagline_protocol::recording::{Header, ReadError, Reader};
-use tagline_protocol::{FederateId, Kind, Record, Tag, TimeUnit};
+use tagline_protocol::{FederateId, Kind, Record, RecordedEnd, Tag, TimeUnit};
 
 #[derive(Debug, thiserror::Error)]
 pub enum TraceError {
@@ -38,6 +41,9 @@ pub struct Recording {
     tag_origin: i64,
     /// What the last complete reading found at the end.
     cut_after: Option<u64>,
+    run_end: Option<RecordedEnd>,
+    /// By receiver and number, for the inputs of native federates.
+    port_names: BTreeMap<(FederateId, u16), String>,
 }
 
 impl Recording {
@@ -58,6 +64,8 @@ impl Recording {
                 tag_origin,
                 header,
                 cut_after: None,
+                run_end: None,
+                port_names: BTreeMap::new(),
             })
         };
         scan().map_err(|source| TraceError::Read { path: path.into(), source })
@@ -86,6 +94,14 @@ impl Recording {
             .unwrap_or_else(|| format!("federate {federate}"))
     }
 
+    /// As in "port torque" or "port 2". Names are known after a complete reading.
+    fn port_label(&self, receiver: FederateId, port: u16) -> String {
+        match self.port_names.get(&(receiver, port)) {
+            Some(name) => format!("port {name}"),
+            None => format!("port {port}"),
+        }
+    }
+
     /// Visits the records of the federation's members, with times and tags counted from the start.
     fn for_each(&mut self, mut visit: impl FnMut(FederateId, &Record) -> io::Result<()>) -> Result<(), TraceError> {
         let unreadable = |source| TraceError::Read { path: self.path.clone(), source };
@@ -106,6 +122,8 @@ impl Recording {
             }
         }
         self.cut_after = (!reader.is_whole()).then_some(count);
+        self.run_end = reader.run_end().cloned();
+        self.port_names = reader.port_names().clone();
         Ok(())
     }
 }
@@ -113,12 +131,7 @@ impl Recording {
 /// A signal's name and tag, as in `NET (10ms, 0)`.
 fn caption(record: &Record, unit: TimeUnit) -> String {
     let (name, tag) = (record.kind.name(), record.tag);
-    match tag.microstep() {
-        _ if tag == Tag::NEVER || !record.kind.has_logical_tag() => name.into(),
-        // The last microstep of an instant is how "everything before the next" is written.
-        u32::MAX if tag.is_finite() => format!("{name} < {}", Tag::at(tag.time_ns() + 1)),
-        _ => format!("{name} {}", unit.show(tag)),
-    }
+    if tag == Tag::NEVER || !record.kind.has_logical_tag() { name.into() } else { format!("{name} {}", unit.show(tag)) }
 }
 
 fn span(nanoseconds: i64) -> String {

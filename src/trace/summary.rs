@@ -2,15 +2,16 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use tagline_core::names::count;
-use tagline_protocol::{FederateId, Kind, Signal, SignalCounts, Tag};
+use tagline_protocol::{FederateId, Signal, SignalCounts};
 
+use super::ending::LastPositions;
 use super::holdups::Holdups;
 use super::{Recording, Selection, TraceError, span};
 
 /// How many federates the closing lines name.
 const WORST_HOLDERS: usize = 3;
 
-/// Signals and waits for each federate, in at most `limit` rows.
+/// How the run ended, and then signals and waits for each federate, in at most `limit` rows.
 pub fn write_summary(
     recording: &mut Recording,
     mut selection: Selection,
@@ -19,22 +20,22 @@ pub fn write_summary(
 ) -> Result<(), TraceError> {
     let mut counts = vec![SignalCounts::default(); recording.federates()];
     let mut holdups = Holdups::new(recording, &selection);
-    let (mut times, mut latest, mut payload_bytes) = (None, Tag::NEVER, 0u64);
+    let mut positions = LastPositions::new(recording);
+    let (mut times, mut payload_bytes) = (None, 0u64);
     recording.for_each(|federate, record| {
         holdups.follow(federate, record);
+        positions.follow(federate, record);
         if selection.admits(federate, record)
             && let Some(signal) = record.kind.signal()
         {
             counts[federate.index()][signal] += 1;
             payload_bytes += u64::from(record.bytes);
             times = Some((times.map_or(record.wall_ns, |(first, _)| first), record.wall_ns));
-            if matches!(record.kind, Kind::Net | Kind::Ltc | Kind::MessageIn | Kind::Grant) && record.tag.is_finite() {
-                latest = latest.max(record.tag);
-            }
         }
         Ok(())
     })?;
 
+    writeln!(out, "{}\n", positions.sentences(recording).join("\n"))?;
     let mut total = SignalCounts::default();
     counts.iter().for_each(|&counts| total += counts);
     let signals = total.control_total() + total[Signal::Message];
@@ -44,9 +45,6 @@ pub fn write_summary(
         "{}, {signals} signals in {duration}, {payload_bytes} bytes of payload.",
         count(selection.federates.len(), "federate")
     )?;
-    if latest != Tag::NEVER {
-        write!(out, " It got as far as {}.", recording.unit().show(latest))?;
-    }
 
     let held_others = |federate: &FederateId| holdups.accounts[federate.index()].held_others_ns;
     let mut holders = selection.federates.clone();
@@ -71,7 +69,7 @@ pub fn write_summary(
     let worst = holders.iter().take(WORST_HOLDERS).filter(|federate| held_others(federate) > 0);
     let worst: Vec<_> = worst.map(|&id| format!("{} for {}", recording.label(id), span(held_others(&id)))).collect();
     match worst.is_empty() {
-        true => writeln!(out, "No federate held up another.")?,
+        true => writeln!(out, "No wait that ended was another federate's doing.")?,
         false => writeln!(out, "Held others up longest: {}.", worst.join(", "))?,
     }
     Ok(())

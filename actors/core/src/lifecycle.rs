@@ -1,7 +1,8 @@
 //! How far a run has come and how it ends, for the memberships of both time models.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::mem;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tagline_config::Settings;
@@ -10,6 +11,7 @@ use tracing::{error, info, warn};
 
 use crate::Effects;
 use crate::messages::{Conclusion, Failure, Mail, TransientSummary, Undelivered, Verdict};
+use crate::status::{FederateState, Loss, Snapshot, Stage};
 
 /// How often the log says who is missing.
 const REMINDER_PERIOD: Duration = Duration::from_secs(10);
@@ -30,8 +32,10 @@ pub enum RunState {
 pub struct Lifecycle {
     state: RunState,
     failure: Option<Failure>,
-    /// The ids whose last holders are lost.
-    lost: BTreeSet<FederateId>,
+    has_started: bool,
+    /// The ids whose last holders are lost, each with its place among all losses, and the reason.
+    lost: BTreeMap<FederateId, (u64, Arc<str>)>,
+    losses: u64,
     was_interrupted: bool,
     undelivered: Undelivered,
     transients: BTreeMap<FederateId, TransientSummary>,
@@ -57,6 +61,12 @@ impl Lifecycle {
 
     pub fn start(&mut self) {
         self.state = RunState::Running;
+        self.has_started = true;
+    }
+
+    /// Whether it has started, even if it has ended since.
+    pub fn has_started(&self) -> bool {
+        self.has_started
     }
 
     pub fn count(&mut self, undelivered: Undelivered) {
@@ -79,13 +89,17 @@ impl Lifecycle {
 
     /// Fails the run for the loss of a federate. Returns false if that was known, and then only logs the reason.
     pub fn lose(&mut self, federate: FederateId, name: String, reason: String) -> bool {
-        let is_news = self.lost.insert(federate);
-        if is_news {
-            self.fail(Failure::FederateLost { federate, name, reason });
-        } else {
+        if let Some((_, known)) = self.lost.get_mut(&federate) {
             error!("more on the loss of {name}: {reason}");
+            if !known.contains(&reason) {
+                *known = format!("{known}; {reason}").into();
+            }
+            return false;
         }
-        is_news
+        self.losses += 1;
+        self.lost.insert(federate, (self.losses, reason.as_str().into()));
+        self.fail(Failure::FederateLost { federate, name, reason });
+        true
     }
 
     /// Notes that an id has a new holder, who is not lost.
@@ -117,6 +131,20 @@ impl Lifecycle {
         if self.is_open() {
             self.state = RunState::Closing;
             effects.send(Mail::Closing);
+        }
+    }
+
+    /// Adds the stage and the losses to a snapshot that has its federates' states. `open_stage` is the stage that the
+    /// run is in unless it has begun to close.
+    pub fn describe(&self, open_stage: Stage, snapshot: &mut Snapshot) {
+        snapshot.open_stage = open_stage;
+        snapshot.stage = if self.is_open() { open_stage } else { Stage::Closing };
+        let mut lost = Vec::from_iter(&self.lost);
+        lost.sort_unstable_by_key(|(_, (place, _))| *place);
+        for (&federate, (_, reason)) in lost {
+            let Some(status) = snapshot.federates.get_mut(federate.index()) else { continue };
+            status.state = FederateState::Lost;
+            snapshot.losses.push(Loss { federate, reason: reason.clone() });
         }
     }
 

@@ -6,7 +6,7 @@ use actix::{Actor, Addr, Recipient};
 use foldhash::HashMap;
 use tagline_protocol::native::resume::Token;
 use tagline_protocol::{SignalCounts, nanoseconds};
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 
 use crate::busy_poll::BusyPoll;
 use crate::clock::Clock;
@@ -66,6 +66,8 @@ pub struct Addresses {
     pub busy_poll: BusyPoll,
     pub read_budget: ReadBudget,
     pub closing: Cell<bool>,
+    /// Has a permit once `closing` is set.
+    pub began_closing: Notify,
     /// By federate id.
     pub statuses: RefCell<Vec<SessionStatus>>,
     describer: OnceCell<Recipient<Describe>>,
@@ -98,6 +100,7 @@ impl Addresses {
             busy_poll: BusyPoll::new(clocks.epoch),
             read_budget: ReadBudget::default(),
             closing: Cell::new(false),
+            began_closing: Notify::new(),
             statuses: RefCell::default(),
             describer: OnceCell::new(),
             signals: RefCell::default(),
@@ -180,7 +183,10 @@ impl Effects for SharedAddresses {
             Mail::Ndt(input) => ndt.do_send(ActorMessage(input)),
             Mail::Clock(input) => clock.iter().for_each(|clock| clock.do_send(ActorMessage(input))),
             Mail::Monitor(input) => monitor.do_send(ActorMessage(input)),
-            Mail::Closing => self.closing.set(true),
+            Mail::Closing => {
+                self.closing.set(true);
+                self.began_closing.notify_one();
+            }
             Mail::End(verdict) => drop(self.verdict.take().map(|ended| ended.send(verdict))),
         }
     }

@@ -40,6 +40,7 @@ use tagline_core::graph::Graph;
 use tagline_core::membership::Membership;
 use tagline_core::messages::{Conclusion, Failure, ToFederation, ToMonitor, Verdict};
 use tagline_core::ndt::Ndt;
+use tagline_core::status::Snapshot;
 use tagline_session::monitor::{Monitor, RecordSink};
 
 /// A run's scheduler, and what it needs from the operating system, opened by the caller.
@@ -89,12 +90,12 @@ impl Interrupter {
     }
 }
 
-/// Starts one federation's actors on the current arbiter. The future ends when the run has.
+/// Starts one federation's actors on the current arbiter. The future ends when the run has, with its last snapshot.
 pub fn start(
     settings: Arc<Settings>,
     membership: Membership,
     resources: Resources,
-) -> (Interrupter, Observer, Acceptor, impl Future<Output = (Conclusion, SignalCounts)>) {
+) -> (Interrupter, Observer, Acceptor, impl Future<Output = (Conclusion, SignalCounts, Option<Snapshot>)>) {
     let clocks = Clocks::start();
     let (federation, dnet, ndt, monitor) = (Context::new(), Context::new(), Context::new(), Context::new());
     let graph_effects =
@@ -109,7 +110,7 @@ pub fn start(
     let addresses = (federation.address(), graph, dnet.address(), ndt.address(), clock, monitor.address());
     let effects = SharedAddresses(Rc::new(Addresses::new(clocks, addresses, verdict)));
     resources.scheduler.start(settings.clone(), &effects);
-    let observer = Observer::start(settings.clone(), effects.clone());
+    let (observer, last_look) = Observer::start(settings.clone(), effects.clone());
     dnet.run(MachineActor::new(Dnet::default(), effects.clone()));
     ndt.run(MachineActor::new(Ndt::default(), effects.clone()));
     let monitor = monitor.run(MachineActor::new(Monitor::new(resources.trace, resources.remarks), effects.clone()));
@@ -124,8 +125,10 @@ pub fn start(
             transients: Vec::new(),
         });
         drop(running);
-        _ = monitor.send(ActorMessage(ToMonitor::Finish)).await;
-        (conclusion, effects.signals())
+        let last = last_look.finish(&conclusion).await;
+        let end = last.as_ref().and_then(Snapshot::recorded_end).map(Box::new);
+        _ = monitor.send(ActorMessage(ToMonitor::Finish(end))).await;
+        (conclusion, effects.signals(), last)
     };
     (Interrupter(federation), observer, acceptor, run)
 }

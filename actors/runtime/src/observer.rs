@@ -1,12 +1,16 @@
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::Message;
 use tagline_config::Settings;
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinHandle;
 
 use crate::addresses::SharedAddresses;
 use tagline_core::Effects;
-use tagline_core::status::{IterationWatch, Snapshot};
+use tagline_core::messages::Conclusion;
+use tagline_core::status::{IterationWatch, RunEnd, Snapshot};
 
 /// Asks a machine to add its part.
 pub struct Describe(pub Snapshot);
@@ -19,20 +23,49 @@ impl Message for Describe {
 #[derive(Clone)]
 pub struct Observer(mpsc::Sender<oneshot::Sender<Snapshot>>);
 
+/// Takes snapshots on the run's own thread.
+#[derive(Clone)]
+struct Collector {
+    settings: Arc<Settings>,
+    effects: SharedAddresses,
+    iterations: Rc<RefCell<IterationWatch>>,
+}
+
+/// Keeps how a run stood as it began to close, since closing wipes out who waited for whom.
+pub(super) struct LastLook {
+    collector: Collector,
+    at_closing: JoinHandle<Option<Snapshot>>,
+}
+
+impl LastLook {
+    /// The snapshot of a run that has ended, or `None` if its actors stopped before that.
+    pub(super) async fn finish(self, conclusion: &Conclusion) -> Option<Snapshot> {
+        if !self.collector.effects.closing.get() {
+            return None;
+        }
+        let end = RunEnd::new(conclusion, self.at_closing.await.ok()??);
+        Some(Snapshot { end: Some(end), endless_iteration: None, ..self.collector.collect().await? })
+    }
+}
+
 impl Observer {
-    pub(super) fn start(settings: Arc<Settings>, effects: SharedAddresses) -> Self {
+    pub(super) fn start(settings: Arc<Settings>, effects: SharedAddresses) -> (Self, LastLook) {
         let (observer, mut askers) = mpsc::channel::<oneshot::Sender<_>>(1);
+        let collector = Collector { settings, effects, iterations: Rc::default() };
+        let (for_askers, for_closing) = (collector.clone(), collector.clone());
         actix_rt::spawn(async move {
-            let mut iterations = IterationWatch::default();
             while let Some(asker) = askers.recv().await {
-                if let Some(mut snapshot) = gather(&settings, &effects).await {
-                    iterations.observe(&mut snapshot);
+                if let Some(snapshot) = for_askers.collect().await {
                     // The asker may have given up.
                     drop(asker.send(snapshot));
                 }
             }
         });
-        Self(observer)
+        let at_closing = actix_rt::spawn(async move {
+            for_closing.effects.began_closing.notified().await;
+            for_closing.collect().await
+        });
+        (Self(observer), LastLook { collector, at_closing })
     }
 
     /// The run as it stands.
@@ -50,14 +83,18 @@ impl Observer {
     }
 }
 
-async fn gather(settings: &Arc<Settings>, effects: &SharedAddresses) -> Option<Snapshot> {
-    let mut snapshot = Snapshot::new(settings.clone(), effects.now());
-    for describer in effects.describers() {
-        snapshot = describer.send(Describe(snapshot)).await.ok()?;
+impl Collector {
+    async fn collect(&self) -> Option<Snapshot> {
+        let effects = &self.effects;
+        let mut snapshot = Snapshot::new(self.settings.clone(), effects.now());
+        for describer in effects.describers() {
+            snapshot = describer.send(Describe(snapshot)).await.ok()?;
+        }
+        for (status, session) in snapshot.federates.iter_mut().zip(effects.statuses.borrow().iter()) {
+            status.session = *session;
+        }
+        (snapshot.now, snapshot.signals) = (effects.now(), effects.signals());
+        self.iterations.borrow_mut().observe(&mut snapshot);
+        Some(snapshot)
     }
-    for (status, session) in snapshot.federates.iter_mut().zip(effects.statuses.borrow().iter()) {
-        status.session = *session;
-    }
-    (snapshot.now, snapshot.signals) = (effects.now(), effects.signals());
-    Some(snapshot)
 }

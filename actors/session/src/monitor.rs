@@ -100,11 +100,20 @@ impl Machine for Monitor {
                     encoder.name(federate, &name);
                 }
             }
+            ToMonitor::Ports(ports) => {
+                let Some(encoder) = recording else { return };
+                for (name, connection) in &ports.inputs {
+                    encoder.port(connection.to, connection.number, connection.from, name);
+                }
+            }
             ToMonitor::Rows(rows) if self.rows.is_empty() => self.rows = rows,
             ToMonitor::Rows(rows) => self.rows.extend_from_slice(&rows),
             ToMonitor::Observed(..) => {}
-            ToMonitor::Finish => {
+            ToMonitor::Finish(end) => {
                 if let Some(encoder) = recording {
+                    if let Some(end) = end {
+                        encoder.run_end(&end);
+                    }
                     encoder.end();
                 }
                 self.flush();

@@ -13,6 +13,7 @@ mod excuses;
 mod exploration;
 #[cfg(test)]
 mod fedpro;
+pub mod freezing;
 pub mod hla;
 mod ledger;
 mod mailboxes;

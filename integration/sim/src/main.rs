@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use tagline_sim::seeds::{has_transients, name_seed_on_panic, run, simulate};
-use tagline_sim::{hla, print_signal_counts};
+use tagline_sim::{freezing, hla, print_signal_counts};
 
 #[derive(Parser)]
 #[command(about)]
@@ -25,6 +25,9 @@ enum Command {
         /// Skips the seeds that have no transient federate
         #[arg(long)]
         transients: bool,
+        /// Freezes one federate of each seed at a random moment, and checks whom `tagline why` would blame
+        #[arg(long, conflicts_with_all = ["native", "transients"])]
+        freeze: bool,
     },
     /// Simulates one seed, and prints its program and everything that happens
     Replay {
@@ -52,7 +55,11 @@ fn main() -> ExitCode {
             println!("{seeds} passed; {:?}", hla::run(from..from.saturating_add(seeds)));
             true
         }
-        Command::Run { seeds, from, max_failures, native, transients } => {
+        Command::Run { seeds, from, max_failures, freeze: true, .. } => {
+            name_seed_on_panic();
+            freezing::run(from..from.saturating_add(seeds), max_failures)
+        }
+        Command::Run { seeds, from, max_failures, native, transients, .. } => {
             let seeds = from..from.saturating_add(seeds);
             run(seeds.filter(|&seed| !transients || has_transients(seed, native)), max_failures, native)
         }

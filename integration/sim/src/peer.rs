@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tagline_core::status::SessionStatus;
 use tagline_core::{Effects, Machine, SessionId};
 use tagline_model::{Fault, Kind, Outbox, Progress, Role};
 use tagline_protocol::lf::{FromFederate, MessageHeader};
@@ -225,6 +226,13 @@ impl Peer {
         match &self.line {
             Some(line) if !line.is_attached() => line.owes_reset().then_some(ErrorKind::ConnectionReset),
             _ => (self.fate != Fate::Alive).then_some(ErrorKind::UnexpectedEof),
+        }
+    }
+
+    /// As the Connection actor does at the end of a turn.
+    pub fn note_status(&mut self, statuses: &mut Vec<SessionStatus>, uptime: Duration) {
+        if let Some(session) = &mut self.session {
+            session.machine_mut().note_status(statuses, || uptime);
         }
     }
 

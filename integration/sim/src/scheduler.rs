@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tagline_config::SchedulerKind;
 use tagline_core::messages::TagInput;
+use tagline_core::status::Snapshot;
 use tagline_core::tags::{BoundsSolver, Incremental, Matrix, TagScheduler};
 use tagline_core::{Effects, Machine};
 
@@ -59,6 +60,13 @@ impl Machine for BuiltIn {
         match self {
             Self::Incremental(scheduler) => scheduler.settle(effects),
             Self::Matrix(scheduler) => scheduler.settle(effects),
+        }
+    }
+
+    fn describe(&self, snapshot: &mut Snapshot) {
+        match self {
+            Self::Incremental(scheduler) => scheduler.describe(snapshot),
+            Self::Matrix(scheduler) => scheduler.describe(snapshot),
         }
     }
 

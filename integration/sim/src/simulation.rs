@@ -19,6 +19,8 @@ pub struct Simulation<S = BuiltIn> {
     pub(crate) world: World<S>,
     /// How likely each kind of move is. They differ widely, so that some parties fall far behind.
     weights: [u32; SLOTS],
+    /// The link of a federate that makes no more moves.
+    pub(crate) frozen: Option<usize>,
 }
 
 impl Simulation {
@@ -38,7 +40,7 @@ impl Simulation {
 impl<S: Scheduler> Simulation<S> {
     /// With any scheduler, which has not been sent any mail yet.
     pub fn with_scheduler(scenario: Scenario, rng: Rng, scheduler: S) -> Self {
-        Self { world: World::new(&scenario, scheduler), rng, scenario, weights: [1; SLOTS] }
+        Self { world: World::new(&scenario, scheduler), rng, scenario, weights: [1; SLOTS], frozen: None }
     }
 
     /// Runs to the end or to the first failed check. A trace prints the scenario and everything that happens.
@@ -51,7 +53,7 @@ impl<S: Scheduler> Simulation<S> {
         let moves_per_cut = self.scenario.resumes.then(|| 1 << self.rng.u8(4..9));
         for count in 0..MOST_MOVES {
             if count % mood_length == 0 {
-                self.weights.fill_with(|| 1 << (3 * self.rng.u8(..4)));
+                self.draw_weights();
             }
             if self.rng.u32(..moves_per_delay) == 0 && self.world.has_started() {
                 self.world.pass_time(self.rng.i64(0..2 * MILLISECOND));
@@ -83,10 +85,17 @@ impl<S: Scheduler> Simulation<S> {
         }
     }
 
-    fn pick(&mut self, offers: &mut Vec<(u32, Move)>) -> Option<Move> {
+    pub(crate) fn draw_weights(&mut self) {
+        self.weights.fill_with(|| 1 << (3 * self.rng.u8(..4)));
+    }
+
+    pub(crate) fn pick(&mut self, offers: &mut Vec<(u32, Move)>) -> Option<Move> {
         offers.clear();
         let mut total = 0;
         self.world.offer_moves(&self.scenario, |slot, next| {
+            if matches!(next, Move::Step(link) | Move::Listen(link) if Some(link) == self.frozen) {
+                return;
+            }
             total += self.weights[slot % SLOTS];
             offers.push((total, next));
         });

@@ -9,6 +9,7 @@ use tagline_core::federation::{Directory, Federation};
 use tagline_core::graph::Graph;
 use tagline_core::messages::ToFederation;
 use tagline_core::ndt::Ndt;
+use tagline_core::status::Snapshot;
 use tagline_core::{Effects, Machine, SessionId};
 use tagline_model::{Life, MILLISECOND};
 use tagline_protocol::{FederateId, Tag};
@@ -234,7 +235,7 @@ impl<S: Scheduler> World<S> {
         self.set_clock(self.clock_ns.min(self.mailboxes.now().wall_ns) + span_ns);
     }
 
-    fn set_clock(&mut self, time_ns: i64) {
+    pub fn set_clock(&mut self, time_ns: i64) {
         self.mailboxes.advance_to(time_ns);
         if self.clock_ns < time_ns {
             self.clock_ns = time_ns;
@@ -258,6 +259,12 @@ impl<S: Scheduler> World<S> {
             _ => return Err(Failure::Hang(self.describe_waiting())),
         }
         Ok(None)
+    }
+
+    /// Lets the machines fill in their parts of a snapshot.
+    pub fn describe(&self, snapshot: &mut Snapshot) {
+        self.federation.machine().describe(snapshot);
+        self.scheduler.machine().describe(snapshot);
     }
 
     /// When the passing of time will next make a move possible.

@@ -15,10 +15,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::harness::{Exit, Process, tagline};
+use crate::harness::{CONTROL, Exit, Process, SENSORS, tagline};
 
-const CONTROL: &str = include_str!("../../../config/examples/control.toml");
-const SENSORS: &str = include_str!("../../../config/examples/sensors.toml");
 const CONTROLLER_PARAMETERS: &str = r#"{"target": 100, "proportional": 20, "integral": 40}"#;
 
 /// A folder of deployment files, in which commands run.

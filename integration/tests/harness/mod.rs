@@ -3,6 +3,7 @@
 //! Tags are counted from the federation's start. Every federate checks each promise that it is given.
 
 mod federate;
+mod launched;
 mod layout;
 mod process;
 mod rti;
@@ -16,6 +17,7 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use federate::{Federate, Message};
+pub use launched::{CONTROL, Launched, SENSORS};
 pub use layout::Layout;
 pub use process::{Exit, Process, tagline};
 pub use rti::Rti;

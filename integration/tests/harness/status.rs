@@ -12,7 +12,7 @@ pub struct Status(pub SocketAddr);
 impl Rti {
     /// The RTI must have been given `--status`.
     pub fn status(&mut self) -> Status {
-        Status(self.await_log("status page at http://").trim_end_matches('/').parse().unwrap())
+        Status::of(self)
     }
 
     /// Like [`Rti::started`], with a status server.
@@ -25,6 +25,35 @@ impl Rti {
 }
 
 impl Status {
+    /// The one whose address a program logs.
+    pub fn of(program: &mut Process) -> Self {
+        Self(program.await_log("status page at http://").trim_end_matches('/').parse().unwrap())
+    }
+
+    /// Waits for an answer to `/why.json` that passes the test.
+    #[track_caller]
+    pub fn await_json(&self, test: impl Fn(&Value) -> bool) -> Value {
+        self.await_answer("/why.json", test)
+    }
+
+    /// The same for `/status.json`.
+    #[track_caller]
+    pub fn await_status(&self, test: impl Fn(&Value) -> bool) -> Value {
+        self.await_answer("/status.json", test)
+    }
+
+    #[track_caller]
+    pub fn await_answer(&self, path: &str, test: impl Fn(&Value) -> bool) -> Value {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let answer = self.json(path);
+            if test(&answer) {
+                return answer;
+            }
+            assert!(Instant::now() < deadline, "the last answer was {answer}");
+        }
+    }
+
     pub fn connect(&self) -> TcpStream {
         let socket = TcpStream::connect(self.0).unwrap();
         socket.set_read_timeout(Some(PATIENCE)).unwrap();

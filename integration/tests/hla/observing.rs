@@ -3,7 +3,9 @@
 use tagline_protocol::hla::Request;
 
 use super::script::{Scripted, hla_rti};
-use crate::harness::{Process, tagline};
+use crate::harness::{Process, Rti, Status, tagline};
+use crate::page::browser::Browser;
+use crate::page::{cell, first_rows};
 
 #[test]
 fn every_regulator_that_holds_up_a_request_is_named_even_if_unexpected() {
@@ -34,6 +36,56 @@ fn a_synchronisation_point_names_who_has_not_joined_and_who_has_not_reached_it()
     let _b = Scripted::join(&rti, "B");
     status.await_blockers(&[(1, "sync_point")]);
     assert!(status.why("").contains("(B) has not reached the synchronisation point \"ready\""));
+}
+
+/// Five wait at "ready", and the sixth asks for 14 s in nanosecond ticks instead. The RTI gives up on federates that
+/// wait for each other, so the first of the five keeps asking things.
+fn sixth_skips_the_point(look: impl FnOnce(&Status) + Send) {
+    let mut rti: Rti = hla_rti("A; B; C; D; E; sixth", "--status 0 --set stall_warning=50ms");
+    let status = rti.status();
+    let federates = ["A", "B", "C", "D", "E", "sixth"].map(|name| Scripted::join(&rti, name).regulating(1));
+    let [mut a, b, c, d, e, sixth] = federates;
+    let mut others = [b, c, d, e];
+    let mut sixth = sixth.constrained();
+    for federate in others.iter_mut().chain([&mut a]) {
+        federate.ask(Request::Achieve("ready".into()));
+    }
+    sixth.tar(14_000_000_000);
+    std::thread::scope(|scope| {
+        let looking = scope.spawn(|| look(&status));
+        while !looking.is_finished() {
+            a.ask(Request::QueryBounds);
+            status.get("/why.json");
+        }
+    });
+}
+
+#[test]
+fn one_that_skips_a_synchronisation_point_is_named_and_not_those_who_wait_there() {
+    sixth_skips_the_point(|status| {
+        status.await_blockers(&[(5, "sync_point")]);
+        let text = status.why("");
+        let cause =
+            "Federate 5 (sixth) has not reached the synchronisation point \"ready\", and asks for time 14s instead";
+        assert!(text.lines().nth(1).unwrap().starts_with(cause) && !text.contains("slow or silent"), "{text}");
+    });
+}
+
+mod page {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs Chromium"]
+    fn one_that_skips_a_synchronisation_point_comes_first_and_its_time_reads_as_a_time() {
+        let mut browser = Browser::start();
+        sixth_skips_the_point(|status| {
+            browser.open(status.0);
+            browser.await_text(&cell(5, "State"), "not at point");
+            assert_eq!((first_rows(&mut browser, 1), browser.text(&cell(5, "Next tag"))), (vec![5], "14 s".into()));
+            assert_eq!(browser.text("#rows .pill").matches("held up").count(), 5);
+            browser.photograph("sync-point");
+        });
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod commands;
 mod groups;
 mod lines;
 mod output;
+mod page;
 mod progress;
 mod summary;
 mod transients;
@@ -18,6 +19,7 @@ use std::time::Instant;
 use commands::LaunchCommands;
 use groups::{Change, ProcessGroups};
 use output::Relay;
+pub use page::EndPage;
 use progress::Progress;
 use rustix::process::Signal;
 pub use summary::Summary;
@@ -37,12 +39,13 @@ const PIPES_PER_FEDERATE: u64 = 2;
 /// Names are padded to the longest, up to this width.
 const WIDEST_PREFIX: usize = 24;
 
-/// Runs `deployment`, whose `programs` have been found, until it ends or `interrupted` is set.
+/// Runs `deployment`, whose `programs` have been found, until it ends or `interrupted` is set. The page of a run that
+/// a person has started is still up.
 pub fn run(
     deployment: &Deployment,
     programs: &[Option<PathBuf>],
     interrupted: &AtomicBool,
-) -> Result<Summary, Box<dyn Error>> {
+) -> Result<(Summary, Option<EndPage>), Box<dyn Error>> {
     let began = Instant::now();
     let started = deployment.federates.iter().filter(|federate| !federate.command.is_empty());
     let pipes = PIPES_PER_FEDERATE * started.flat_map(Federate::ids).count() as u64;
@@ -73,10 +76,11 @@ pub fn run(
         progress: Progress::new(rti.handle()),
         endings: Vec::new(),
         absentee: None,
+        page: None,
     };
     let started = run.start_federates();
     let (outcome, mut was_interrupted) = run.supervise(rti, started.is_ok());
-    let Run { processes, relay, progress, endings, absentee, transients, .. } = run;
+    let Run { processes, relay, progress, endings, absentee, transients, page, .. } = run;
     drop(processes);
     drop(progress);
     let lost_output = relay.finish(|| interrupted.load(Ordering::Relaxed));
@@ -86,7 +90,7 @@ pub fn run(
     started?;
     let named = |(id, ending): (usize, Ending)| (deployment.settings.names[id].clone(), ending);
     let name = |id: u16| deployment.settings.names[usize::from(id)].clone();
-    Ok(Summary {
+    let summary = Summary {
         transient_failures: transients.failures.into_iter().map(|(id, failures)| (name(id), failures)).collect(),
         federation: deployment.settings.federation.clone(),
         federates: deployment.settings.federates,
@@ -96,7 +100,8 @@ pub fn run(
         lost_output,
         interrupted: was_interrupted,
         elapsed: began.elapsed(),
-    })
+    };
+    Ok((summary, page))
 }
 
 struct Run<'a> {
@@ -114,6 +119,7 @@ struct Run<'a> {
     endings: Vec<(usize, Ending)>,
     /// The federate whose process ended before it had joined.
     absentee: Option<(usize, Ending)>,
+    page: Option<EndPage>,
 }
 
 impl<'a> Run<'a> {
@@ -173,7 +179,9 @@ impl<'a> Run<'a> {
         if !rti.is_over() {
             self.handle.interrupt();
         }
+        let status_address = rti.status_address();
         let outcome = rti.wait();
+        self.page = status_address.and_then(|address| EndPage::open(&self.handle, address));
         // Federates that have done their part may take their time, for instance to save results.
         let has_run = self.absentee.is_none() && outcome.signals != SignalCounts::default();
         if outcome.verdict == Verdict::Completed || has_run && !stops_at_failure {

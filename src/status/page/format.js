@@ -14,10 +14,19 @@ const CAUSES = {
   missing_absent: "owes an ABS",
   not_reading: "not reading",
   not_joined: "not joined",
-  sync_point: "not at the point",
+  sync_point: "not at point",
   stop_vote: "owes a vote",
-  endless_iteration: "iterates without end",
+  endless_iteration: "iterates forever",
+  reconnecting: "reconnecting",
 };
+const REASONS = {
+  absent: "for a message or an ABS",
+  backlog: "for room",
+  start: "to start",
+  vote: "for its vote",
+  sync_point: "at a synchronisation point",
+};
+const VERDICT_TONES = { completed: "running", failed: "lost", interrupted: "holding" };
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 export const count = (number) => compact.format(number);
@@ -28,17 +37,27 @@ export function span(ns, digits = 3, units = UNITS) {
   return `${Number((ns / size).toPrecision(digits))} ${symbol}`;
 }
 
+// The age of old data, which need not tick faster than seconds.
+export const age = (ms) => span(Math.max(1, Math.floor(ms / 1000)) * 1e9, 2);
+
 let unit = "ns";
 
-// HLA federations count ticks.
-export const useUnit = (name) => (unit = name);
-export const logicalTime = (time) => (unit === "ns" ? span(time, 9, UNITS.slice(2)) : String(time));
+// HLA federations count ticks, or have float time.
+export const useUnit = (name, showsTicksAsNs) => (unit = showsTicksAsNs ? "ns" : name);
+
+export function logicalTime(time) {
+  if (unit === "ns") return span(time, 9, UNITS.slice(2));
+  return unit === "ticks" && time >= 10_000 ? `${time.toLocaleString("en")} ticks` : String(time);
+}
 
 export function tag(value) {
   if (!Array.isArray(value)) return value ?? "";
   const [ns, microstep] = value;
   // This is how "everything before the next instant" is written.
-  if (microstep === LAST_MICROSTEP) return `< ${logicalTime(ns + 1)}`;
+  if (microstep === LAST_MICROSTEP && ns % 10 === 9) return `< ${logicalTime(ns + 1)}`;
+  // An instant's last microsteps are counted from its end.
+  const beforeEnd = LAST_MICROSTEP - microstep;
+  if (beforeEnd < 1000) return `${logicalTime(ns)} · end${beforeEnd ? ` − ${beforeEnd}` : ""}`;
   return microstep ? `${logicalTime(ns)} · ${microstep}` : logicalTime(ns);
 }
 
@@ -54,11 +73,42 @@ export function lag(ms) {
 
 export const name = (federate) => federate.name ?? `federate ${federate.id}`;
 
-// The colour class of a federate, and a word or two for it.
-export function condition(federate, blocker) {
-  if (blocker?.cause === "real_time" && federate.state === "running") return ["running", "on time"];
-  if (blocker?.stalled) return ["stalled", CAUSES[blocker.cause]];
-  if (blocker?.cause in CAUSES) return ["holding", blocker.cause === "silent" ? "holds others" : CAUSES[blocker.cause]];
-  if (federate.waits) return ["waiting", "waiting"];
+export function lastSent({ signal, tag: sentTag, ago_ms: agoMs }, ageMs) {
+  const ago = ageMs ? age(agoMs + ageMs) : span(Math.max(1, agoMs) * 1e6, 2);
+  return `${`${signal} ${tag(sentTag)}`.trim()}, ${ago} ago`;
+}
+
+export function wait({ reason, tag: wanted }, on) {
+  const what = REASONS[reason] ?? (wanted === "forever" ? "for input" : `to reach ${tag(wanted)}`);
+  return `waits on ${name(on)}, ${what}`;
+}
+
+// The colour class of the run, and a word or two for it.
+export function stage(status) {
+  const [first] = status.blockers;
+  if (status.end) return [VERDICT_TONES[status.end.verdict], status.end.verdict];
+  if (status.lost.length) return ["lost", `${status.stalled ? "stalled" : status.stage}, ${status.lost.length} lost`];
+  if (status.stalled) return ["stalled", "stalled"];
+  if (first?.unusual) return ["holding", first.cause === "reconnecting" ? "reconnecting" : "held up"];
+  if (status.stage !== "running") return ["waiting", status.stage];
+  const unsure = status.not_known.length;
+  return unsure ? ["unknown", `running, ${unsure} not known`] : ["running", "running"];
+}
+
+// The same for a federate. `blocker` is there only if it is notable.
+export function condition(federate, blocker, isNotKnown) {
+  if (federate.state === "lost") return ["lost", "lost"];
+  if (blocker && !blocker.certain && blocker.cause !== "not_joined") return ["holding", "may be stuck"];
+  if (blocker) return [blocker.stalled ? "stalled" : "holding", CAUSES[blocker.cause]];
+  if (federate.held_up) return ["waiting", "held up"];
+  if (isNotKnown) return ["unknown", "not known"];
+  if (federate.state === "gone") return ["absent", "finished"];
   return [federate.state === "running" ? "running" : "absent", federate.state];
+}
+
+// The same once the run has ended.
+export function lastCondition(federate, wasAwaited) {
+  if (federate.state === "lost") return ["lost", "lost"];
+  if (wasAwaited) return ["stalled", "was waited for"];
+  return ["absent", { gone: "finished", missing: "never joined", away: "away" }[federate.state] ?? "did not finish"];
 }

@@ -10,6 +10,12 @@ const LARGEST_FIT = 1.25;
 const MOST_EDGES = 4000;
 const MOST_CALLOUTS = 4;
 const MARGIN = 16;
+const ZOOM_STEP = 1.6;
+const PAN_STEP = 60;
+const PAN_KEYS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
+const TONES = ["lost", "stalled", "holding", "waiting", "running", "unknown", "absent", "cycle"];
+
+const isGrave = ({ tone }) => tone === "lost" || tone === "stalled" || tone === "holding";
 
 export const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 
@@ -30,21 +36,28 @@ export class Graph {
   #places = layout(0, [], 1);
   #cycleOf = new Map();
   #pairs = new Set();
+  // Every connection that the layout has made room for.
+  #laidOut = new Map();
   #view = null;
   #moved = false;
 
   constructor(canvas, { onChoose, onHover }) {
     this.#canvas = canvas;
     let dragged = 0;
+    let last = null;
     canvas.onpointerdown = (event) => {
-      dragged = 0;
+      [dragged, last] = [0, event];
       canvas.setPointerCapture(event.pointerId);
     };
     canvas.onpointermove = (event) => {
-      if (!event.buttons) return onHover(this.#at(event), event);
-      dragged += Math.hypot(event.movementX, event.movementY);
-      this.#move(this.#view.scale, this.#view.x + event.movementX, this.#view.y + event.movementY);
+      if (!event.buttons || !last) return onHover(this.#at(event), event);
+      const [dx, dy] = [event.clientX - last.clientX, event.clientY - last.clientY];
+      dragged += Math.hypot(dx, dy);
+      last = event;
+      this.#pan(dx, dy);
     };
+    canvas.onpointerup = () => (last = null);
+    canvas.onkeydown = (event) => this.#handleKey(event);
     canvas.onpointerleave = (event) => onHover(null, event);
     canvas.onclick = (event) => dragged < 4 && onChoose(this.#at(event));
     canvas.onwheel = (event) => {
@@ -55,11 +68,26 @@ export class Graph {
     this.fit();
   }
 
-  rewire(count, { connections, zero_delay_cycles: cycles }) {
-    this.connections = connections;
-    this.#pairs = new Set(connections.map(([from, to]) => pair(from, to)));
-    this.#cycleOf = new Map(cycles.flatMap((members, cycle) => members.map((id) => [id, cycle])));
-    this.#places = layout(count, connections, this.#canvas.clientWidth / this.#canvas.clientHeight || 2);
+  // Prepares for another run.
+  forget() {
+    this.#laidOut.clear();
+    this.#places = layout(0, [], 1);
+    this.connections = [];
+  }
+
+  // `wiring` is there if it has changed. Boxes keep their places when federates or connections merely go.
+  update(federates, wiring) {
+    this.federates = federates;
+    const known = this.#laidOut.size;
+    if (wiring) {
+      this.connections = wiring.connections;
+      this.#pairs = new Set(this.connections.map(([from, to]) => pair(from, to)));
+      this.#cycleOf = new Map(wiring.zero_delay_cycles.flatMap((members, cycle) => members.map((id) => [id, cycle])));
+      for (const edge of this.connections) this.#laidOut.set(pair(...edge), edge);
+    }
+    if (this.#laidOut.size === known && this.#places.x.length === federates.length) return;
+    const aspect = this.#canvas.clientWidth / this.#canvas.clientHeight || 2;
+    this.#places = layout(federates.length, [...this.#laidOut.values()], aspect);
     if (!this.#moved) this.fit();
   }
 
@@ -74,6 +102,28 @@ export class Graph {
     const { scale, x, y } = this.#view;
     const ratio = Math.min(3, Math.max(0.003, scale * factor)) / scale;
     this.#move(scale * ratio, aboutX - (aboutX - x) * ratio, aboutY - (aboutY - y) * ratio);
+  }
+
+  zoomIn() {
+    this.zoom(ZOOM_STEP);
+  }
+
+  zoomOut() {
+    this.zoom(1 / ZOOM_STEP);
+  }
+
+  #pan(dx, dy) {
+    this.#move(this.#view.scale, this.#view.x + dx, this.#view.y + dy);
+  }
+
+  #handleKey(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key in PAN_KEYS) this.#pan(...PAN_KEYS[event.key].map((sign) => sign * PAN_STEP));
+    else if (event.key === "+" || event.key === "=") this.zoomIn();
+    else if (event.key === "-") this.zoomOut();
+    else if (event.key === "0") this.fit();
+    else return;
+    event.preventDefault();
   }
 
   // Brings a federate close enough to read.
@@ -116,7 +166,7 @@ export class Graph {
 
   draw() {
     const pen = freshPen(this.#canvas);
-    const names = ["card", "ink", "faint", "edge", "stalled", "holding", "waiting", "running", "absent", "cycle"];
+    const names = ["card", "ink", "faint", "edge", ...TONES];
     const colours = Object.fromEntries(names.map((name) => [name, colour(name)]));
     const { scale } = this.#view;
     const visible = this.federates.filter(({ id }) => this.#isVisible(id));
@@ -129,17 +179,19 @@ export class Graph {
     captions.forEach((draw) => draw());
     if (scale < NAMED) {
       const chosen = visible.filter(({ id }) => id === this.chosen);
-      const blockers = visible.filter(({ tone }) => tone === "stalled" || tone === "holding");
+      const blockers = visible.filter(isGrave);
       const called = blockers.sort((a, b) => a.rank - b.rank).slice(0, MOST_CALLOUTS);
       [...called.reverse(), ...chosen].forEach((federate) => this.#drawCallout(pen, colours, federate));
     }
     this.#canvas.dataset.drawn = visible.length;
+    this.#canvas.dataset.view = [this.#view.x, this.#view.y, scale].join(" ");
+    this.#canvas.dataset.chosen = this.federates[this.chosen] ? this.#point(this.chosen).join(" ") : "";
   }
 
   // Returns the drawing of their delays, which goes on top of the boxes.
   #drawConnections(pen, colours) {
     const { scale } = this.#view;
-    const isWait = (from, to) => this.federates[to].waits?.on === from;
+    const isWait = (from, to) => this.federates[to].held_up && this.federates[to].showsWait && this.federates[to].waits.on === from;
     const near = this.connections.filter(([from, to]) => this.#isVisible(from) || this.#isVisible(to));
     const isChosen = ([from, to]) => from === this.chosen || to === this.chosen;
     const shown = near.length > MOST_EDGES ? near.filter((edge) => isChosen(edge) || isWait(...edge)) : near;
@@ -204,27 +256,30 @@ export class Graph {
     pen.roundRect(x - width / 2, y - height / 2, width, height, 9 * scale);
     pen.fillStyle = colours.card;
     pen.fill();
-    const isSolid = federate.tone === "stalled";
-    Object.assign(pen, { fillStyle: colours[federate.tone], globalAlpha: isSolid ? 1 : 0.12 });
+    const [isSolid, isDashed] = [["lost", "stalled"].includes(federate.tone), federate.tone === "unknown"];
+    Object.assign(pen, { fillStyle: colours[federate.tone], globalAlpha: isSolid ? 1 : isDashed ? 0 : 0.11 });
     pen.fill();
     Object.assign(pen, { strokeStyle: colours[isChosen ? "ink" : federate.tone], globalAlpha: 1 });
     pen.lineWidth = Math.max(1, (isChosen ? 3 : 1.5) * scale);
+    pen.setLineDash(isDashed ? [5, 4] : []);
     pen.stroke();
+    pen.setLineDash([]);
     pen.fillStyle = isSolid ? colours.card : colours.ink;
     pen.font = font(Math.max(9, 15 * scale), 600);
     const name = scale >= DETAILED ? format.name(federate) : (federate.name ?? String(federate.id));
     pen.fillText(shortened(pen, name, width - 8 * scale), x, scale >= DETAILED ? y - 10 * scale : y);
     if (scale < DETAILED) return;
     Object.assign(pen, { fillStyle: isSolid ? colours.card : colours.faint, font: font(13 * scale) });
-    const detail = federate.state === "running" ? `next ${format.tag(federate.next)}` : federate.words;
+    const detail = ["running", "waiting"].includes(federate.tone) && federate.next ? `next ${format.tag(federate.next)}` : federate.words;
     pen.fillText(shortened(pen, detail, width - 8 * scale), x, y + 11 * scale);
   }
 
-  #drawTile(pen, colours, { id, tone }) {
+  #drawTile(pen, colours, federate) {
+    const { id, tone } = federate;
     const { scale } = this.#view;
     const { width, height } = scale >= WIRED ? BOX : { width: CELL.width * 0.86, height: CELL.height * 0.72 };
     const [x, y] = this.#point(id);
-    pen.globalAlpha = tone === "stalled" || tone === "holding" ? 1 : 0.6;
+    pen.globalAlpha = isGrave(federate) ? 1 : tone === "absent" ? 0.3 : 0.6;
     pen.fillStyle = colours[tone];
     pen.fillRect(x - (width * scale) / 2, y - (height * scale) / 2, width * scale, height * scale);
     pen.globalAlpha = 1;
@@ -246,13 +301,14 @@ export class Graph {
 const pair = (from, to) => from * 65536 + to;
 const font = (size, weight = 400) => `${weight} ${size}px system-ui, sans-serif`;
 
+// Leaves out the middle. Names that differ often do so only at their end, and a bank's index is always kept.
 function shortened(pen, text, room) {
   const width = pen.measureText(text).width;
   if (width <= room) return text;
-  // Names that differ often do so only at their end.
   const letters = [...text];
   const kept = Math.max(2, Math.floor((letters.length * room) / width) - 2);
-  return `${letters.slice(0, Math.floor(kept / 2)).join("")}…${letters.slice(-Math.ceil(kept / 2)).join("")}`;
+  const atEnd = Math.max(Math.ceil(kept / 2), /\[\d+\]$/.exec(text)?.[0].length ?? 0);
+  return `${letters.slice(0, Math.max(0, kept - atEnd)).join("")}…${letters.slice(-atEnd).join("")}`;
 }
 
 function label(pen, text, [x, y], size, ink, paper, weight) {

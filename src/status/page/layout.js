@@ -70,7 +70,8 @@ export function layout(count, connections, aspect) {
   const layers = layersOf(count, connections);
   const fit = ({ width, height }) => Math.min(aspect / width, 1 / height);
   const squareRows = Math.ceil(Math.sqrt((count * CELL.width) / (CELL.height * aspect)));
-  const rows = Math.max(8, squareRows);
+  // With no connections there are no layers to keep apart.
+  const rows = Math.max(connections.length ? 8 : 1, squareRows);
   let best = arrange(layers, rows, Infinity);
   const straight = fit(best);
   for (let length = best.across; length > 5; length = Math.floor(length * 0.9)) {

@@ -1,43 +1,53 @@
-// Polls the RTI and fills in the page. Whatever the RTI sends is only ever set as text.
+// Fills in the page. Whatever the RTI sends is only ever set as text.
 
+import { follow } from "./client.js";
 import * as format from "./format.js";
 import { Graph, colour, freshPen } from "./graph.js";
+import { Table, setText } from "./table.js";
 
-const POLL_MS = 1000;
-// A large federation's status costs more to make, so it is asked for less often.
-const POLL_MS_PER_FEDERATE = 0.2;
 const HISTORY_LENGTH = 60;
-const MOST_ROWS = 100;
-const REASONS = {
-  absent: "for an ABS",
-  backlog: "for room",
-  start: "to start",
-  vote: "for its vote",
-  sync_point: "at a point",
-};
 
 const byId = (id) => document.getElementById(id);
-const history = [];
+const pastRates = [];
 let status = null;
-let graphVersion = null;
+// Zero while the RTI answers.
+let ageMs = 0;
+// The address holds the choice, so that it survives a reload.
+let chosen = /^#\d+$/.test(location.hash) ? Number(location.hash.slice(1)) : null;
 
-const graph = new Graph(byId("graph"), { onChoose: (federate) => choose(federate?.id ?? null), onHover: showTip });
+const graph = new Graph(byId("graph"), {
+  onChoose(federate) {
+    choose(federate?.id ?? null);
+    table.reveal(chosen);
+  },
+  onHover: showTip,
+});
+const table = new Table(byId("table"), {
+  onChoose(id) {
+    choose(id);
+    if (id !== null) graph.reveal(id);
+  },
+});
+graph.chosen = chosen;
 
-function element(kind, content, className) {
-  const made = document.createElement(kind);
-  if (className) made.className = className;
-  made.append(...[content].flat());
-  return made;
+// Gives `parent` one child for each value, and keeps those that it has.
+function fillChildren(parent, values, make, fill) {
+  while (parent.children.length > values.length) parent.lastElementChild.remove();
+  values.forEach((value, place) => fill(parent.children[place] ?? parent.appendChild(make()), value));
 }
 
 function showTerms(id, terms) {
-  byId(id).replaceChildren(
-    ...terms.map(([term, value]) => element("div", [element("dt", term), element("dd", value)])),
-  );
+  const make = () => {
+    const pair = document.createElement("div");
+    pair.append(document.createElement("dt"), document.createElement("dd"));
+    return pair;
+  };
+  fillChildren(byId(id), terms, make, (pair, texts) => texts.forEach((text, i) => setText(pair.children[i], text)));
 }
 
 function choose(id) {
-  graph.chosen = id;
+  chosen = graph.chosen = id;
+  history.replaceState(null, "", id === null ? location.pathname : `#${id}`);
   graph.draw();
   showRows();
 }
@@ -45,170 +55,136 @@ function choose(id) {
 function showTip(federate, { offsetX, offsetY }) {
   const tip = Object.assign(byId("tip"), { hidden: !federate });
   if (!federate) return;
-  tip.textContent = `${format.name(federate)}: ${federate.words}${federate.waits ? ` on ${awaited(federate)}` : ""}`;
+  tip.textContent = [`${format.name(federate)}: ${federate.words}`, federate.note].join("\n").trim();
   tip.style.left = `${Math.max(0, Math.min(offsetX + 12, byId("graph").clientWidth - tip.offsetWidth))}px`;
-  tip.style.top = `${offsetY + 14}px`;
-}
-
-function awaited({ waits }) {
-  if (!waits) return "";
-  const what = REASONS[waits.reason] ?? (waits.tag === "forever" ? "for input" : `to reach ${format.tag(waits.tag)}`);
-  return `${format.name(status.federates[waits.on])}, ${what}`;
-}
-
-function row(federate) {
-  const { id, next, granted, provisional, completed, last_sent: sent } = federate;
-  const cells = [
-    String(id),
-    format.name(federate),
-    element("span", federate.words, `pill ${federate.tone}`),
-    format.tag(next),
-    provisional ? `PTAG ${format.tag(provisional)}` : format.tag(granted),
-    format.tag(completed),
-    format.lag(federate.lag_ms),
-    sent
-      ? `${sent.signal} ${format.tag(sent.tag)}`.trim() + `, ${format.span(Math.max(1, sent.ago_ms) * 1e6, 2)} ago`
-      : "",
-    awaited(federate),
-  ];
-  const made = element(
-    "tr",
-    cells.map((cell) => element("td", cell)),
-    id === graph.chosen ? "chosen" : "",
-  );
-  // A click would be lost if the rows were replaced in the middle of it.
-  made.onpointerdown = () => {
-    graph.reveal(id);
-    choose(id);
-  };
-  return made;
+  tip.style.top = `${Math.max(0, Math.min(offsetY + 14, byId("graph").clientHeight - tip.offsetHeight))}px`;
 }
 
 function showRows() {
   if (!status) return;
-  const wanted = byId("search").value.trim().toLowerCase();
-  const matches = (federate) => String(federate.id) === wanted || format.name(federate).toLowerCase().includes(wanted);
-  const found = status.federates.filter(matches);
-  // Rows that all fit keep their places, unless something is wrong.
-  const leads = ({ id, tone }) =>
-    (found.length > MOST_ROWS && (id === graph.chosen || tone === "holding")) ||
-    (status.stalled && (tone === "stalled" || tone === "waiting"));
-  const first = found
-    .filter(leads)
-    .sort((a, b) => (b.id === graph.chosen) - (a.id === graph.chosen) || a.rank - b.rank);
-  const shown = [...first, ...found.filter((federate) => !leads(federate))].slice(0, MOST_ROWS);
-  byId("rows").replaceChildren(...shown.map(row));
+  const shown = table.show(status.federates, { chosen, wanted: byId("search").value.trim().toLowerCase(), ageMs });
   const total = status.federates.length.toLocaleString("en");
-  byId("count").textContent = shown.length < status.federates.length ? `${shown.length} of ${total}` : total;
+  setText(byId("count"), shown < status.federates.length ? `${shown} of ${total}` : total);
 }
 
 function showRates(previous) {
   const seconds = (status.uptime_ms - (previous?.uptime_ms ?? 0)) / 1000 || 1;
-  const rates = Object.entries(status.signals).map(([signal, sum]) => [
-    signal,
-    (sum - (previous?.signals[signal] ?? 0)) / seconds,
-  ]);
+  const rate = (signal, sum) => (sum - (previous?.signals[signal] ?? 0)) / seconds;
+  const rates = Object.entries(status.signals).map(([signal, sum]) => [signal, status.end ? sum : rate(signal, sum)]);
+  setText(byId("rates-title"), status.end ? "Signals in all" : "Signals per second");
   showTerms(
     "rates",
     rates.map(([signal, rate]) => [signal, format.count(Math.round(rate * 10) / 10)]),
   );
-  if (previous) history.push(rates.reduce((sum, [, rate]) => sum + rate, 0));
-  history.splice(0, history.length - HISTORY_LENGTH);
+  if (!previous) pastRates.length = 0;
+  else if (!status.end) pastRates.push(rates.reduce((sum, [, rate]) => sum + rate, 0));
+  pastRates.splice(0, pastRates.length - HISTORY_LENGTH);
 
   const { clientWidth, clientHeight } = byId("history");
-  const [pen, step, most] = [freshPen(byId("history")), clientWidth / HISTORY_LENGTH, Math.max(1, ...history)];
+  const [pen, step, most] = [freshPen(byId("history")), clientWidth / HISTORY_LENGTH, Math.max(1, ...pastRates)];
   pen.fillStyle = colour("line");
   pen.fillRect(0, clientHeight - 1, clientWidth, 1);
   pen.fillStyle = colour("waiting");
-  history.forEach((rate, place) => {
-    pen.fillRect(
-      clientWidth - (history.length - place) * step,
-      clientHeight - 1,
-      step - 1,
-      (-rate / most) * (clientHeight - 1),
-    );
+  pastRates.forEach((rate, place) => {
+    const left = clientWidth - (pastRates.length - place) * step;
+    pen.fillRect(left, clientHeight - 1, step - 1, (-rate / most) * (clientHeight - 1));
   });
 }
 
-function showVerdict(tone, stage, [verdict, ...reasons]) {
-  Object.assign(byId("stage"), { textContent: stage, className: `pill ${tone}` });
+function showVerdict([tone, stage], [verdict, ...reasons]) {
+  setText(byId("stage"), stage);
+  byId("stage").className = `pill ${tone}`;
   byId("why").className = `card ${tone}`;
-  byId("verdict").textContent = verdict;
-  byId("reasons").replaceChildren(...reasons.map((reason) => element("p", reason)));
+  setText(byId("verdict"), verdict);
+  fillChildren(byId("reasons"), reasons, () => document.createElement("p"), setText);
   document.title = `Tagline: ${stage}`;
 }
 
-function show(previous) {
-  format.useUnit(status.time_unit);
-  const blockers = new Map(status.blockers.map((blocker, rank) => [blocker.id, { ...blocker, rank }]));
-  for (const federate of status.federates) {
-    [federate.tone, federate.words] = format.condition(federate, blockers.get(federate.id));
-    federate.rank = blockers.get(federate.id)?.rank ?? blockers.size;
-  }
-  const tone = status.stalled ? "stalled" : status.stage === "running" ? "running" : "waiting";
-  showVerdict(tone, status.stalled ? "stalled" : status.stage, status.explanation);
+function showFigures() {
   const running = status.federates.filter(({ state }) => state === "running");
-  const worstLag = running.reduce(
-    (worst, { lag_ms: lag }) => (worst === undefined || lag > worst ? lag : worst),
-    undefined,
-  );
-  showTerms("figures", [
-    ["Logical time", status.logical_time === null ? "–" : format.logicalTime(status.logical_time)],
-    ["Worst lag", format.lag(worstLag) || "–"],
-    ["Running", `${running.length.toLocaleString("en")} of ${status.federates.length.toLocaleString("en")}`],
-    ["Uptime", format.span(status.uptime_ms * 1e6)],
-  ]);
+  const lags = running.map(({ lag_ms: lag }) => lag).filter((lag) => lag !== undefined);
+  const worstLag = lags.length ? lags.reduce((worst, lag) => Math.max(worst, lag)) : undefined;
+  const share = (count) => `${count.toLocaleString("en")} of ${status.federates.length.toLocaleString("en")}`;
+  const time = status.logical_time === null ? "–" : format.logicalTime(status.logical_time);
+  const uptime = format.span(status.uptime_ms * 1e6);
+  if (ageMs) {
+    const age = format.age(ageMs);
+    showTerms("figures", [["Logical time", time], ["Worst lag", "not known"], ["Running", "not known"], ["Age of data", age]]);
+  } else if (status.end) {
+    const finished = status.federates.filter(({ state }) => state === "gone").length;
+    const lost = share(status.lost.length);
+    showTerms("figures", [["Final time", time], ["Lost", lost], ["Finished", share(finished)], ["Took", uptime]]);
+  } else {
+    const lag = format.lag(worstLag) || "–";
+    showTerms("figures", [["Logical time", time], ["Worst lag", lag], ["Running", share(running.length)], ["Uptime", uptime]]);
+  }
+}
+
+// Gives each federate its `tone`, `words`, `note` and `rank`.
+function judgeFederates(previous) {
+  const ranked = (list) => new Map(list.map((item, rank) => [item.id, { ...item, rank }]));
+  const [losses, blockers] = [ranked(status.lost), ranked(status.blockers.filter(({ notable }) => notable))];
+  const [notKnown, awaited] = [new Set(status.not_known), new Set(status.end?.awaited)];
+  for (const federate of status.federates) {
+    const { id, waits } = federate;
+    const [loss, blocker] = [losses.get(id), blockers.get(id)];
+    [federate.tone, federate.words] = status.end
+      ? format.lastCondition(federate, awaited.has(id))
+      : format.condition(federate, blocker, notKnown.has(id));
+    federate.rank = (loss ?? blocker)?.rank ?? 0;
+    federate.hasLeft = Boolean(status.end) || ["gone", "lost"].includes(federate.state);
+    // Waits that pass between two polls would only flicker.
+    const lasts = waits && JSON.stringify(waits) === JSON.stringify(previous?.federates[id]?.waits);
+    federate.showsWait = Boolean(federate.held_up || lasts);
+    federate.note = loss?.reason ?? (federate.showsWait ? format.wait(waits, status.federates[waits.on]) : "");
+  }
+}
+
+function onStatus(latest, previous, wiring) {
+  [status, ageMs] = [latest, 0];
+  format.useUnit(status.time_unit, status.shows_ticks_as_ns);
+  judgeFederates(previous);
+  showVerdict(format.stage(status), status.explanation);
+  showFigures();
   showRates(previous);
+  showRows();
+  if (!previous) graph.forget();
+  graph.update(status.federates, wiring);
+  // An HLA federation declares no connections, so its arrows are the present waits.
+  if (status.time_unit !== "ns") {
+    const waits = status.federates.flatMap(({ waits, showsWait }) => (showsWait ? waits : []));
+    graph.connections = waits.map(({ on, id, delay }) => [on, id, delay ?? [0, 0]]);
+  }
+  graph.draw();
+  if (!previous && status.federates[chosen]) {
+    graph.reveal(chosen);
+    table.reveal(chosen);
+  }
+}
+
+function onSilence(ms) {
+  const wasAnswering = !ageMs;
+  ageMs = ms;
+  const sentences = [
+    "No answer from the RTI.",
+    "It may be stopped, killed or cut off. Whether the run goes on, or how it ended, is not known.",
+  ];
+  if (status) sentences.push(`This page is ${format.age(ms)} old. The RTI last said:`, ...status.explanation);
+  showVerdict(["unknown", "no answer"], sentences);
+  if (!status) return;
+  if (wasAnswering) {
+    for (const federate of status.federates.filter(({ hasLeft }) => !hasLeft)) {
+      Object.assign(federate, { tone: "unknown", words: "not known", note: "", showsWait: false });
+    }
+    for (const rate of byId("rates").querySelectorAll("dd")) setText(rate, "–");
+    graph.draw();
+  }
+  showFigures();
   showRows();
 }
 
-function arrowsOfWaits() {
-  const waits = status.federates.flatMap(({ waits }) => waits ?? []);
-  return waits.map(({ on, id, delay }) => [on, id, delay ?? [0, 0]]);
-}
-
-async function fetchJson(path) {
-  const response = await fetch(path);
-  if (!response.ok) throw new Error(response.statusText);
-  return response.json();
-}
-
-async function refresh() {
-  let latest, wiring;
-  try {
-    latest = await fetchJson("status.json");
-    // Another run may have taken over the port.
-    if (latest.uptime_ms < status?.uptime_ms) status = null;
-    const hasGrown = latest.federates.length !== status?.federates.length;
-    if (hasGrown || latest.graph_version !== graphVersion) wiring = await fetchJson("graph.json");
-  } catch {
-    document.body.className = "offline";
-    graphVersion = null;
-    return showVerdict("absent", "no answer", [
-      "The RTI does not answer.",
-      "The run may be over. This is how it last stood.",
-    ]);
-  }
-  const previous = status;
-  [status, document.body.className] = [latest, ""];
-  show(previous);
-  graph.federates = status.federates;
-  if (wiring) {
-    graphVersion = wiring.version;
-    graph.rewire(status.federates.length, wiring);
-  }
-  // An HLA federation declares no connections, so its arrows are the present waits.
-  if (status.time_unit !== "ns") graph.connections = arrowsOfWaits();
-  graph.draw();
-}
-
 byId("search").oninput = showRows;
-byId("zoom-in").onclick = () => graph.zoom(1.6);
-byId("zoom-out").onclick = () => graph.zoom(1 / 1.6);
+byId("zoom-in").onclick = () => graph.zoomIn();
+byId("zoom-out").onclick = () => graph.zoomOut();
 byId("fit").onclick = () => graph.fit();
-
-async function poll() {
-  if (!document.hidden || !status) await refresh();
-  setTimeout(poll, POLL_MS + POLL_MS_PER_FEDERATE * (status?.federates.length ?? 0));
-}
-poll();
+follow({ onStatus, onSilence });

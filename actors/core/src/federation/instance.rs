@@ -11,6 +11,8 @@ use crate::SessionId;
 use crate::habits::Habits;
 use crate::messages::{Declaration, NativeNode, Participant, PeerAddress};
 use crate::sessions::Endpoints;
+use crate::status::NativeMember;
+use crate::topology::CyclePlan;
 
 /// A federate's word that it is ready to start.
 #[derive(Clone, Debug)]
@@ -35,15 +37,30 @@ pub struct Instance {
     pub port: Option<u16>,
     /// The target of its last address query, if the answer was "not known".
     pub unanswered_query: Option<FederateId>,
+    /// What a native member of a zero-delay cycle was told at its start.
+    pub cycle_plan: Option<Arc<CyclePlan>>,
 }
 
 impl Instance {
     pub fn new(session_id: SessionId, endpoints: Endpoints) -> Self {
-        Self { session_id, endpoints, declaration: None, proposal: None, port: None, unanswered_query: None }
+        Self {
+            session_id,
+            endpoints,
+            declaration: None,
+            proposal: None,
+            port: None,
+            unanswered_query: None,
+            cycle_plan: None,
+        }
     }
 
     pub fn native(&self) -> Option<&Arc<NativeNode>> {
         self.proposal.as_ref()?.native.as_ref()
+    }
+
+    /// How it goes through a tag, if it is a native member of a zero-delay cycle.
+    pub fn cycle_member(&self) -> Option<NativeMember> {
+        Some(NativeMember { plan: self.cycle_plan.clone()?, node: self.native()?.clone() })
     }
 
     /// Its address as `asker` can dial it. One that came over loopback is on the RTI's own host.

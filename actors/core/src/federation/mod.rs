@@ -22,6 +22,7 @@ use std::time::Duration;
 use admissions::Admissions;
 pub use directory::Directory;
 use exit::Exit;
+use instance::Instance;
 use rebuilds::Rebuilds;
 use slots::Slots;
 use start::StartGate;
@@ -225,19 +226,21 @@ impl Machine for Federation {
     }
 
     fn describe(&self, snapshot: &mut Snapshot) {
-        snapshot.stage = match self.lifecycle.state() {
-            RunState::Gathering => Stage::Gathering,
-            RunState::Running => self.vote.stage(),
-            RunState::Closing | RunState::Over => Stage::Closing,
-        };
-        snapshot.start_ns = self.is_running().then(|| self.start.time_ns());
+        let has_started = self.lifecycle.has_started();
+        snapshot.unclaimed_transients = self.settings.all_transients().saturating_sub(self.slots.transients());
+        snapshot.start_ns = has_started.then(|| self.start.time_ns());
         snapshot.federates.resize(self.slots.len(), FederateStatus::default());
         for (status, (federate, slot)) in snapshot.federates.iter_mut().zip(self.slots.iter()) {
             let is_native = slot.instance().is_some_and(|instance| instance.native().is_some());
             status.state = slot.status();
+            status.is_native = is_native;
             status.owes_vote = self.vote.awaits(federate);
             status.may_follow_clock = self.settings.pacing == Pacing::RealTime || !is_native;
             status.may_await_clock_round = slot.instance().is_some_and(|it| it.may_await_clock_round(&self.settings));
+            if let Some(member) = slot.running().and_then(Instance::cycle_member) {
+                snapshot.native_members.insert(federate, member);
+            }
         }
+        self.lifecycle.describe(if has_started { self.vote.stage() } else { Stage::Gathering }, snapshot);
     }
 }

@@ -1,5 +1,7 @@
 //! Starts the federates together, and transients as they come after that.
 
+use std::sync::Arc;
+
 use tagline_config::ClockSyncMode;
 use tagline_protocol::{FederateId, Record, Tag, nanoseconds};
 use tracing::{debug, info};
@@ -133,6 +135,10 @@ impl Federation {
     ) -> Option<Participant> {
         self.slots.start(federate);
         self.lifecycle.note_arrival(federate);
+        if !plan.inputs.is_empty() {
+            let session_id = self.slots[federate].running()?.session_id;
+            self.slots.instance_mut(federate, session_id)?.cycle_plan = Some(Arc::new(plan.clone()));
+        }
         let slot = &self.slots[federate];
         let instance = slot.running()?;
         // A recording needs the graph to tell who held up whom.
@@ -141,6 +147,9 @@ impl Federation {
             let inputs = slot.neighbours.iter().flat_map(|neighbours| &neighbours.upstream);
             let records = inputs.map(|&(from, delay)| Record { wall_ns, ..Record::connection(from, federate, delay) });
             effects.send(Mail::Monitor(ToMonitor::Records(records.collect())));
+            if let Some(native) = instance.native() {
+                effects.send(Mail::Monitor(ToMonitor::Ports(native.ports.clone())));
+            }
         }
         let start_ns = self.start.time_ns();
         let start =

@@ -16,7 +16,9 @@ pub fn describe(exchange: &Exchange, points: &SyncPoints, snapshot: &mut Snapsho
     for (id, federate) in federates.iter() {
         let status = &mut snapshot.federates[id.index()];
         let time = TimeUnit::tag_of_ticks(federate.state.time());
-        status.state = FederateState::Running;
+        if status.state != FederateState::Lost {
+            status.state = FederateState::Running;
+        }
         status.bound = time;
         status.granted = time;
         status.wants = federate.state.pending().map(|pending| TimeUnit::tag_of_ticks(pending.time));

@@ -371,18 +371,18 @@ impl Machine for HlaMembership {
     }
 
     fn describe(&self, snapshot: &mut Snapshot) {
-        snapshot.stage = match self.lifecycle.state() {
-            RunState::Closing | RunState::Over => Stage::Closing,
-            // Those who are present can already declare and send.
-            _ if self.is_gathering() && self.roster.present() == 0 => Stage::Gathering,
-            _ => Stage::Running,
-        };
+        snapshot.is_execution = self.is_execution();
+        let awaits_some = !self.lifecycle.has_started() && self.settings.federates > 0;
+        snapshot.unclaimed_transients = self.settings.transients.into();
         snapshot.start_ns = Some(0);
         snapshot.joined_names = self.roster.names().to_vec();
         snapshot.federates.resize(snapshot.federates.len().max(snapshot.joined_names.len()), FederateStatus::default());
-        for (status, state) in snapshot.federates.iter_mut().zip(self.roster.states(!self.is_gathering())) {
+        for (status, state) in snapshot.federates.iter_mut().zip(self.roster.states(!awaits_some)) {
             status.state = state;
             status.may_follow_clock = false;
         }
+        // Those who are present can already declare and send.
+        let is_empty = awaits_some && self.roster.present() == 0;
+        self.lifecycle.describe(if is_empty { Stage::Gathering } else { Stage::Running }, snapshot);
     }
 }

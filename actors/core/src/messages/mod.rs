@@ -20,8 +20,10 @@ pub use hla::*;
 pub use outcome::*;
 pub use session::*;
 pub use suppression::*;
-use tagline_protocol::{FederateId, Record};
+use tagline_protocol::{FederateId, Record, RecordedEnd};
 pub use tags::*;
+
+use crate::topology::Ports;
 
 /// Names one session. Never used twice, and later sessions get larger numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -77,12 +79,14 @@ pub enum ToMonitor {
     Records(Vec<Record>),
     /// A federate has joined under a name of its own.
     Name(FederateId, Arc<str>),
+    /// A native federate has started, with these ports.
+    Ports(Arc<Ports>),
     /// The values that a federate sent in one turn, encoded for the results.
     Rows(Vec<u8>),
     /// What the session of the federate with this name has seen in one turn.
     Observed(Arc<str>, Vec<Observation>),
-    /// The run is over: hand on what is left, and hang up.
-    Finish,
+    /// The run is over, and ended so if that is known: hand on what is left, and hang up.
+    Finish(Option<Box<RecordedEnd>>),
 }
 
 /// Something that a run's summary may remark on.

@@ -56,6 +56,17 @@ pub enum Verdict {
     Interrupted,
 }
 
+impl Verdict {
+    /// Its name in JSON, metrics and recordings.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
 /// Why a run failed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

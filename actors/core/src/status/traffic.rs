@@ -20,11 +20,17 @@ pub struct LastTraffic {
     /// Whether it has been granted anything since it last spoke.
     answered: bool,
     /// The latest tag that its reports show it to have run.
-    pub passed: Tag,
+    passed: Tag,
+    /// Its last TAG or PTAG.
+    granted: Tag,
+    /// The stop tag that it was told, or FOREVER.
+    stop: Tag,
     /// The receiver and the tag of its last message.
     pub last_output: Option<(FederateId, Tag)>,
     /// It was told that it need not report tags up to this one.
     pub quiet_until: Tag,
+    /// The last DNET, as it was sent.
+    pub last_dnet: Tag,
     last_net: Tag,
     /// The latest tag in the queue of a federate that goes by NDTs.
     latest_ndt: Option<Tag>,
@@ -56,8 +62,11 @@ impl Default for LastTraffic {
             enabled: false,
             answered: false,
             passed: never,
+            granted: never,
+            stop: Tag::FOREVER,
             last_output: None,
             quiet_until: never,
+            last_dnet: never,
             last_net: never,
             latest_ndt: None,
         }
@@ -72,8 +81,14 @@ impl LastTraffic {
             Kind::Net => self.note_net(tag),
             Kind::Ltc => self.passed = self.passed.max(tag),
             Kind::MessageIn => self.note_output(peer, tag),
-            Kind::Tag | Kind::Ptag | Kind::Grant => self.note_grant(),
-            Kind::Dnet => self.quiet_until = tag,
+            Kind::Tag | Kind::Ptag => self.note_grant(tag),
+            Kind::Grant => self.note_time_advance(tag),
+            Kind::StopGranted => self.stop = tag,
+            Kind::Resign => self.note_resignation(),
+            Kind::Dnet => {
+                self.last_dnet = tag;
+                self.quiet_until = tag;
+            }
             Kind::Ndt => self.note_ndt(tag),
             // These say nothing about logical time, and would hide what did.
             Kind::AddressQuery | Kind::Advertise => return,
@@ -84,6 +99,12 @@ impl LastTraffic {
             self.spoke = true;
             self.answered = false;
         }
+    }
+
+    /// The latest tag that it is known to have run, or NEVER.
+    pub fn reached(&self) -> Tag {
+        // A stop skips the event that it had announced.
+        self.passed.min(self.stop)
     }
 
     #[inline(always)]
@@ -111,8 +132,26 @@ impl LastTraffic {
 
     /// Further grants to a federate that does not answer do not make its silence any younger.
     #[inline]
-    fn note_grant(&mut self) {
+    fn note_grant(&mut self, tag: Tag) {
+        self.granted = tag;
         self.enabled |= !mem::replace(&mut self.answered, true);
+    }
+
+    /// An HLA federate is at the time that it was granted.
+    #[inline]
+    fn note_time_advance(&mut self, time: Tag) {
+        self.note_grant(time);
+        if time.is_finite() {
+            self.passed = time;
+        }
+    }
+
+    /// No report follows a federate's last tag. It has run the one that it announced, if it was free to.
+    fn note_resignation(&mut self) {
+        let last = self.last_net.min(self.stop);
+        if last.is_finite() && (self.granted == Tag::NEVER || self.granted >= last) {
+            self.passed = self.passed.max(last);
+        }
     }
 
     /// An NDT for NEVER ends the federate's silence.

@@ -27,12 +27,20 @@ impl WaitGraph {
         &rest[..rest.partition_point(|wait| wait.on == federate)]
     }
 
-    pub fn involves(&self, federate: FederateId) -> bool {
-        self.is_waiting[federate.index()] || !self.on(federate).is_empty()
+    pub fn is_empty(&self) -> bool {
+        self.waits.is_empty()
     }
 
-    /// Those waited on who wait for nobody, or only for each other.
-    pub fn roots(&self) -> Vec<FederateId> {
+    pub fn is_waiting(&self, federate: FederateId) -> bool {
+        self.is_waiting[federate.index()]
+    }
+
+    pub fn involves(&self, federate: FederateId) -> bool {
+        self.is_waiting(federate) || !self.on(federate).is_empty()
+    }
+
+    /// Those waited on who wait for nobody, each alone, and the groups that wait only for each other.
+    pub fn root_groups(&self) -> Vec<Vec<FederateId>> {
         let edges = self.waits.iter().map(|wait| (u32::from(wait.waiter.0), u32::from(wait.on.0)));
         let graph = DiGraph::<(), ()>::from_edges(edges);
         let mut group_of = vec![0; graph.node_count()];
@@ -47,8 +55,15 @@ impl WaitGraph {
             let group = group_of[wait.waiter.index()];
             waits_for_others[group] |= group != group_of[wait.on.index()];
         }
-        let is_root = |id: &FederateId| !waits_for_others[group_of[id.index()]] && !self.on(*id).is_empty();
-        FederateId::all(group_of.len()).filter(is_root).collect()
+        let mut roots = vec![Vec::new(); groups.len()];
+        for federate in FederateId::all(group_of.len()).filter(|&federate| !self.on(federate).is_empty()) {
+            let group = group_of[federate.index()];
+            if !waits_for_others[group] {
+                roots[group].push(federate);
+            }
+        }
+        roots.retain(|group| !group.is_empty());
+        roots
     }
 
     /// Gives a step towards `root` to each who waits for it and has none. Returns them, nearest first.

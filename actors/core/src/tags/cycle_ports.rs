@@ -52,13 +52,11 @@ impl CyclePorts {
         self.known.values().any(|&(known, _)| known == sender)
     }
 
-    /// Each sender that it has heard from, with the latest tag known on all of that sender's ports.
-    pub fn known_through(&self) -> BTreeMap<FederateId, Tag> {
-        let mut senders = BTreeMap::new();
-        for &(sender, latest) in self.known.values() {
-            senders.entry(sender).and_modify(|known| *known = latest.min(*known)).or_insert(latest);
-        }
-        senders
+    /// Each port in order, with its sender and the latest tag that the RTI has had for it, held messages included.
+    pub fn arrivals(&self) -> impl Iterator<Item = (u16, FederateId, Tag)> {
+        let held: BTreeMap<u16, Tag> = self.held.iter().map(|&(tag, port)| (port, tag)).collect();
+        let latest = move |port, known: Tag| held.get(&port).map_or(known, |&held| known.max(held));
+        self.known.iter().map(move |(&port, &(sender, known))| (port, sender, latest(port, known)))
     }
 
     /// Calls `close` for each port that is open at `tag` although its sender `is_past` it.

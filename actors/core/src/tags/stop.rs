@@ -25,6 +25,11 @@ impl Stop {
         self.tag
     }
 
+    /// The stop tag, if it is fixed and `id` has yet to be told it.
+    pub fn withheld_from(&self, id: FederateId) -> Option<Tag> {
+        self.tag.filter(|_| self.is_untold[id.index()])
+    }
+
     pub fn is_voting(&self) -> bool {
         self.is_voting
     }
