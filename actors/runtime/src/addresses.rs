@@ -187,7 +187,11 @@ impl Effects for SharedAddresses {
                 self.closing.set(true);
                 self.began_closing.notify_one();
             }
-            Mail::End(verdict) => drop(self.verdict.take().map(|ended| ended.send(verdict))),
+            Mail::End(verdict) => {
+                if let Some(ended) = self.verdict.take() {
+                    _ = ended.send(verdict);
+                }
+            }
         }
     }
 
