@@ -73,7 +73,7 @@ pub enum Failure {
     },
     /// The RTI's verdict is not what happened.
     #[error("verdict: the RTI ended with {0:?}")]
-    WrongVerdict(Conclusion),
+    WrongVerdict(Box<Conclusion>),
     /// A failure in one mode of suppression.
     #[error("under {0:?}: {1}")]
     Under(Suppression, Box<Failure>),
@@ -91,7 +91,7 @@ pub fn judge_end<S>(world: &World<S>, scenario: &Scenario) -> Result<Outcome, Fa
     let account = Account::new(world, scenario);
     account.check(conclusion.undelivered)?;
     let outcome = true_outcome(world, scenario, &account, conclusion);
-    outcome.ok_or_else(|| Failure::WrongVerdict(conclusion.clone()))
+    outcome.ok_or_else(|| Failure::WrongVerdict(Box::new(conclusion.clone())))
 }
 
 /// `None` if the conclusion does not say what happened.
