@@ -159,3 +159,21 @@ fn a_native_federate_notices_that_the_rtis_host_is_gone() {
         });
     }
 }
+
+#[test]
+#[ignore = "needs `ip` and the right to make network namespaces"]
+fn a_native_federate_resumes_from_another_address() {
+    with_far_host(|far| {
+        let flags = "--scheduler lbts --address 0.0.0.0 --set limits.dead_host_timeout=2s";
+        let mut rti = Rti::awaiting("roamer", flags);
+        let options = options((NEAR, rti.address.port()).into(), "roamer");
+        let mut roamer = far.run(|| tagline_client::hla::Federate::join(options).unwrap());
+        far.cut_off();
+        let roamer = thread::spawn(move || roamer.advance_to(10).and_then(|_| roamer.resign()));
+        rti.await_log("has lost its connection, and may yet resume");
+        assert!(far.run(|| ip("address add 10.77.0.3/24 dev far")));
+        roamer.join().unwrap().unwrap();
+        rti.await_log("has resumed");
+        assert_eq!(rti.exit().status, 0);
+    });
+}

@@ -55,10 +55,10 @@ impl ReadBuffer {
         self.frame_limit = limit;
     }
 
-    /// What has not been handed out.
+    /// What has not been handed out, from the start of the next frame. Empty while that has a buffer of its own.
     #[inline]
     pub fn unread(&self) -> &[u8] {
-        &self.bytes[self.consumed..]
+        if self.large.is_some() { &[] } else { &self.bytes[self.consumed..] }
     }
 
     /// The next frame, if all of it has come.
