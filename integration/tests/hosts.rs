@@ -1,5 +1,6 @@
 //! A federation on two hosts, each a network namespace.
 
+use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::process::Command;
 use std::sync::mpsc::{self, Sender};
@@ -113,6 +114,30 @@ fn a_host_that_is_cut_off_with_messages_on_their_way_is_found_and_the_others_sto
         sink.vote(ms(60));
         assert_eq!([source.await_stop(), sink.await_stop()], [ms(60); 2]);
         rti.finish([source, sink]).assert_reports(1, &["federate 1 (remote)"]);
+    });
+}
+
+#[test]
+#[ignore = "needs `ip` and the right to make network namespaces"]
+fn a_host_that_has_stopped_reading_is_kept_until_it_is_cut_off() {
+    with_far_host(|far| {
+        let flags = "--address 0.0.0.0 --set limits.dead_host_timeout=2s --set limits.backlog=1MiB";
+        let mut rti = Rti::awaiting("source -> remote", flags);
+        let [mut source, mut remote] = Federate::start_together([rti.admit("source"), far.admit(&rti, "remote")]);
+        source.idle_until(ms(1));
+        remote.idle_until(ms(1_000_000));
+        // A write that makes no headway for longer than the timeout shows that the full socket has been kept.
+        source.socket.set_write_timeout(Some(Duration::from_millis(2500))).unwrap();
+        let payload = "x".repeat(100_000);
+        let is_slowed = (1..10_000).any(|step| {
+            let mut bytes = source.encode_message(remote.id, ms(step), &payload);
+            FromFederate::Net(source.absolute(ms(step + 1))).encode(&mut bytes);
+            source.stream.write_all(&bytes).is_err()
+        });
+        assert!(is_slowed);
+        far.cut_off();
+        let line = rti.await_log("lost federate 1 (remote)");
+        assert!(line.contains("its host stopped answering"), "{line}");
     });
 }
 

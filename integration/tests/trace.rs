@@ -1,6 +1,7 @@
 //! The trace file, read as LF's own tools read it.
 
 use std::fs;
+use std::process::Command;
 
 use rustix::process::Signal;
 use tagline_protocol::Tag;
@@ -118,4 +119,19 @@ fn a_trace_that_cannot_be_written_is_reported_before_listening() {
     let exit = Process::spawn(Rti::command("a", "--trace /no/such/folder/rti.lft")).exit();
     exit.assert_reports(1, &["/no/such/folder/rti.lft"]);
     assert_eq!(exit.log.lines().count(), 1);
+}
+
+#[test]
+fn a_trace_whose_disk_fills_up_is_reported_while_the_run_goes_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let traced = Rti::command("a -> b", "-t -d");
+    let mut command = Command::new("sh");
+    command.args(["-c", r#"trap '' XFSZ; ulimit -f 16; exec "$0" "$@""#]);
+    command.arg(traced.get_program()).args(traced.get_args()).current_dir(&folder);
+    let mut rti = Rti::spawn("a -> b", command);
+    let [mut a, mut b] = rti.start();
+    exchange(&mut a, &mut b, 1000);
+    rti.await_log("cannot write the trace");
+    b.round_trip();
+    assert_eq!(rti.finish([a, b]).status, 1);
 }

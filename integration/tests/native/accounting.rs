@@ -45,6 +45,22 @@ fn messages_that_would_arrive_after_the_stop_time_are_counted() {
 }
 
 #[test]
+fn the_total_of_a_sender_that_has_left_is_counted_if_its_receiver_stops_earlier() {
+    let rti = start("sensor -> logger after 1000ms", None);
+    let [sensor, logger] = join(&rti, ["sensor", "logger"]);
+    let reading_and_total = play(sensor, |sensor, _| sensor.send("logger", &1));
+    assert_eq!(reading_and_total.join().unwrap(), ["0.0 start", "0.1 shutdown"]);
+    let logger = play(logger, |logger, event| match event {
+        Event::Start => logger.request_stop(),
+        _ => Ok(()),
+    });
+    assert_eq!(logger.join().unwrap(), ["0.0 start", "0.1 shutdown"]);
+    let outcome = rti.wait();
+    assert_eq!(outcome.verdict, Verdict::Completed);
+    assert_eq!(outcome.undelivered, Undelivered { beyond_stop: 2, ..Undelivered::default() });
+}
+
+#[test]
 fn a_source_stays_near_a_slow_solver_even_through_a_relay() {
     let rti = start("source -> relay -> solver", None);
     let [mut source, relay, mut solver] = join(&rti, ["source", "relay", "solver"]);
