@@ -132,7 +132,7 @@ impl Run {
             for (topic, subscriber) in remarks.unpublished_topics().take(LISTED) {
                 warn!("{subscriber} subscribed to the topic {topic:?}, which nobody published");
             }
-            Outcome { verdict, failure, undelivered, transients, signals, remarks }
+            Outcome { verdict, failure, undelivered, transients: transients.into(), signals, remarks }
         };
         (Handle(interrupter, observer, backlog, Arc::default(), snapshots), acceptor, outcome)
     }

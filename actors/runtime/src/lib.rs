@@ -122,7 +122,7 @@ pub fn start(
             verdict: Verdict::Failed,
             failure: Some(Failure::Internal("the run's actors stopped".into())),
             undelivered: Default::default(),
-            transients: Vec::new(),
+            transients: Box::default(),
         });
         drop(running);
         let last = last_look.finish(&conclusion).await;

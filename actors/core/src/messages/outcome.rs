@@ -17,7 +17,7 @@ pub struct Conclusion {
     /// The messages that no federate handled.
     pub undelivered: Undelivered,
     /// One for each native transient, in the order of their ids.
-    pub transients: Vec<TransientSummary>,
+    pub transients: Box<[TransientSummary]>,
 }
 
 /// A native transient's part in a run.

@@ -1,6 +1,6 @@
 //! How early each transient may return, as the bounds must allow for it.
 //!
-//! That is the present, which moves every millisecond. Two things keep it cheap. The bounds are moved only when the
+//! That is the present, which moves every millisecond. Two things keep it cheap. The bounds are moved seldom, unless the
 //! clock has passed a tag that somebody waits for. And of the absent senders of one receiver, only the one with the
 //! least delay is moved, since the others could hold that receiver back no further.
 
@@ -17,6 +17,8 @@ use crate::tags::run::Run;
 const STEP_NS: i64 = 1_000_000;
 /// It runs this far ahead of the clock, so that a coarse timer does not make grants late.
 const LEAD_NS: i64 = 3 * STEP_NS;
+/// A turn moves a bound that is this old even if nobody waits for it, so that the status shows the run going on.
+const STALE_NS: i64 = 50 * STEP_NS;
 /// Holds nobody back from an event, but keeps those who have none from ending. It leaves nine years for delays.
 const FAR_FUTURE: Tag = Tag::at(i64::MAX - (1 << 58));
 
@@ -123,7 +125,8 @@ impl Returns {
     pub fn begin_turn<B>(&mut self, ids: &[FederateId], run: &mut Run<B>, now: Now) {
         self.present = self.present.max(Tag::at((now.wall_ns + LEAD_NS) / STEP_NS * STEP_NS));
         let is_awaited = self.awaited_ns.is_some_and(|awaited_ns| awaited_ns < self.present.time_ns());
-        if is_awaited || self.following_clock.is_empty() {
+        let is_stale = self.present.time_ns().saturating_sub(self.clock_bound.time_ns()) > STALE_NS;
+        if is_awaited || is_stale || self.following_clock.is_empty() {
             self.clock_bound = self.present;
             self.awaited_ns = None;
             for &id in &self.following_clock {
