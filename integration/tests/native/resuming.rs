@@ -45,7 +45,7 @@ fn play_random_federations(seeds: RangeInclusive<u64>, tls: Option<&Tls>) -> usi
         let is_all_native = tls.is_some() || seed % 2 == 1;
         for member in 0..program.members.len() {
             if is_all_native && program.members[member].kind != Kind::Native {
-                program.make_native(member.try_into().unwrap());
+                program.make_native(member);
             }
         }
         // With a small backlog, senders are paused until their receivers acknowledge.
@@ -72,10 +72,13 @@ fn so_do_those_under_tls() {
     assert!(play_random_federations(100..=105, Some(&credentials(folder.path()))) > 20);
 }
 
+/// The time and the payload of each message.
+type Received = Vec<(u64, Vec<u8>)>;
+
 /// What each member of a ring of async HLA federates gets, and how many connections that took.
-fn play_hla_ring(tls: Option<&Tls>, is_cut: bool) -> (Vec<Vec<(u64, Vec<u8>)>>, usize) {
+fn play_hla_ring(tls: Option<&Tls>, is_cut: bool) -> (Vec<Received>, usize) {
     const NAMES: [&str; 3] = ["a", "b", "c"];
-    async fn member(options: Options, before: &str) -> Result<Vec<(u64, Vec<u8>)>> {
+    async fn member(options: Options, before: &str) -> Result<Received> {
         let name = options.name.clone();
         let mut federate = hla::AsyncFederate::join(options).await?;
         federate.publish(&name).await?;
