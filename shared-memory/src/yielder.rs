@@ -2,22 +2,25 @@
 //!
 //! A thread that yields to one that computes waits out that one's time slice, whereas a sleeper is run when it is woken.
 
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 /// A yield that takes this long has met a thread that computes.
 const SLOW_YIELD: Duration = Duration::from_micros(800);
-/// A pause lasts at most this many times as long as the yield before it, and at most `LONGEST_PAUSE`.
+/// A pause lasts between these many times as long as the yield before it, and at most `LONGEST_PAUSE`.
+const MIN_FACTOR: u32 = 2;
 const MAX_FACTOR: u32 = 256;
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-/// The next pause is longer if its yield comes within this many of its own lengths.
-const SOON: u32 = 4;
+/// Pauses grow by this factor, unless the quick yields between two slow ones have taken this many times as long.
+const GROWTH: u32 = 8;
 
 /// Tells a thread when to poll, from how its yields have gone.
 #[derive(Clone, Copy, Default)]
 pub struct Yielder {
     paused_until: Option<Instant>,
     factor: u32,
+    /// Spent in yields since the last slow one.
+    quick_time: Duration,
 }
 
 impl Yielder {
@@ -39,11 +42,13 @@ impl Yielder {
     #[inline]
     fn note_yield(&mut self, before: Instant, after: Instant) {
         let took = after - before;
-        if took > SLOW_YIELD {
-            let is_repeat = self.paused_until.is_some_and(|until| before < until + SOON * took);
-            self.factor = if is_repeat { (4 * self.factor).min(MAX_FACTOR) } else { 1 };
-            self.paused_until = Some(after + (self.factor * took).min(LONGEST_PAUSE));
+        if took < SLOW_YIELD {
+            self.quick_time += took;
+            return;
         }
+        let has_paid_off = mem::take(&mut self.quick_time) > GROWTH * took;
+        self.factor = if has_paid_off { MIN_FACTOR } else { (GROWTH * self.factor).clamp(MIN_FACTOR, MAX_FACTOR) };
+        self.paused_until = Some(after + (self.factor * took).min(LONGEST_PAUSE));
     }
 }
 
@@ -58,8 +63,10 @@ mod tests {
         let (mut yielder, mut now) = (Yielder::default(), Instant::now());
         yielder.note_yield(now, now + MS / 10);
         assert!(yielder.may_poll(now));
-        for (quiet_ms, pause_ms) in [(0, 3), (0, 12), (0, 48), (0, 192), (0, 768), (0, 768), (100, 3)] {
-            now += quiet_ms * MS;
+        for (quick_yields, pause_ms) in [(0, 6), (10, 48), (0, 384), (0, 768), (0, 768), (300, 6)] {
+            for _ in 0..quick_yields {
+                yielder.note_yield(now, now + MS / 10);
+            }
             yielder.note_yield(now, now + 3 * MS);
             now += (3 + pause_ms) * MS;
             assert!(yielder.may_poll(now) && !yielder.may_poll(now - MS), "{pause_ms}");
