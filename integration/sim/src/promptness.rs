@@ -135,7 +135,9 @@ fn promise<S>(world: &World<S>, scenario: &Scenario, role: &Role) -> Tag {
     let told = match (*raced, keeps_quiet) {
         (true, _) => Tag::NEVER,
         (false, true) => federate.current().successor(),
-        (false, false) if may_return && is_held_to_clock(world, role) => present(world),
+        (false, false) if may_return && is_held_to_clock(world, role) => {
+            present(world).min(federate.promise(clock.read(world.clock_ns)))
+        }
         (false, false) => federate.promise(clock.read(world.clock_ns)),
     };
     told.min(world.mailboxes.stop.unwrap_or(Tag::FOREVER))
