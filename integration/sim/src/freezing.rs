@@ -181,7 +181,8 @@ impl Observed {
         if blames_other && !are_held_back() {
             let truth = frozen.map_or("nobody".into(), |frozen| format!("federate {frozen}"));
             let said = explanation.sentences(&snapshot).join(" ");
-            return Err(format!("{truth} is frozen ({}), but: {said}", world.describe_waiting()));
+            let first = blamed().find(|other| Some(other.federate) != frozen).map(|other| snapshot[other.federate]);
+            return Err(format!("{truth} is frozen ({}), but: {said} {first:?}", world.describe_waiting()));
         }
         Ok((snapshot, explanation))
     }

@@ -21,6 +21,8 @@ pub struct Browser {
     messages: Receiver<Value>,
     last_id: u64,
     session: Option<Value>,
+    /// Otherwise "no answer" is put down to a loaded machine, and waited out.
+    pub expects_silence: bool,
     _profile: TempDir,
 }
 
@@ -44,7 +46,8 @@ impl Browser {
                 .map_while(Result::ok)
                 .try_for_each(|text| sender.send(serde_json::from_slice(&text).unwrap()))
         });
-        let mut browser = Self { chromium, messages, last_id: 0, session: None, _profile: profile };
+        let mut browser =
+            Self { chromium, messages, last_id: 0, session: None, expects_silence: false, _profile: profile };
         let tab = browser.call("Target.createTarget", json!({"url": "about:blank"}))["targetId"].take();
         let mut attached = browser.call("Target.attachToTarget", json!({"targetId": tab, "flatten": true}));
         browser.session = Some(attached["sessionId"].take());
@@ -91,7 +94,7 @@ impl Browser {
     pub fn await_true(&mut self, condition: &str) {
         let deadline = Instant::now() + 3 * PATIENCE;
         while self.evaluate(&format!("Boolean({condition})")) != true {
-            assert!(Instant::now() < deadline, "never {condition}:\n{}", self.text("body"));
+            assert!(Instant::now() < deadline, "never {condition}:\n{}", self.evaluate("document.body.innerText"));
             self.await_frame();
         }
     }
@@ -111,9 +114,10 @@ impl Browser {
     /// The visible text of all elements that match, one to a line.
     #[track_caller]
     pub fn text(&mut self, selector: &str) -> String {
-        let script =
-            format!("[...document.querySelectorAll({})].map((it) => it.innerText).join('\\n')", json!(selector));
-        let text = self.evaluate(&script).as_str().unwrap().to_owned();
+        let texts = format!("[...document.querySelectorAll({})].map((it) => it.innerText)", json!(selector));
+        let is_ready = format!("{} || stage.textContent !== 'no answer'", self.expects_silence);
+        self.await_true(&format!("({is_ready}) && (window.texts = {texts})"));
+        let text = self.evaluate("texts.join('\\n')").as_str().unwrap().to_owned();
         assert!(!text.contains(ID));
         text
     }

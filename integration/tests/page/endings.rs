@@ -58,6 +58,7 @@ fn a_completed_an_interrupted_and_a_killed_run_each_say_so() {
     browser.open(status.0);
     browser.await_text("#stage", "stalled");
     rti.signal(Signal::KILL);
+    browser.expects_silence = true;
     browser.await_text("#verdict", "No answer");
     assert!(browser.text("#reasons").contains("how it ended, is not known"));
 }
@@ -68,16 +69,18 @@ fn a_stopped_rti_shows_as_no_answer_with_the_age_of_the_data() {
     let mut browser = Browser::start();
     let run = Launched::start(CONTROL, "--set stop_after=10min");
     browser.open(run.status.0);
-    // The page's own timers set the limit, so the first age that it shows says how long it took.
+    browser.await_text("#stage", "running");
+    browser.expects_silence = true;
+    // This counts fifths of a second since the last answer, and misses them when a loaded browser does.
     browser.evaluate(
-        "window.firstAge = new Promise((done) => new MutationObserver(() => {
-            const age = /This page is (\\d+) s old/.exec(reasons.textContent);
-            if (age) done(Number(age[1]));
-        }).observe(reasons, { subtree: true, childList: true })); 0",
+        "window.ticks = 0;
+        setInterval(() => stage.textContent !== 'no answer' && ticks++, 200);
+        new MutationObserver(() => stage.textContent !== 'no answer' && (ticks = 0))
+            .observe(figures, { subtree: true, childList: true })",
     );
     run.signal(Signal::STOP);
-    assert!(browser.evaluate("firstAge").as_u64().unwrap() <= 3);
-    browser.await_text("#figures", "Age of data\n4 s");
+    browser.await_true("/Age of data\\n([4-9]|\\d\\d) s/.test(figures.innerText)");
+    assert!(browser.evaluate("ticks").as_u64().unwrap() <= 15);
     assert_eq!(browser.text("#stage, #rows .pill"), "no answer\nnot known\nnot known");
     assert!(!browser.text("td[data-title='Last sent']").contains("ms ago"));
     browser.photograph("no-answer");

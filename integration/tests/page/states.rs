@@ -22,10 +22,8 @@ fn the_page_shows_a_stall_and_names_stay_text() {
 
     browser.open(status.0);
     browser.await_text(&cell(1, "Why"), "waits on <img/src=x>, to reach 20 ms");
-    assert_eq!(
-        browser.evaluate("[document.title, document.images.length, graph.dataset.drawn].join()"),
-        "Tagline: stalled,0,3"
-    );
+    browser
+        .await_true("document.title === 'Tagline: stalled' && !document.images.length && graph.dataset.drawn === '3'");
     assert!(browser.text("#reasons").contains("Federate 0 (<img/src=x>) is slow or silent"));
     assert!(browser.text("tr[data-id='0']").contains("<img/src=x>\tslow or silent\t5 ms"));
 }
@@ -80,12 +78,7 @@ fn a_healthy_control_loop_is_calm_and_its_stopped_motor_is_blamed_alone() {
 
     run.signal_federate("motor", Signal::STOP);
     browser.await_text("#stage", "stalled");
-    assert_eq!(
-        browser.evaluate(
-            "[...rows.querySelectorAll('.stalled, .holding')].map((it) => it.closest('tr').dataset.id).join()"
-        ),
-        "0"
-    );
+    assert_eq!(browser.text("tr:has(.stalled, .holding) td[data-title='Name']"), "motor");
     browser.photograph("motor-stopped");
 }
 

@@ -27,12 +27,12 @@ export function follow({ onStatus, onSilence }) {
   let graphVersion = null;
   let receivedAt = performance.now();
   let hasFailed = false;
-  // For each open request, when it will be late.
+  // For each open request, the time until it is late. That is counted in ticks, which a busy browser misses too.
   const deadlines = new Set();
   const size = () => status?.federates.length ?? 0;
 
   async function within(patienceMs, request) {
-    const deadline = { at: performance.now() + patienceMs };
+    const deadline = { leftMs: patienceMs };
     deadlines.add(deadline);
     try {
       return await request;
@@ -96,9 +96,9 @@ export function follow({ onStatus, onSilence }) {
   }
 
   setInterval(() => {
-    const now = performance.now();
-    const isLate = [...deadlines].some(({ at }) => at < now);
-    if ((hasFailed || isLate) && !status?.end) onSilence(now - receivedAt);
+    for (const deadline of deadlines) deadline.leftMs -= TICK_MS;
+    const isLate = [...deadlines].some(({ leftMs }) => leftMs < 0);
+    if ((hasFailed || isLate) && !status?.end) onSilence(performance.now() - receivedAt);
   }, TICK_MS);
   poll();
   awaitEnd();

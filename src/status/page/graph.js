@@ -271,7 +271,8 @@ export class Graph {
     if (scale < DETAILED) return;
     Object.assign(pen, { fillStyle: isSolid ? colours.card : colours.faint, font: font(13 * scale) });
     const detail = ["running", "waiting"].includes(federate.tone) && federate.next ? `next ${format.tag(federate.next)}` : federate.words;
-    pen.fillText(shortened(pen, detail, width - 8 * scale), x, y + 11 * scale);
+    // A time with digits left out would mislead, so a long one is only squeezed.
+    pen.fillText(detail, x, y + 11 * scale, width - 8 * scale);
   }
 
   #drawTile(pen, colours, federate) {

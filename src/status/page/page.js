@@ -115,7 +115,8 @@ function showFigures() {
     const lost = share(status.lost.length);
     showTerms("figures", [["Final time", time], ["Lost", lost], ["Finished", share(finished)], ["Took", uptime]]);
   } else {
-    const lag = format.lag(worstLag) || "–";
+    // One that is out of sight may be further behind than any other.
+    const lag = status.not_known.length && !(worstLag > 0) ? "not known" : format.lag(worstLag) || "–";
     showTerms("figures", [["Logical time", time], ["Worst lag", lag], ["Running", share(running.length)], ["Uptime", uptime]]);
   }
 }

@@ -101,10 +101,8 @@ fn find_blockers(snapshot: &Snapshot, graph: &WaitGraph) -> Vec<Blocker> {
 fn must_report(snapshot: &Snapshot, federate: FederateId) -> bool {
     let status = &snapshot[federate];
     let due = snapshot.due(status);
-    // Its output lowers a DNET only if it had read that DNET by then.
-    let is_quieted = status.session.traffic.last_dnet > due;
     let has_deadline = due.is_finite() && (due == status.earliest || follows_clock(snapshot, federate));
-    has_deadline && !is_quieted && !snapshot.unit().is_hla()
+    has_deadline && !snapshot.unit().is_hla()
 }
 
 /// Judges one federate that waits for nobody, or several that wait only for each other.

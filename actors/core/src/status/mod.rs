@@ -281,8 +281,9 @@ impl Snapshot {
         // However quiet it may keep, it must confirm its messages, and leave at the stop tag.
         let stop_after = self.settings.stop_after.filter(|_| status.is_native).zip(self.start_ns);
         let timeout = stop_after.map(|(after, start_ns)| Tag::at(nanoseconds(after)).shifted(start_ns));
-        let quiet_until = status.quiet_until.max(status.session.traffic.quiet_until).min(status.next_message);
-        self.stop.into_iter().chain(timeout).fold(quiet_until, Tag::min).max(status.earliest)
+        let quiet_until = status.quiet_until.max(status.session.traffic.quiet_until);
+        let message = Some(status.next_message).filter(|_| status.owes_confirmation);
+        [message, self.stop, timeout].into_iter().flatten().fold(quiet_until, Tag::min).max(status.earliest)
     }
 
     /// How long a federate must be overdue, or silent, for that to be worth a look.

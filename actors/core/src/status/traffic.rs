@@ -27,10 +27,9 @@ pub struct LastTraffic {
     stop: Tag,
     /// The receiver and the tag of its last message.
     pub last_output: Option<(FederateId, Tag)>,
-    /// It was told that it need not report tags up to this one.
+    /// It was told that it need not report tags up to this one. Its own output lowers a DNET only if it had read that
+    /// DNET by then, so this errs towards patience.
     pub quiet_until: Tag,
-    /// The last DNET, as it was sent.
-    pub last_dnet: Tag,
     last_net: Tag,
     /// The latest tag in the queue of a federate that goes by NDTs.
     latest_ndt: Option<Tag>,
@@ -66,7 +65,6 @@ impl Default for LastTraffic {
             stop: Tag::FOREVER,
             last_output: None,
             quiet_until: never,
-            last_dnet: never,
             last_net: never,
             latest_ndt: None,
         }
@@ -85,10 +83,7 @@ impl LastTraffic {
             Kind::Grant => self.note_time_advance(tag),
             Kind::StopGranted => self.stop = tag,
             Kind::Resign => self.note_resignation(),
-            Kind::Dnet => {
-                self.last_dnet = tag;
-                self.quiet_until = tag;
-            }
+            Kind::Dnet => self.quiet_until = tag,
             Kind::Ndt => self.note_ndt(tag),
             // These say nothing about logical time, and would hide what did.
             Kind::AddressQuery | Kind::Advertise => return,
@@ -113,9 +108,14 @@ impl LastTraffic {
             self.passed = self.passed.max(self.last_net);
         }
         self.last_net = tag;
-        // The tags between the earliest NDT and the latest are not kept, so this errs towards patience.
-        if let Some(latest) = self.latest_ndt.filter(|_| tag > self.quiet_until) {
-            self.quiet_until = if tag > latest { Tag::NEVER } else { latest };
+        self.retire_ndts();
+    }
+
+    /// The tags between the earliest NDT and the latest are not kept, so this errs towards patience.
+    #[inline(always)]
+    fn retire_ndts(&mut self) {
+        if let Some(latest) = self.latest_ndt.filter(|_| self.last_net > self.quiet_until) {
+            self.quiet_until = if self.last_net > latest { Tag::NEVER } else { latest };
         }
     }
 
@@ -124,10 +124,6 @@ impl LastTraffic {
     fn note_output(&mut self, receiver: Option<FederateId>, tag: Tag) {
         let Some(receiver) = receiver else { return };
         self.last_output = Some((receiver, tag));
-        // Its own output lowers a DNET, and leaves NDTs as they are.
-        if self.latest_ndt.is_none() {
-            self.quiet_until = self.quiet_until.min(tag);
-        }
     }
 
     /// Further grants to a federate that does not answer do not make its silence any younger.
@@ -159,6 +155,8 @@ impl LastTraffic {
         let has_queue = self.latest_ndt.is_some() && self.quiet_until != Tag::NEVER;
         self.quiet_until = if has_queue { self.quiet_until.min(tag) } else { tag };
         self.latest_ndt = self.latest_ndt.max(Some(tag)).filter(|_| tag != Tag::NEVER);
+        // It may have crossed the NET that answers it.
+        self.retire_ndts();
     }
 }
 
