@@ -114,6 +114,25 @@ fn a_new_instance_replaces_the_old_and_writes_only_later_tags() {
 }
 
 #[test]
+fn in_a_flat_out_run_a_successor_repeats_no_tag_that_was_run_in_silence() {
+    let rti = Rti::start(with_transients("plant -> display?", Some(1000))).unwrap();
+    let [mut plant] = join(&rti, ["plant"]);
+    let [mut old] = join(&rti, ["display"]);
+    plant.schedule(10 * TICK, "step", &()).unwrap();
+    while !matches!(next(&mut plant).unwrap(), Some(Event::Scheduled(_))) {}
+    old.schedule(TICK, "redraw", &()).unwrap();
+    while !matches!(next(&mut old).unwrap(), Some(Event::Scheduled(_))) {}
+    let reached = old.tag();
+    old.fail("it crashed").unwrap();
+
+    let [new] = join(&rti, ["display"]);
+    assert!(new.first_tag() > reached);
+    listen(plant);
+    listen(new);
+    assert_eq!(rti.wait().verdict, Verdict::Completed);
+}
+
+#[test]
 fn a_flat_out_run_does_not_wait_for_a_transient_that_never_comes() {
     let rti = Rti::start(with_transients("operator? -> plant", Some(36_000_000))).unwrap();
     let [mut plant] = join(&rti, ["plant"]);

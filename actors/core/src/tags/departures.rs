@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
+use tagline_config::Pacing;
 use tagline_protocol::{Delay, FederateId, Tag};
 
 use super::federate::TagFederate;
@@ -105,6 +106,11 @@ impl Departures {
         let mut report = DepartureReport { work_undone: has_events_left(&run[id]), ..DepartureReport::default() };
         if departure != Departure::Resigned {
             report.blocked_peers = blocked_peers(id, run);
+        }
+        // With no clock to go by, only its last grant shows which tags it may have run. A successor must repeat none.
+        let granted = run[id].progress.granted;
+        if run.is_native_transient(id) && run.settings.pacing == Pacing::FlatOut && granted.is_finite() {
+            run[id].latest_used = run[id].latest_used.max(granted);
         }
         // A native transient may go in any way.
         let departure = if run.is_native_transient(id) { Departure::Resigned } else { departure };
