@@ -88,7 +88,12 @@ fn awaited_by_stock(snapshot: &Snapshot, waiter: FederateId, tag: Tag) -> Vec<Fe
         let status = &snapshot[sender];
         !status.is_native && tag <= status.first.max(snapshot[waiter].first) && status.earliest <= tag
     };
-    let may_owe = |sender| known.get(&sender).is_none_or(|&latest| latest < tag) || may_have_more_ports(sender);
+    let may_owe = |sender: FederateId| {
+        // A native federate writes all its outputs before it reports beyond the tag.
+        let has_moved_on = snapshot[sender].is_native && snapshot[sender].session.traffic.reached() >= tag;
+        let is_open = known.get(&sender).is_none_or(|&latest| latest < tag) || may_have_more_ports(sender);
+        is_open && !has_moved_on
+    };
     let edges = snapshot.topology.upstream(waiter).iter();
     let awaited = edges.filter(|edge| is_on_cycle(snapshot, edge.peer, waiter, edge.delay) && may_owe(edge.peer));
     awaited.map(|edge| edge.peer).collect()

@@ -275,8 +275,11 @@ impl Snapshot {
 
     /// The first tag of which the RTI must hear from a federate.
     pub fn due(&self, status: &FederateStatus) -> Tag {
-        if status.wants.is_some() {
-            return status.earliest;
+        match status.wants {
+            // It has no event. Its earliest tag may still follow the clock, if it is a transient.
+            Some(wanted) if wanted.is_forever() => return wanted,
+            Some(_) => return status.earliest,
+            None => {}
         }
         // However quiet it may keep, it must confirm its messages, and leave at the stop tag.
         let stop_after = self.settings.stop_after.filter(|_| status.is_native).zip(self.start_ns);
