@@ -11,8 +11,6 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use nix::time::ClockId;
-use nix::unistd::Pid;
 use tagline_model::Plan;
 use tagline_model::driver::{Options, Report, Session};
 
@@ -113,8 +111,16 @@ impl Process {
     }
 
     /// Of all its threads. This can still be read after it has exited.
+    #[cfg(target_os = "linux")]
     pub fn cpu_time(&self) -> Result<Duration> {
-        Ok(ClockId::pid_cpu_clock_id(Pid::from_raw(self.child.id().try_into()?))?.now()?.into())
+        let process = nix::unistd::Pid::from_raw(self.child.id().try_into()?);
+        Ok(nix::time::ClockId::pid_cpu_clock_id(process)?.now()?.into())
+    }
+
+    /// Fails, since there is no clock of another process to read.
+    #[cfg(not(target_os = "linux"))]
+    pub fn cpu_time(&self) -> Result<Duration> {
+        Err("the benchmarks need Linux, to read an RTI's CPU time".into())
     }
 
     pub fn await_success(&mut self) -> Result<()> {
