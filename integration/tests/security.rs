@@ -78,8 +78,8 @@ fn only_those_who_prove_the_id_get_in() {
 fn session(trusted: &CertificateDer<'_>, version: &'static SupportedProtocolVersion) -> ClientConnection {
     let mut roots = RootCertStore::empty();
     roots.add(trusted.clone()).unwrap();
-    #[expect(deprecated, reason = "the provider that the server uses")]
-    let config = ClientConfig::builder_with_protocol_versions(&[version]).with_root_certificates(roots);
+    let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let config = builder.with_protocol_versions(&[version]).unwrap().with_root_certificates(roots);
     let mut config = config.with_no_client_auth();
     config.enable_sni = false; // As with LF's federates.
     ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap()

@@ -21,8 +21,7 @@ pub fn server_config(Tls { certificate, key }: &Tls) -> Result<Arc<ServerConfig>
         .and_then(|chain| if chain.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(chain) })
         .map_err(|error| unusable("certificate", certificate, error))?;
     let secret = PrivateKeyDer::from_pem_file(key).map_err(|error| unusable("key", key, error))?;
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far quicker to build than aws-lc")]
-    let mut provider = rustls::crypto::ring::default_provider();
+    let mut provider = rustls::crypto::aws_lc_rs::default_provider();
     // TLS 1.2 cannot renew a key. It must close after 2^24 records under AES-GCM, but never under ChaCha20.
     provider.cipher_suites.sort_by_key(wears_out);
     let builder = ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();

@@ -39,8 +39,7 @@ fn client_config(ca: &Path) -> Result<ClientConfig, Box<dyn std::error::Error>> 
     let pinned = CertificateDer::pem_file_iter(ca)?.collect::<Result<Vec<_>, _>>()?;
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(pinned.iter().cloned());
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far quicker to build than aws-lc")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let by_authority = WebPkiServerVerifier::builder_with_provider(Arc::new(roots), provider.clone()).build()?;
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let verifier = Arc::new(Verifier { pinned, by_authority });

@@ -44,8 +44,9 @@ fn a_session_over_tls_joins_and_resumes_beside_a_plain_one() {
     let folder = tempfile::tempdir().unwrap();
     let mut roots = RootCertStore::empty();
     roots.add(write_credentials(folder.path(), "rti")).unwrap();
-    #[expect(deprecated, reason = "the provider that the server uses")]
-    let tls = Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth());
+    let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let builder = builder.with_safe_default_protocol_versions().unwrap();
+    let tls = Arc::new(builder.with_root_certificates(roots).with_no_client_auth());
     let mut server = Server::start(&format!("--tls {0}/rti.crt {0}/rti.key", folder.path().display()));
     let tls_address = server.await_log("TLS on ").parse().unwrap();
 

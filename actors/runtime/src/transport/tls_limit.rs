@@ -24,7 +24,7 @@ mod tests {
     use std::io::Write;
     use std::sync::Arc;
 
-    use rustls::crypto::{CipherSuiteCommon, ring};
+    use rustls::crypto::{CipherSuiteCommon, aws_lc_rs};
     use rustls::{ClientConfig, ClientConnection, Connection, RootCertStore, ServerConfig, ServerConnection};
     use rustls::{SupportedCipherSuite, Tls12CipherSuite};
 
@@ -40,14 +40,14 @@ mod tests {
     }
 
     #[test]
-    #[allow(deprecated, reason = "the provider that the server uses")]
     fn the_error_at_the_limit_is_told_from_others() {
-        let SupportedCipherSuite::Tls12(usual) = ring::cipher_suite::TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256 else {
+        let SupportedCipherSuite::Tls12(usual) = aws_lc_rs::cipher_suite::TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256
+        else {
             panic!("it is a suite of TLS 1.2");
         };
         assert_eq!(usual.common.confidentiality_limit, 1 << 24);
         let common = CipherSuiteCommon { confidentiality_limit: 10, ..usual.common };
-        let mut provider = ring::default_provider();
+        let mut provider = aws_lc_rs::default_provider();
         provider.cipher_suites = vec![(&*Box::leak(Box::new(Tls12CipherSuite { common, ..*usual }))).into()];
 
         let credentials = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
