@@ -117,6 +117,32 @@ fn a_typescript_federate_may_finish_the_start_tag_without_a_grant() {
 }
 
 #[test]
+fn a_typescript_federate_is_sent_nothing_until_it_has_begun() {
+    for (plan, has_message) in [("a -> b -> a", false), ("a -> b -> a", true), ("a -> b", true)] {
+        let (mut rti, [mut a, mut b]) = typescript_pair(plan);
+        a.net(START);
+        if has_message {
+            a.send(b.id, START, "early");
+        } else {
+            a.await_ptag(START);
+            a.send_absent(b.id, START);
+        }
+        settle([&mut a, &mut b]);
+        assert_eq!((b.covered(), b.take_message_tags()), (Tag::NEVER, Vec::new()));
+
+        b.net(START);
+        if has_message {
+            b.expect_message(START, "early");
+        } else {
+            b.await_ptag(START);
+            b.expect_absent(START);
+        }
+        b.ltc(START);
+        rti.finish([a, b]).assert_calm();
+    }
+}
+
+#[test]
 fn a_typescript_physical_connection_passes_through_with_no_declared_edge() {
     let (mut rti, [mut a, mut b]) = typescript_pair("a; b");
     for step in (0..300).rev() {

@@ -29,6 +29,8 @@ pub struct Habits {
     pub may_send_physical: bool,
     /// It runs a tag without a grant once it knows all its ports, so a message is of use to it at once.
     pub runs_without_grant: bool,
+    /// Its first NET says that it has begun. Woken before that, it runs its first tag as if the time were 0.
+    pub begins_with_net: bool,
     /// Later tags are held in the RTI while it has this many bytes of messages to confirm.
     pub max_unconfirmed_bytes: usize,
     /// Whether it can be told to leave out NETs.
@@ -59,6 +61,7 @@ impl Habits {
         hears_of_departures: false,
         may_send_physical: false,
         runs_without_grant: false,
+        begins_with_net: false,
         max_unconfirmed_bytes: USUAL_UNCONFIRMED_BYTES,
         suppression: Suppressible::Always,
     };
@@ -79,6 +82,7 @@ impl Habits {
             hears_of_departures: is_recent_c,
             may_send_physical: may_be_typescript,
             runs_without_grant: may_be_typescript,
+            begins_with_net: may_be_typescript,
             max_unconfirmed_bytes: if may_be_typescript {
                 TYPESCRIPT_UNCONFIRMED_BYTES
             } else {

@@ -79,8 +79,9 @@ impl TagFederate {
     pub fn admit(&mut self, participant: Participant) {
         self.presence = Presence::Running(participant);
         self.window.fit(participant.rtt, participant.habits.max_unconfirmed_bytes);
-        // Its first grant waits for these messages, and the later ones wait for that grant.
-        self.window.release_through(self.progress.first, &mut self.outbox);
+        if !self.has_yet_to_begin() {
+            self.release_first_messages();
+        }
     }
 
     /// Forgets all but its ports and how far this id has come, which a returning transient must start beyond.
@@ -154,7 +155,19 @@ impl TagFederate {
     /// downstreams too far.
     #[inline]
     pub fn must_not_be_woken(&self) -> bool {
-        self.is_reserved() || self.progress.awaits_first_grant() && self.has_inputs && self.has_outputs
+        self.is_reserved()
+            || self.progress.awaits_first_grant() && self.has_inputs && (self.has_outputs || self.has_yet_to_begin())
+    }
+
+    /// Whether it must not be sent even its first tag's messages, or a grant.
+    #[inline]
+    pub fn has_yet_to_begin(&self) -> bool {
+        self.progress.last_net == Tag::NEVER && self.has_inputs && self.has(|habits| habits.begins_with_net)
+    }
+
+    /// Passes on the messages for its first tag. Its first grant waits for these, and the later ones wait for that grant.
+    pub fn release_first_messages(&mut self) {
+        self.window.release_through(self.progress.first, &mut self.outbox);
     }
 
     /// The bytes that are on their way to its socket.

@@ -104,6 +104,9 @@ impl<B: BoundsSolver> TagScheduler<B> {
         if could_skip {
             federate.tracker.note_net(federate.progress.last_net, tag);
         }
+        if federate.has_yet_to_begin() {
+            federate.release_first_messages();
+        }
         federate.progress.note_net(tag, federate.has_inputs);
         Ok(())
     }
@@ -176,7 +179,7 @@ impl<B: BoundsSolver> TagScheduler<B> {
         // A message on a connection that nobody declared is physical, and its tag means nothing.
         let is_ordered = (delay.is_some() || receiver.is_reserved()) && !tag.is_forever();
         let may_go = if receiver.must_not_be_woken() {
-            !receiver.is_reserved() && tag <= receiver.progress.first
+            !receiver.is_reserved() && !receiver.has_yet_to_begin() && tag <= receiver.progress.first
         } else {
             tag <= receiver.progress.highest_grant() || receiver.window.has_room_for(tag)
         };

@@ -36,7 +36,7 @@ impl<B: BoundsSolver> TagScheduler<B> {
         }
         // Its first grant goes alone, ahead of anything that could wake it.
         if self.run[id].must_not_be_woken() {
-            let grant = self.due_grant(id, effects);
+            let grant = if self.run[id].has_yet_to_begin() { None } else { self.due_grant(id, effects) };
             if self.must_queue(id, grant) {
                 return;
             }
