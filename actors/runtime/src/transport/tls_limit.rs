@@ -57,7 +57,9 @@ mod tests {
             ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions().unwrap();
         let key = credentials.signing_key.serialize_der().try_into().unwrap();
         let server = server.with_no_client_auth().with_single_cert(vec![credentials.cert.into()], key).unwrap();
-        let client = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+        let client = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+        let client =
+            client.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
         let mut server = Connection::from(ServerConnection::new(Arc::new(server)).unwrap());
         let mut client = ClientConnection::new(Arc::new(client), "localhost".try_into().unwrap()).unwrap().into();
         while server.is_handshaking() {
