@@ -79,7 +79,7 @@ fn awaited_by_native(snapshot: &Snapshot, NativeMember { node, plan }: &NativeMe
 
 fn awaited_by_stock(snapshot: &Snapshot, waiter: FederateId, tag: Tag) -> Vec<FederateId> {
     let mut known = BTreeMap::new();
-    for port in ports_of(snapshot, waiter) {
+    for port in ports_of(snapshot, waiter).iter().filter(|port| !is_known_to_be_delayed(snapshot, port)) {
         let least = known.entry(port.sender).or_insert(port.known);
         *least = port.known.min(*least);
     }
@@ -97,6 +97,13 @@ fn awaited_by_stock(snapshot: &Snapshot, waiter: FederateId, tag: Tag) -> Vec<Fe
     let edges = snapshot.topology.upstream(waiter).iter();
     let awaited = edges.filter(|edge| is_on_cycle(snapshot, edge.peer, waiter, edge.delay) && may_owe(edge.peer));
     awaited.map(|edge| edge.peer).collect()
+}
+
+/// A delayed port gets no ABS. Only a native sender's connections are known one by one.
+fn is_known_to_be_delayed(snapshot: &Snapshot, port: &CyclePort) -> bool {
+    let Some(sender) = snapshot.native_members.get(&port.sender) else { return false };
+    let mut connections = sender.node.ports.outputs.values().flatten();
+    connections.any(|it| it.to == port.receiver && it.number == port.port && it.delay != Delay::NONE)
 }
 
 fn is_on_cycle(snapshot: &Snapshot, from: FederateId, to: FederateId, delay: Delay) -> bool {
