@@ -170,6 +170,7 @@ impl<S: Machine<Input = TagInput>> Rti<S> {
                 Some(Mail::Dnet(input)) => self.dnet.handle(input, effects),
                 Some(Mail::Ndt(input)) => self.ndt.handle(input, effects),
                 Some(Mail::Closing | Mail::Clock(_) | Mail::Monitor(_)) => {}
+                Some(Mail::HlaScheduler(_)) => unreachable!("the federation keeps time by tags"),
                 Some(Mail::End(_)) => self.ended = true,
             }
         }

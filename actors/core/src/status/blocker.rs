@@ -146,6 +146,9 @@ fn judge_running(snapshot: &Snapshot, federate: FederateId, waits: &[Wait]) -> (
         Reason::Point(point) => Some(Cause::Point(point)),
         _ => None,
     });
+    if status.is_idle_transient && owed_absent.is_none() && status.backlog_bytes() == 0 {
+        return (Cause::RealTime(status.earliest), Duration::ZERO);
+    }
     let due = owed_absent.map_or(snapshot.due(status), |(_, tag)| tag);
     let clock_due_ns = if follows_clock(snapshot, federate) { Some(due.time_ns()) } else { snapshot.start_ns };
     let late_ns = snapshot.now.wall_ns.saturating_sub(clock_due_ns.unwrap_or(i64::MIN));

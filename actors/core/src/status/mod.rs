@@ -131,6 +131,8 @@ pub struct FederateStatus {
     pub quiet_until: Tag,
     /// The earliest tag at which it can act without further input.
     pub earliest: Tag,
+    /// Whether it is a transient with no events, whose `earliest` only allows for a successor.
+    pub is_idle_transient: bool,
     /// The earliest tag at which it can act at all.
     pub bound: Tag,
     /// The tag that it needs a grant for, or `None` if the next move is its own.
@@ -332,6 +334,7 @@ impl Default for FederateStatus {
             may_follow_clock: true,
             may_await_clock_round: false,
             earliest: Tag::NEVER,
+            is_idle_transient: false,
             bound: Tag::NEVER,
             wants: None,
             has_grant_queued: false,

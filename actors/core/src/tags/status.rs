@@ -17,6 +17,7 @@ impl<B: BoundsSolver> TagScheduler<B> {
             let next_message = federate.window.earliest();
             let earliest_start = self.stop.tag().map_or(self.transients.earliest_start(id), |_| Tag::FOREVER);
             status.earliest = self.earliest(id).min(earliest_start);
+            status.is_idle_transient = federate.transient && self.stop.earliest(id, &self.run).is_forever();
             status.bound = self.run.solver.bound(id).min(earliest_start);
             status.wants = awaited_grant(federate, self.stop.earliest(id, &self.run), self.stop.tag());
             // Until it is told the stop tag, its own vote holds it back.
@@ -48,7 +49,8 @@ impl<B: BoundsSolver> TagScheduler<B> {
 fn awaited_grant(federate: &TagFederate, earliest: Tag, stop: Option<Tag>) -> Option<Tag> {
     let progress = &federate.progress;
     // An LTC leaves a promise that is no request, until the NET that follows it.
-    let owes_net = progress.request().is_none() && earliest == progress.promise() && !earliest.is_forever();
+    let owes_net = progress.request().is_none() && earliest == progress.promise() && !earliest.is_forever()
+        || federate.has_yet_to_begin();
     let waits = federate.is_running() && federate.has_inputs && earliest > progress.highest_grant() && !owes_net;
     waits.then(|| federate.next_needed_tag(stop).unwrap_or(Tag::FOREVER))
 }
