@@ -242,6 +242,11 @@ impl Peer {
         wants_input && (!self.up.is_empty() || self.end_of_input().is_some() || self.lagging)
     }
 
+    /// Whether bytes, or the end of the stream, lie in a socket that is not being read.
+    pub fn has_unread_input(&self) -> bool {
+        !self.up.is_empty() || self.session.is_some() && self.end_of_input().is_some()
+    }
+
     /// Whether the connection has mail, or something that it can write.
     pub fn has_output(&self, mailboxes: &Mailboxes) -> bool {
         self.session.as_ref().is_some_and(|session| {

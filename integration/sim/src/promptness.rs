@@ -18,7 +18,7 @@ const PRESENT_LEAD_NS: i64 = 3 * MILLISECOND;
 
 pub fn check<S>(world: &World<S>, scenario: &Scenario) -> Result<(), Failure> {
     // Under back-pressure the links are stuck, not quiet.
-    if world.peers.iter().any(|peer| !peer.up.is_empty()) {
+    if world.peers.iter().any(Peer::has_unread_input) {
         return Ok(());
     }
     let (roles, connections) = (&scenario.plan.roles, &scenario.program.connections);

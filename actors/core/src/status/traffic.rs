@@ -30,7 +30,7 @@ pub struct LastTraffic {
     /// It was told that it need not report tags up to this one. Its own output lowers a DNET only if it had read that
     /// DNET by then, so this errs towards patience.
     pub quiet_until: Tag,
-    last_net: Tag,
+    pub(super) last_net: Tag,
     /// The latest tag in the queue of a federate that goes by NDTs.
     latest_ndt: Option<Tag>,
 }

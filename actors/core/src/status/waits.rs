@@ -1,6 +1,6 @@
 //! Who waits on whom, from the bounds, the topology and the stage of the run.
 
-use tagline_protocol::FederateId;
+use tagline_protocol::{FederateId, Tag};
 
 use super::{FederateState, FederateStatus, Reason, Snapshot, Stage, Wait, cycles};
 
@@ -51,6 +51,8 @@ fn while_running(snapshot: &Snapshot) -> Vec<Wait> {
     for &Wait { on, reason, .. } in &waits {
         let owing = &snapshot[on];
         match reason {
+            // It has yet to begin, and needs no grant for that.
+            Reason::Absent(_) if owing.wants.is_none() && owing.session.traffic.last_net == Tag::NEVER => {}
             // It can send the ABS as soon as it may enter that tag, whatever else it wants.
             Reason::Absent(tag) => wants[on.index()] = (owing.provisional.max(owing.granted) < tag).then_some(tag),
             // Reading needs no grant.
