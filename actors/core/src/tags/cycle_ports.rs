@@ -41,6 +41,11 @@ impl CyclePorts {
         }
     }
 
+    /// Forgets the held messages beyond the stop tag. The receiver never gets them, so they close no port.
+    pub fn discard_after(&mut self, stop: Tag) {
+        self.held.retain(|&(tag, _)| tag <= stop);
+    }
+
     /// The same ports, for a new instance of the federate.
     pub fn reopened(mut self) -> Self {
         self.held.clear();
@@ -67,5 +72,22 @@ impl CyclePorts {
                 close(port, *sender);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_held_message_beyond_the_stop_tag_leaves_its_port_to_be_closed() {
+        let (mut ports, stop) = (CyclePorts::default(), Tag::at(2));
+        ports.note_message(0, FederateId(1), Tag::at(5), true, Tag::FOREVER);
+        ports.note_message(1, FederateId(1), stop, true, stop);
+        ports.discard_after(stop);
+        ports.note_released_before(Tag::FOREVER);
+        let mut closed = Vec::new();
+        ports.close_at(stop, |_| true, |port, _| closed.push(port));
+        assert_eq!(closed, [0]);
     }
 }

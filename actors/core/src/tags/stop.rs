@@ -55,6 +55,7 @@ impl Stop {
         let mut discarded = 0;
         for id in run.topology.federates() {
             discarded += run[id].window.discard_after(tag);
+            run[id].ports.discard_after(tag);
             run.dirty.mark(id);
         }
         discarded
