@@ -48,6 +48,14 @@ pub fn find<S>(world: &World<S>, scenario: &Scenario, link: usize, fault: Option
     }
 }
 
+/// Whether the program has no timeout, and the federate that would have asked for the stop was expelled before it could.
+pub fn has_lost_its_only_end<S>(world: &World<S>, scenario: &Scenario) -> bool {
+    let mut peers = world.peers.iter().zip(&world.mailboxes.connections);
+    scenario.program.timeout_ns.is_none()
+        && !world.mailboxes.vote_opened
+        && peers.any(|(peer, mailbox)| mailbox.is_expelled && peer.federate.role().member.stop_at_ns.is_some())
+}
+
 /// Whether one of the federate's senders runs for as long as `tag`.
 fn may_be_sent(Scenario { program, plan, .. }: &Scenario, receiver: &Role, tag: Tag) -> bool {
     program.connections.iter().any(|link| link.to == receiver.id && tag <= plan.roles[link.from.index()].timeout)

@@ -256,6 +256,7 @@ impl<S: Scheduler> World<S> {
         }
         match self.next_alarm_ns(scenario) {
             Some(time_ns) if time_ns < END_OF_TIME_NS => self.set_clock(time_ns),
+            _ if excuses::has_lost_its_only_end(self, scenario) => return Ok(Some(Outcome::BlockedMembersExpelled)),
             _ => return Err(Failure::Hang(self.describe_waiting())),
         }
         Ok(None)
