@@ -8,9 +8,10 @@ use std::time::Duration;
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 use tagline_config::{Limits, Settings};
 use tagline_core::dnet::Dnet;
-use tagline_core::federation::{Directory, Federation};
+use tagline_core::federation::Directory;
 use tagline_core::graph::Graph;
-use tagline_core::messages::{Mail, TagInput, ToFederation};
+use tagline_core::membership::Membership;
+use tagline_core::messages::{HlaInput, Mail, TagInput, ToFederation};
 use tagline_core::ndt::Ndt;
 use tagline_core::{Effects, Machine, Now, SessionId};
 use tagline_protocol::lf::DEFAULT_FEDERATION_ID;
@@ -64,6 +65,25 @@ impl Effects for Office {
     fn count(&mut self, _: SignalCounts) {}
 }
 
+/// The input of either kind of scheduler.
+pub trait SchedulerMail {
+    fn from_mail(mail: Mail) -> Self;
+}
+
+impl SchedulerMail for TagInput {
+    fn from_mail(mail: Mail) -> Self {
+        let Mail::TagScheduler(input) = mail else { panic!("a tag federation got HLA mail") };
+        input
+    }
+}
+
+impl SchedulerMail for HlaInput {
+    fn from_mail(mail: Mail) -> Self {
+        let Mail::HlaScheduler(input) = mail else { panic!("an HLA federation got tag mail") };
+        input
+    }
+}
+
 pub struct Rti<S> {
     settings: Arc<Settings>,
     effects: Office,
@@ -71,14 +91,14 @@ pub struct Rti<S> {
     /// Two for each id, so that one can replace the other.
     links: [Option<SessionId>; 2 * FEDERATES],
     opened: u64,
-    federation: Federation,
+    federation: Membership,
     scheduler: S,
     dnet: Dnet,
     ndt: Ndt,
     ended: bool,
 }
 
-impl<S: Machine<Input = TagInput>> Rti<S> {
+impl<S: Machine<Input: SchedulerMail>> Rti<S> {
     /// Its limits are low, so that short inputs meet them.
     pub fn new(settings: Settings, scheduler: impl FnOnce(Arc<Settings>) -> S) -> Self {
         let settings = Arc::new(Settings {
@@ -94,7 +114,7 @@ impl<S: Machine<Input = TagInput>> Rti<S> {
             sessions: BTreeMap::new(),
             links: [None; 2 * FEDERATES],
             opened: 0,
-            federation: Federation::new(settings.clone(), Directory::new(&settings).unwrap()),
+            federation: Membership::new(settings.clone(), Directory::new(&settings).unwrap()),
             scheduler: scheduler(settings.clone()),
             dnet: Dnet::default(),
             ndt: Ndt::default(),
@@ -166,11 +186,12 @@ impl<S: Machine<Input = TagInput>> Rti<S> {
                 Some(Mail::Session(link, input)) => _ = self.sessions.get_mut(&link).map(|s| s.handle(input, effects)),
                 Some(Mail::Federation(input)) => self.federation.handle(input, effects),
                 Some(Mail::Graph(input)) => Graph.handle(input, effects),
-                Some(Mail::TagScheduler(input)) => self.scheduler.handle(input, effects),
+                Some(mail @ (Mail::TagScheduler(_) | Mail::HlaScheduler(_))) => {
+                    self.scheduler.handle(SchedulerMail::from_mail(mail), effects)
+                }
                 Some(Mail::Dnet(input)) => self.dnet.handle(input, effects),
                 Some(Mail::Ndt(input)) => self.ndt.handle(input, effects),
                 Some(Mail::Closing | Mail::Clock(_) | Mail::Monitor(_)) => {}
-                Some(Mail::HlaScheduler(_)) => unreachable!("the federation keeps time by tags"),
                 Some(Mail::End(_)) => self.ended = true,
             }
         }
