@@ -23,7 +23,8 @@ impl Default for LastRead {
 impl LastRead {
     pub fn note_read(&mut self, bytes: usize, more_waiting: bool) {
         self.bytes = self.bytes.saturating_add(bytes);
-        self.was_behind |= more_waiting;
+        // An empty read only waits for its turn, which light traffic too has to do now and then.
+        self.was_behind |= more_waiting && bytes > 0;
     }
 
     /// Whether no input has waited since the last check. `is_behind` says whether some may wait now.
