@@ -5,11 +5,13 @@
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::net::UnixStream;
 use std::ptr;
 use std::sync::atomic::{self, AtomicU64, Ordering};
 
 use memmap2::{MmapOptions, MmapRaw};
-use tokio::io::ReadBuf;
+use tokio::io::unix::AsyncFd;
+use tokio::io::{Interest, ReadBuf};
 
 use crate::channel::{Memory, WORDS};
 use crate::platform;
@@ -92,4 +94,10 @@ impl Memory for Mapping {
         }
         into.advance(length);
     }
+}
+
+/// Tokio's own streams are also watched for room, which would wake a sleeper each time that its peer takes a wake-up.
+pub fn watch_for_input(socket: UnixStream) -> io::Result<AsyncFd<UnixStream>> {
+    // SAFETY: the stream owns its descriptor, and this crate never replaces the stream.
+    Ok(unsafe { AsyncFd::register_with_interest(socket, Interest::READABLE) }?)
 }

@@ -1,15 +1,16 @@
 //! The rings together with the socket that wakes their ends.
 
-use std::io::{self, ErrorKind, IoSlice};
-use std::pin::Pin;
+use std::io::{self, ErrorKind, IoSlice, Read};
+use std::os::unix::net;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use tokio::io::{AsyncRead, ReadBuf};
+use tokio::io::ReadBuf;
+use tokio::io::unix::AsyncFd;
 use tokio::net::UnixStream;
 
 use crate::channel::{Channel, Corrupt, Moved, Side};
-use crate::mapping::Mapping;
+use crate::mapping::{Mapping, watch_for_input};
 use crate::platform::SEND_FLAGS;
 
 /// One end of a stream. No call blocks, and the caller decides whether to wait by polling or by sleeping.
@@ -19,7 +20,7 @@ use crate::platform::SEND_FLAGS;
 pub struct SharedStream {
     memory: Arc<Mapping>,
     channel: Channel,
-    socket: UnixStream,
+    socket: AsyncFd<net::UnixStream>,
     is_peer_gone: bool,
     is_corrupt: bool,
 }
@@ -31,8 +32,10 @@ pub struct Watch {
 }
 
 impl SharedStream {
-    pub(crate) fn new(memory: Mapping, side: Side, socket: UnixStream) -> Self {
-        Self { memory: Arc::new(memory), channel: Channel::new(side), socket, is_peer_gone: false, is_corrupt: false }
+    pub(crate) fn new(memory: Mapping, side: Side, socket: UnixStream) -> io::Result<Self> {
+        let socket = watch_for_input(socket.into_std()?)?;
+        let channel = Channel::new(side);
+        Ok(Self { memory: Arc::new(memory), channel, socket, is_peer_gone: false, is_corrupt: false })
     }
 
     /// Reads some bytes, or none at the end of the stream. What a peer wrote before it died can still be read.
@@ -104,14 +107,15 @@ impl SharedStream {
         if self.is_peer_gone {
             return;
         }
-        let mut wake_ups = [0; 64];
-        // The first read takes all that a proper peer has sent, and the second registers the task.
+        // The first round takes all that a proper peer has sent, and the second registers the task.
         for _ in 0..2 {
-            let mut wake_ups = ReadBuf::new(&mut wake_ups);
-            match Pin::new(&mut self.socket).poll_read(task, &mut wake_ups) {
-                Poll::Pending => return,
-                Poll::Ready(Ok(())) if !wake_ups.filled().is_empty() => {}
-                Poll::Ready(_) => self.is_peer_gone = true,
+            let Poll::Ready(readiness) = self.socket.poll_read_ready(task) else { return };
+            let mut wake_ups = [0; 64];
+            match (readiness, self.socket.get_ref().read(&mut wake_ups)) {
+                (Ok(_), Ok(count)) if count == wake_ups.len() => {}
+                (Ok(mut readiness), Ok(1..)) => readiness.clear_ready(),
+                (Ok(mut readiness), Err(error)) if error.kind() == ErrorKind::WouldBlock => readiness.clear_ready(),
+                _ => self.is_peer_gone = true,
             }
         }
         task.waker().wake_by_ref();
@@ -129,7 +133,12 @@ impl SharedStream {
 
     fn wake_peer(&self) {
         // A full socket holds a wake-up already, and the next wait finds a closed one.
-        _ = rustix::net::send(&self.socket, &[0], SEND_FLAGS);
+        _ = self.send_byte();
+    }
+
+    pub(crate) fn send_byte(&self) -> io::Result<()> {
+        rustix::net::send(&self.socket, &[0], SEND_FLAGS)?;
+        Ok(())
     }
 }
 

@@ -13,8 +13,10 @@ use tokio::time::{Instant, Sleep, sleep};
 use crate::errors::exception;
 use crate::time::Nanoseconds;
 
-/// The longest that Ctrl-C goes unnoticed.
-const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
+/// A signal interrupts a sleep. One that comes just before the sleep, or to another thread, is found by a timer, whose
+/// period doubles between these two while a wait lasts.
+const FIRST_SIGNAL_PERIOD: Duration = Duration::from_secs(1);
+const LAST_SIGNAL_PERIOD: Duration = Duration::from_secs(16);
 
 pub struct Waiter {
     /// One timer serves every wait, since setting a new one costs a system call.
@@ -25,7 +27,7 @@ pub struct Waiter {
 impl Waiter {
     pub fn new() -> PyResult<Self> {
         let blocker = Blocker::new().map_err(exception)?;
-        let signal_check = blocker.block_on(poll_fn(|_| Poll::Ready(Box::pin(sleep(SIGNAL_PERIOD)))));
+        let signal_check = blocker.block_on(poll_fn(|_| Poll::Ready(Box::pin(sleep(FIRST_SIGNAL_PERIOD)))));
         Ok(Self { signal_check, blocker })
     }
 
@@ -37,17 +39,28 @@ impl Waiter {
     pub fn wait<T: Send>(&mut self, py: Python<'_>, work: impl Future<Output = PyResult<T>> + Send) -> PyResult<T> {
         let Self { signal_check, blocker } = self;
         let mut work = pin!(work);
-        loop {
+        let mut next_period = FIRST_SIGNAL_PERIOD;
+        let result = loop {
             let turn = poll_fn(|task| match work.as_mut().poll(task) {
                 Poll::Ready(result) => Poll::Ready(Some(result)),
                 Poll::Pending => signal_check.as_mut().poll(task).map(|()| None),
             });
-            if let Some(result) = py.detach(|| blocker.block_on(turn)) {
-                return result;
+            match py.detach(|| blocker.block_until_signal(turn)) {
+                Poll::Ready(Some(result)) => break result,
+                Poll::Ready(None) => {
+                    signal_check.as_mut().reset(Instant::now() + next_period);
+                    next_period = (2 * next_period).min(LAST_SIGNAL_PERIOD);
+                }
+                Poll::Pending => {}
             }
-            signal_check.as_mut().reset(Instant::now() + SIGNAL_PERIOD);
-            py.check_signals()?;
+            if let Err(raised) = py.check_signals() {
+                break Err(raised);
+            }
+        };
+        if next_period > FIRST_SIGNAL_PERIOD {
+            signal_check.as_mut().reset(Instant::now() + FIRST_SIGNAL_PERIOD);
         }
+        result
     }
 
     /// Dropping it would wait for a name lookup that is under way.
