@@ -3,10 +3,13 @@
 //! The client connects and sends the token. The server answers with one byte, which carries the memory. The client
 //! maps that, and confirms with one byte. Either side can give up before then, and the other then fails too.
 
+use std::future::poll_fn;
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net;
+use std::pin::pin;
+use std::task::Poll;
 
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage, recvmsg, send, sendmsg,
@@ -26,7 +29,7 @@ pub type Key = [u8; 32];
 
 type Token = [u8; 16];
 
-fn split(key: &Key) -> io::Result<(net::SocketAddr, Token)> {
+pub(crate) fn split(key: &Key) -> io::Result<(net::SocketAddr, Token)> {
     let &[name, token] = key.as_chunks().0 else { unreachable!("a key has two halves") };
     Ok((platform::socket_address(&format!("tagline-{:032x}", u128::from_be_bytes(name)))?, token))
 }
@@ -49,17 +52,31 @@ impl Offer {
     /// Gives the first to connect two rings of `ring_size`, a power of two, if it has the token.
     pub async fn accept(self, ring_size: usize) -> io::Result<SharedStream> {
         let (mut socket, _) = self.listener.accept().await?;
-        drop(self.listener);
-        let mut token = Token::default();
-        socket.read_exact(&mut token).await?;
+        let token = self.read_token(&mut socket).await?;
         if !bool::from(token.ct_eq(&self.token)) {
             return Err(io::Error::new(ErrorKind::PermissionDenied, "the one who connected had another token"));
         }
+        drop(self.listener);
         let file = platform::sealed_file(Mapping::file_size(ring_size))?;
         let memory = Mapping::new(&file)?;
         send_file(&socket, file)?;
         socket.read_u8().await?;
-        Ok(SharedStream::new(memory, Side::Server, socket))
+        SharedStream::new(memory, Side::Server, socket)
+    }
+
+    /// The listener stays open meanwhile, or a stranger who came first could take its name, and be sent the token.
+    /// A second caller ends the offer, so that a silent stranger cannot make the client wait.
+    async fn read_token(&self, socket: &mut UnixStream) -> io::Result<Token> {
+        let mut token = Token::default();
+        {
+            let mut reading = pin!(socket.read_exact(&mut token));
+            poll_fn(|task| match reading.as_mut().poll(task) {
+                Poll::Pending => self.listener.poll_accept(task).map(|_| Err(io::Error::other("two have connected"))),
+                read => read,
+            })
+            .await?;
+        }
+        Ok(token)
     }
 }
 
@@ -67,13 +84,14 @@ impl Offer {
 pub async fn attach(key: &Key) -> io::Result<SharedStream> {
     let (socket, file) = fetch_file(key).await?;
     let memory = Mapping::new(file)?;
-    send(&socket, &[0], SEND_FLAGS)?;
-    Ok(SharedStream::new(memory, Side::Client, socket))
+    let stream = SharedStream::new(memory, Side::Client, socket)?;
+    stream.send_byte()?;
+    Ok(stream)
 }
 
 pub(crate) async fn fetch_file(key: &Key) -> io::Result<(UnixStream, OwnedFd)> {
     let (address, token) = split(key)?;
-    // The listener is closed after one connection, so this cannot wait long for a place in its queue.
+    // The listener is closed at the second connection, so this cannot wait long for a place in its queue.
     let socket = net::UnixStream::connect_addr(&address)?;
     send(&socket, &token, SEND_FLAGS)?;
     socket.set_nonblocking(true)?;

@@ -23,4 +23,4 @@ mod yielder;
 pub use channel::Corrupt;
 pub use handover::{Key, Offer, attach};
 pub use stream::{SharedStream, Watch};
-pub use yielder::Yielder;
+pub use yielder::{may_poll, yield_core};

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use tokio::io::{AsyncWriteExt, ReadBuf};
 use tokio::net::UnixStream;
 
-use crate::handover::fetch_file;
+use crate::handover::{fetch_file, split};
 use crate::mapping::Mapping;
 use crate::{Corrupt, Key, Offer, SharedStream, attach};
 
@@ -119,6 +119,23 @@ fn a_wrong_token_gets_no_memory() {
         wrong[31] ^= 1;
         assert!(fetch_file(&wrong).await.is_err());
         assert_eq!(server.await.unwrap().err().unwrap().kind(), ErrorKind::PermissionDenied);
+    });
+}
+
+#[test]
+fn a_silent_stranger_can_neither_take_the_name_nor_make_the_client_wait() {
+    run(async {
+        let key = new_key();
+        let mut server = Box::pin(Offer::new(&key).unwrap().accept(RING_SIZE));
+        let _stranger = std::os::unix::net::UnixStream::connect_addr(&split(&key).unwrap().0).unwrap();
+        for _ in 0..3 {
+            assert!(poll_fn(|task| Poll::Ready(server.as_mut().poll(task))).await.is_pending());
+            tokio::task::yield_now().await;
+        }
+        assert_eq!(Offer::new(&key).err().unwrap().kind(), ErrorKind::AddrInUse);
+        let server = tokio::spawn(server);
+        assert!(attach(&key).await.is_err());
+        assert!(server.await.unwrap().is_err());
     });
 }
 

@@ -2,6 +2,7 @@
 //!
 //! A thread that yields to one that computes waits out that one's time slice, whereas a sleeper is run when it is woken.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
@@ -14,9 +15,29 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// Pauses grow by this factor, unless the quick yields between two slow ones have taken this many times as long.
 const GROWTH: u32 = 8;
 
-/// Tells a thread when to poll, from how its yields have gone.
+thread_local! {
+    /// All streams on a thread meet the same rivals for its core.
+    static YIELDER: Cell<Yielder> = Cell::default();
+}
+
+/// Whether polling is worth trying at `now`, from how this thread's yields have gone.
+#[inline]
+pub fn may_poll(now: Instant) -> bool {
+    YIELDER.get().may_poll(now)
+}
+
+/// Yields, and returns the time afterwards. `before` is a recent reading of the clock.
+#[inline]
+pub fn yield_core(before: Instant) -> Instant {
+    thread::yield_now();
+    let (after, mut yielder) = (Instant::now(), YIELDER.get());
+    yielder.note_yield(before, after);
+    YIELDER.set(yielder);
+    after
+}
+
 #[derive(Clone, Copy, Default)]
-pub struct Yielder {
+struct Yielder {
     paused_until: Option<Instant>,
     factor: u32,
     /// Spent in yields since the last slow one.
@@ -24,19 +45,9 @@ pub struct Yielder {
 }
 
 impl Yielder {
-    /// Whether polling is worth trying at `now`.
     #[inline]
-    pub fn may_poll(&self, now: Instant) -> bool {
+    fn may_poll(&self, now: Instant) -> bool {
         self.paused_until.is_none_or(|until| now >= until)
-    }
-
-    /// Yields, and returns the time afterwards. `before` is a recent reading of the clock.
-    #[inline]
-    pub fn yield_core(&mut self, before: Instant) -> Instant {
-        thread::yield_now();
-        let after = Instant::now();
-        self.note_yield(before, after);
-        after
     }
 
     #[inline]

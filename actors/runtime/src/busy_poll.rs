@@ -9,26 +9,30 @@ use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use tagline_shared_memory::{SharedStream, Watch, Yielder};
+use tagline_shared_memory::{SharedStream, Watch, may_poll, yield_core};
 
 /// How long to keep polling after the last read.
 const SPIN: Duration = Duration::from_micros(100);
-/// A longer silence ends a streak of traffic.
+/// Traffic is dense while its reads are no further apart than this.
 const GAP: Duration = Duration::from_micros(300);
-/// Shorter streaks are the bursts of a federation that keeps to real time, and get no spin.
-const STREAK: Duration = Duration::from_millis(2);
+/// A longer silence cancels this many times as much dense time. The bursts of a federation that keeps to real time
+/// then never add up, and a flat-out run that is preempted goes on polling.
+const SILENCE_WEIGHT: u32 = 2;
+/// Polling needs this much dense time, and no more than the second amount is remembered.
+const LEAST_DENSE_TIME: Duration = Duration::from_millis(2);
+const MOST_DENSE_TIME: Duration = Duration::from_millis(12);
 /// A stream that has been quiet for this long is no longer polled, so polling costs nothing for idle federates.
 const QUIET: Duration = Duration::from_millis(5);
 
 /// One federation's recent reads.
 pub struct BusyPoll {
-    streak_began: Cell<Instant>,
+    dense_time: Cell<Duration>,
     last_read: Cell<Instant>,
 }
 
 impl BusyPoll {
     pub fn new(epoch: Instant) -> Self {
-        Self { streak_began: Cell::new(epoch), last_read: Cell::new(epoch) }
+        Self { dense_time: Cell::default(), last_read: Cell::new(epoch) }
     }
 
     pub fn last_read(&self) -> Instant {
@@ -37,14 +41,24 @@ impl BusyPoll {
 
     pub fn note_read(&self) {
         let now = Instant::now();
-        if now - self.last_read.replace(now) > GAP {
-            self.streak_began.set(now);
-        } else if now - self.streak_began.get() > STREAK && YIELDER.get().may_poll(now) {
+        if self.is_dense_at(now) && may_poll(now) {
             let is_spinning = LAST_DENSE_READ.replace(Some(now)).is_some();
             if !is_spinning {
                 actix_rt::spawn(Spinner.run());
             }
         }
+    }
+
+    /// Counts a read at `now`, and says whether another is likely to follow soon.
+    fn is_dense_at(&self, now: Instant) -> bool {
+        let silence = now - self.last_read.replace(now);
+        let dense_time = if silence > GAP {
+            self.dense_time.get().saturating_sub(SILENCE_WEIGHT * silence)
+        } else {
+            (self.dense_time.get() + silence).min(MOST_DENSE_TIME)
+        };
+        self.dense_time.set(dense_time);
+        dense_time > LEAST_DENSE_TIME
     }
 }
 
@@ -68,7 +82,6 @@ struct Polled {
 thread_local! {
     /// Set while the thread has a spinner. Federations that share a thread need only one.
     static LAST_DENSE_READ: Cell<Option<Instant>> = const { Cell::new(None) };
-    static YIELDER: Cell<Yielder> = Cell::default();
     static POLLED: RefCell<HashMap<StreamId, Polled>> = RefCell::default();
 }
 
@@ -110,9 +123,7 @@ impl Spinner {
                     return;
                 }
                 // A federate may need this core.
-                let mut yielder = YIELDER.get();
-                yielder.yield_core(now);
-                YIELDER.set(yielder);
+                yield_core(now);
                 has_woken = wake_ready_streams(last_read);
             }
             // Runs the other tasks, and makes the runtime poll its sockets without sleeping.
@@ -133,5 +144,29 @@ impl Drop for Spinner {
                 }
             }
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether the last of these reads is dense. Each is given as the microseconds since the one before.
+    fn ends_dense(silences: impl IntoIterator<Item = u64>) -> bool {
+        let mut now = Instant::now();
+        let (traffic, mut is_dense) = (BusyPoll::new(now), false);
+        for silence in silences {
+            now += Duration::from_micros(silence);
+            is_dense = traffic.is_dense_at(now);
+        }
+        is_dense
+    }
+
+    #[test]
+    fn a_flat_out_run_polls_through_a_short_stall_and_a_real_time_one_never_does() {
+        let flat_out = || std::iter::repeat_n(10, 100_000);
+        assert!(ends_dense(flat_out().chain([3_000])));
+        assert!(!ends_dense(flat_out().chain([6_000, 10])));
+        assert!(!ends_dense([500, 100, 100, 100, 100, 100].repeat(1000)));
     }
 }

@@ -16,6 +16,8 @@ use crate::remarks::Remarks;
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
 /// Waking the writer costs as much as thousands of records.
 const BLOCK_BYTES: usize = 256 << 10;
+/// Rows are slow to format. A writer that keeps a core for a millisecond makes the federates there stop polling.
+const BLOCK_ROW_BYTES: usize = 16 << 10;
 
 /// What goes to the files in one write.
 #[derive(Debug, Default)]
@@ -64,7 +66,7 @@ impl Monitor {
         self.due = None;
         if let Some(sink) = &mut self.sink {
             let recording = sink.recording.as_mut().map(|encoder| take_all(encoder.bytes())).unwrap_or_default();
-            (sink.writer)(Block { records: take_all(&mut self.records), recording, rows: mem::take(&mut self.rows) });
+            (sink.writer)(Block { records: take_all(&mut self.records), recording, rows: take_all(&mut self.rows) });
         }
     }
 }
@@ -106,7 +108,7 @@ impl Machine for Monitor {
                     encoder.port(connection.to, connection.number, connection.from, name);
                 }
             }
-            ToMonitor::Rows(rows) if self.rows.is_empty() => self.rows = rows,
+            ToMonitor::Rows(rows) if self.rows.is_empty() && rows.len() >= BLOCK_ROW_BYTES => self.rows = rows,
             ToMonitor::Rows(rows) => self.rows.extend_from_slice(&rows),
             ToMonitor::Observed(..) => {}
             ToMonitor::Finish(end) => {
@@ -123,7 +125,7 @@ impl Machine for Monitor {
         }
         self.due.get_or_insert_with(|| effects.now().uptime + LONGEST_WAIT);
         let encoded = recording.as_mut().map_or(0, |encoder| encoder.bytes().len());
-        if encoded + self.rows.len() + size_of_val(&self.records[..]) >= BLOCK_BYTES {
+        if encoded + size_of_val(&self.records[..]) >= BLOCK_BYTES || self.rows.len() >= BLOCK_ROW_BYTES {
             self.flush();
         }
     }

@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use tagline_dead_peer::DeadPeerTimer;
-use tagline_shared_memory::{SharedStream, Yielder};
+use tagline_shared_memory::{SharedStream, may_poll, yield_core};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use crate::blocker;
@@ -22,7 +22,6 @@ const MAX_SKIPPED_WAITS: u32 = 64;
 pub struct SharedMemory {
     stream: SharedStream,
     wait: Wait,
-    yielder: Yielder,
     /// How many of the next waits sleep at once, and how many did after the last failure.
     to_skip: u32,
     last_skipped: u32,
@@ -37,7 +36,7 @@ enum Wait {
 
 impl SharedMemory {
     pub fn new(stream: SharedStream) -> Self {
-        Self { stream, wait: Wait::None, yielder: Yielder::default(), to_skip: 0, last_skipped: 0 }
+        Self { stream, wait: Wait::None, to_skip: 0, last_skipped: 0 }
     }
 
     #[inline]
@@ -70,8 +69,8 @@ impl SharedMemory {
         let Wait::Polling { until, polls } = &mut self.wait else { return false };
         let (mut now, has_thread_to_itself) = (Instant::now(), blocker::is_blocking());
         let until = *until.get_or_insert(now + POLL_TIME);
-        while (now < until || *polls < MIN_POLLS) && self.yielder.may_poll(now) {
-            now = self.yielder.yield_core(now);
+        while (now < until || *polls < MIN_POLLS) && may_poll(now) {
+            now = yield_core(now);
             *polls += 1;
             if !has_thread_to_itself || self.stream.take_readiness() {
                 return true;
