@@ -8,9 +8,7 @@ import pytest
 from support import ROOT
 
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug"
-MANUAL = "".join(
-    (ROOT / "docs" / page).read_text() for page in ["python.md", "cosimulation.md", "from-helics-and-hla.md"]
-)
+MANUAL = "".join((ROOT / "docs" / page).read_text() for page in ["python.md", "cosimulation.md", "from-helics.md"])
 
 
 def output_of(*command: object) -> str:
