@@ -74,6 +74,14 @@ impl Cycles {
         self.cycles[cycle].reached_tag
     }
 
+    /// The tag that others in its cycle have been let into, if an input from outside still keeps `id` from it. They may
+    /// be waiting there for its ABS, although nobody has an event at that tag any more.
+    #[inline]
+    pub fn awaited_tag<B: BoundsSolver>(&self, id: FederateId, run: &Run<B>) -> Option<Tag> {
+        let reached_tag = self.reached_tag(run.topology.cycle_of(id)?);
+        (run.solver.earliest_input(id) <= reached_tag).then_some(reached_tag)
+    }
+
     pub fn deadline(&self) -> Option<Duration> {
         self.timers.first().map(|&(due, _)| due)
     }

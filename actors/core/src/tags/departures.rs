@@ -37,11 +37,20 @@ pub struct Departures {
 }
 
 impl Departures {
-    pub fn leave<B>(&mut self, id: FederateId, departure: Departure, run: &mut Run<B>, stop: Option<Tag>) {
+    pub fn leave<B>(
+        &mut self,
+        id: FederateId,
+        departure: Departure,
+        run: &mut Run<B>,
+        stop: Option<Tag>,
+        effects: &impl Effects,
+    ) {
         let report = match self.expelled.remove(&id) {
             Some(report) => report,
-            None => self.remove(id, departure, run, stop),
+            None => self.remove(id, departure, run, stop, effects),
         };
+        // One that was expelled is marked again, since that may have come after its turn's update of the bounds.
+        run.dirty.mark(id);
         self.unconfirmed.push((id, report));
     }
 
@@ -53,8 +62,9 @@ impl Departures {
         stop: Option<Tag>,
         effects: &mut impl Effects,
     ) {
-        let report = self.remove(federate, Departure::Lost, run, stop);
+        let report = self.remove(federate, Departure::Lost, run, stop, effects);
         self.expelled.insert(federate, report);
+        run.dirty.mark(federate);
         effects.send(Mail::Federation(ToFederation::Expel { federate, reason }));
     }
 
@@ -102,15 +112,14 @@ impl Departures {
         departure: Departure,
         run: &mut Run<B>,
         stop: Option<Tag>,
+        effects: &impl Effects,
     ) -> DepartureReport {
         let mut report = DepartureReport { work_undone: has_events_left(&run[id]), ..DepartureReport::default() };
         if departure != Departure::Resigned {
             report.blocked_peers = blocked_peers(id, run);
         }
-        // With no clock to go by, only its last grant shows which tags it may have run. A successor must repeat none.
-        let granted = run[id].progress.granted;
-        if run.is_native_transient(id) && run.settings.pacing == Pacing::FlatOut && granted.is_finite() {
-            run[id].latest_used = run[id].latest_used.max(granted);
+        if run[id].transient {
+            run[id].latest_used = run[id].latest_used.max(latest_possible_tag(id, run, effects));
         }
         // A native transient may go in any way.
         let departure = if run.is_native_transient(id) { Departure::Resigned } else { departure };
@@ -134,9 +143,20 @@ impl Departures {
         };
         self.gone.insert(id, gone);
         federate.dismiss();
-        run.dirty.mark(id);
         report
     }
+}
+
+/// The latest tag that a transient which goes now may have run without saying so. A successor must not repeat it.
+fn latest_possible_tag<B>(id: FederateId, run: &Run<B>, effects: &impl Effects) -> Tag {
+    let Some(participant) = run[id].participant() else { return Tag::NEVER };
+    let granted = run[id].progress.highest_grant();
+    if run.is_native_transient(id) && run.settings.pacing == Pacing::FlatOut {
+        // There is no clock to go by.
+        return if granted.is_finite() { granted } else { Tag::NEVER };
+    }
+    let its_present = Tag::at(effects.now().wall_ns.saturating_add(participant.clock_offset_ns)).end_of_instant();
+    if run[id].has_inputs { its_present.min(granted) } else { its_present }
 }
 
 /// Whether a federate that goes now provably had events of its own left.

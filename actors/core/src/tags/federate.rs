@@ -46,7 +46,7 @@ pub struct TagFederate {
     pub ports: CyclePorts,
     /// The ports that are absent at its first tag. It is told so once it has its first grant.
     pub early_absents: Vec<u16>,
-    /// The latest tag that any instance of it has written at or been sent a message for, dropped ones included.
+    /// The latest tag that any instance of it has run, or has been sent a message for, dropped ones included.
     pub latest_used: Tag,
 }
 

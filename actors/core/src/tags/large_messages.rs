@@ -16,6 +16,8 @@ pub struct LargeMessages {
     room: usize,
     /// The senders and sizes of those that have begun, and need room before the rest is read.
     waiting: BTreeMap<FederateId, usize>,
+    /// The first of those to be refused. Room is kept for it, or a stream of smaller ones could keep it out for ever.
+    next: Option<FederateId>,
     arriving: BTreeMap<FederateId, usize>,
     arriving_bytes: usize,
     /// The uptime at which those that are arriving stop taking up room.
@@ -29,6 +31,7 @@ impl LargeMessages {
         Self {
             room,
             waiting: BTreeMap::new(),
+            next: None,
             arriving: BTreeMap::new(),
             arriving_bytes: 0,
             turn_ends: Duration::ZERO,
@@ -44,16 +47,21 @@ impl LargeMessages {
     /// The sender's message has arrived, or never will.
     pub fn end(&mut self, sender: FederateId) {
         self.waiting.remove(&sender);
+        self.next.take_if(|next| *next == sender);
         self.arriving_bytes -= self.arriving.remove(&sender).unwrap_or(0);
     }
 
     /// Whether `sender` may be read. That is so unless its message has to wait for room.
     pub fn admits(&mut self, sender: FederateId, effects: &impl Effects) -> bool {
         let Some(&bytes) = self.waiting.get(&sender) else { return true };
-        if self.arriving_bytes > 0 && self.arriving_bytes + bytes > self.room {
+        let kept = self.next.filter(|&next| next != sender).map_or(0, |next| self.waiting[&next]);
+        if self.arriving_bytes > 0 && self.arriving_bytes + kept + bytes > self.room {
+            self.next.get_or_insert(sender);
             self.is_contended = true;
             return false;
         }
+        // One that has not taken the room that was free for it is paused for its receiver's sake, and loses its place.
+        self.next.take_if(|next| *next == sender || self.arriving_bytes == 0);
         self.waiting.remove(&sender);
         self.arriving.insert(sender, bytes);
         self.arriving_bytes += bytes;

@@ -127,8 +127,8 @@ impl<B: BoundsSolver> TagScheduler<B> {
         effects.send(Mail::Federation(ToFederation::StopFixed(stop)));
     }
 
-    fn leave(&mut self, federate: FederateId, departure: Departure) {
-        self.departures.leave(federate, departure, &mut self.run, self.stop.tag());
+    fn leave(&mut self, federate: FederateId, departure: Departure, effects: &impl Effects) {
+        self.departures.leave(federate, departure, &mut self.run, self.stop.tag(), effects);
         self.back_pressure.forget(federate);
     }
 
@@ -179,7 +179,7 @@ impl<B: BoundsSolver> Machine for TagScheduler<B> {
                 }
                 self.change_topology(topology, effects);
             }
-            TagInput::Leave(federate, departure) => self.leave(federate, departure),
+            TagInput::Leave(federate, departure) => self.leave(federate, departure, effects),
             TagInput::Reserve(reservations) => self.transients.reserve(reservations, &mut self.run),
             TagInput::Retire(federate) => self.transients.retire(federate, &mut self.run),
             TagInput::VoteOpened => {
@@ -199,7 +199,7 @@ impl<B: BoundsSolver> Machine for TagScheduler<B> {
         self.lead_limits.wake_senders(&mut self.run);
         self.serve_turn(effects);
         self.flush_timer.flush_if_due(&mut self.run, &self.grant_queue, effects);
-        self.suppression_feed.report(&mut self.run, self.stop.tag(), effects);
+        self.suppression_feed.report(&mut self.run, &self.cycles, self.stop.tag(), effects);
         if self.transients.end_turn(&self.run, self.stop.tag(), effects) {
             self.cycles.restore_reached_tags(&self.run, &self.transients);
         }

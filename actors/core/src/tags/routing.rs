@@ -107,7 +107,12 @@ impl<B: BoundsSolver> TagScheduler<B> {
         if federate.has_yet_to_begin() {
             federate.release_first_messages();
         }
+        let promised = federate.progress.promise();
         federate.progress.note_net(tag, federate.has_inputs);
+        // It has run the event that it announced before. A NET for FOREVER may only mean that it is leaving.
+        if federate.transient && federate.progress.promise() > promised && !tag.is_forever() {
+            federate.latest_used = federate.latest_used.max(promised);
+        }
         Ok(())
     }
 

@@ -1,8 +1,10 @@
 //! Keeps the Dnet and Ndt actors informed of who reports what, and who needs what.
 
 use tagline_config::Suppression;
-use tagline_protocol::Tag;
+use tagline_protocol::{FederateId, Tag};
 
+use super::BoundsSolver;
+use super::cycles::Cycles;
 use super::federate::TagFederate;
 use super::run::Run;
 use crate::Effects;
@@ -45,7 +47,13 @@ impl SuppressionFeed {
 
     /// Reports what the dirty federates have said in this turn, and then what they need.
     #[inline]
-    pub fn report<B>(self, run: &mut Run<B>, stop: Option<Tag>, effects: &mut impl Effects) {
+    pub fn report<B: BoundsSolver>(
+        self,
+        run: &mut Run<B>,
+        cycles: &Cycles,
+        stop: Option<Tag>,
+        effects: &mut impl Effects,
+    ) {
         if !self.feeds_dnet && !self.feeds_ndt {
             return;
         }
@@ -72,10 +80,8 @@ impl SuppressionFeed {
             }
         }
         for &id in run.dirty.listed() {
-            let federate = &mut run.federates[id.index()];
-            let waits_for_others = federate.is_running() && federate.has_inputs;
-            let need = if waits_for_others { federate.next_needed_tag(stop) } else { Some(Tag::FOREVER) };
-            if !federate.tracker.replace_need(need) {
+            let need = next_need(id, run, cycles, stop);
+            if !run.federates[id.index()].tracker.replace_need(need) {
                 continue;
             }
             if self.feeds_dnet {
@@ -92,4 +98,14 @@ impl SuppressionFeed {
             effects.send(Mail::Ndt(SuppressionInput::Activity(for_ndt)));
         }
     }
+}
+
+/// The earliest tag that `id` needs its upstreams to pass, or `None` if it has yet to say.
+#[inline]
+fn next_need<B: BoundsSolver>(id: FederateId, run: &Run<B>, cycles: &Cycles, stop: Option<Tag>) -> Option<Tag> {
+    if !run[id].is_running() || !run[id].has_inputs {
+        return Some(Tag::FOREVER);
+    }
+    let own = run[id].next_needed_tag(stop);
+    cycles.awaited_tag(id, run).map_or(own, |awaited| Some(own.map_or(awaited, |own| own.min(awaited))))
 }

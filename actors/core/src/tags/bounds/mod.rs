@@ -6,11 +6,11 @@ mod matrix;
 pub use incremental::Incremental;
 pub use matrix::Matrix;
 
-use crate::DirtySet;
 use std::sync::Arc;
 
 use tagline_protocol::{FederateId, Tag};
 
+use crate::DirtySet;
 use crate::topology::Topology;
 
 /// Works out, from each federate's own earliest event, how early anything can reach it.

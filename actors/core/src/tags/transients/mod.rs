@@ -79,11 +79,11 @@ impl Transients {
     pub fn note_output<B>(&self, from: FederateId, header: MessageHeader, run: &mut Run<B>) {
         let written = match self.delays.get(&(header.destination, header.port)) {
             Some(&delay) => header.tag.before(delay),
-            // A stock federate wrote it no later than at its last NET.
+            // The delays of a stock federate's ports are not known, so its last NET stands for the tag that it was at.
             None => header.tag.min(run[from].progress.last_net),
         };
         // A delay leads to the same tag from any microstep of the instant.
-        run[from].latest_used = run[from].latest_used.max(Tag::new(written.time_ns(), u32::MAX));
+        run[from].latest_used = run[from].latest_used.max(written.end_of_instant());
     }
 
     /// The widest grant for a federate that needs the tag `needed`, or `None` if it can have none.

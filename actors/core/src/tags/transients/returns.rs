@@ -172,10 +172,11 @@ impl Returns {
     }
 
     /// A transient says NET(FOREVER) on its way out. Believing that would grant its downstreams the whole future, and
-    /// its successor would have to start beyond it.
+    /// its successor would have to start beyond it. An unconfirmed message holds them back instead, at a tag that a
+    /// successor must start beyond anyway.
     fn may_be_leaving<B>(&self, id: FederateId, run: &Run<B>) -> bool {
         let federate = &run[id];
-        if !federate.is_running() || !federate.progress.promise().is_forever() {
+        if !federate.is_running() || !federate.earliest().is_forever() {
             false
         } else if run.is_native_transient(id) {
             // One that has inputs only waits for them, and ends with everyone else once there are no more.

@@ -1,4 +1,4 @@
-//! What thousands of transients cost, counted in topologies, updates of bounds and turns.
+//! Where transients start, whom they hold back, and what thousands of them cost in topologies, updates and turns.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
@@ -11,7 +11,7 @@ use tagline_protocol::{ClockSync, Delay, FederateId, MessageHeader, Neighbours, 
 
 use crate::federation::{Directory, Federation};
 use crate::graph::Graph;
-use crate::messages::{Batch, Declaration, Mail, Report, SessionEvent, TagInput, ToFederation, ToSession};
+use crate::messages::{Batch, Declaration, Ending, Mail, Report, SessionEvent, TagInput, ToFederation, ToSession};
 use crate::payload::{Delivery, Grant};
 use crate::tags::{BoundsSolver, Incremental, TagScheduler};
 use crate::topology::Topology;
@@ -96,6 +96,10 @@ impl Rti {
     }
 
     fn join(&mut self, id: u16, transient: bool, neighbours: Neighbours) {
+        self.join_with_clock(id, transient, neighbours, self.present());
+    }
+
+    fn join_with_clock(&mut self, id: u16, transient: bool, neighbours: Neighbours, proposal: Tag) {
         let (session_id, local) = (SessionId(id.into()), Ipv4Addr::LOCALHOST.into());
         self.mailboxes.send(Mail::Federation(ToFederation::Opened {
             session_id,
@@ -107,9 +111,16 @@ impl Rti {
         for event in [
             SessionEvent::Claim { federate: FederateId(id), transient },
             SessionEvent::Declared(declaration),
-            SessionEvent::Propose { proposal: self.present(), typescript: false },
+            SessionEvent::Propose { proposal, typescript: false },
         ] {
             self.mailboxes.send(Mail::Federation(ToFederation::Session(session_id, event)));
+        }
+        self.run(Duration::ZERO);
+    }
+
+    fn resign(&mut self, id: u16) {
+        for event in [SessionEvent::Ended { ending: Ending::Resigned, got_dnet: false }, SessionEvent::Closed] {
+            self.mailboxes.send(Mail::Federation(ToFederation::Session(SessionId(id.into()), event)));
         }
         self.run(Duration::ZERO);
     }
@@ -169,6 +180,10 @@ fn undelayed(upstream: impl IntoIterator<Item = u16>, downstream: impl IntoItera
         upstream: upstream.into_iter().map(|id| (FederateId(id), Delay::NONE)).collect(),
         downstream: downstream.into_iter().map(FederateId).collect(),
     }
+}
+
+fn at_ms(time_ms: u32) -> Tag {
+    Tag::at(nanoseconds(time_ms * MILLISECOND))
 }
 
 fn message(to: u16, tag: Tag) -> Report {
@@ -250,4 +265,51 @@ fn one_that_waits_for_its_start_keeps_no_other_out() {
     rti.run(10 * MILLISECOND);
     assert_eq!(Vec::from_iter(rti.first_tags.keys().copied()), [0, 2, 3]);
     assert!(rti.first_tags.values().all(|&first| first <= rti.present()));
+}
+
+/// Federate 0 has no event for an hour, and sends to the transient 1 if that `has_input`. Returns the first tag of the
+/// successor to an instance whose clock is `lead_ms` ahead, and which sends these NETs and leaves after 10 ms.
+fn successors_first_tag(has_input: bool, lead_ms: u32, nets: &[Tag]) -> Tag {
+    let mut rti = Rti::new(1, 1);
+    let neighbours = || undelayed(has_input.then_some(0), []);
+    rti.join(0, false, undelayed([], has_input.then_some(1)));
+    rti.report(0, vec![Report::Net(Tag::at(HOUR_NS))]);
+    rti.join_with_clock(1, true, neighbours(), at_ms(lead_ms));
+    for &net in nets {
+        rti.report(1, vec![Report::Net(net)]);
+    }
+    rti.run(10 * MILLISECOND);
+    rti.resign(1);
+    rti.join(1, true, neighbours());
+    rti.first_tags[&1]
+}
+
+#[test]
+fn a_successor_starts_beyond_the_events_that_its_predecessor_has_passed() {
+    for has_input in [false, true] {
+        let nets = [at_ms(0), at_ms(25), at_ms(900), Tag::FOREVER];
+        assert_eq!(successors_first_tag(has_input, 0, &nets), at_ms(25).successor());
+    }
+}
+
+#[test]
+fn a_successor_starts_beyond_what_its_predecessors_clock_and_grants_allowed() {
+    let beyond = |tag: Tag| tag.end_of_instant().successor();
+    assert_eq!(successors_first_tag(false, 20, &[at_ms(20)]), beyond(at_ms(30)));
+    assert_eq!(successors_first_tag(true, 20, &[at_ms(20), at_ms(900)]), beyond(at_ms(30)));
+    assert_eq!(successors_first_tag(true, 20, &[at_ms(20), at_ms(25)]), at_ms(25).successor());
+}
+
+#[test]
+fn a_transient_with_a_message_to_handle_holds_nobody_to_the_clock() {
+    let mut rti = Rti::new(2, 1);
+    rti.join(0, false, undelayed([], [2]));
+    rti.join(1, false, undelayed([2], []));
+    rti.join(2, true, undelayed([0], [1]));
+    rti.report(0, vec![Report::Net(at_ms(100))]);
+    rti.report(2, vec![Report::Net(at_ms(0)), Report::Net(Tag::FOREVER)]);
+    rti.report(1, vec![Report::Net(at_ms(0)), Report::Net(at_ms(50))]);
+    assert!(rti.grants[&1] < at_ms(50));
+    rti.report(0, vec![message(2, at_ms(100))]);
+    assert_eq!(rti.grants[&1], at_ms(50));
 }
