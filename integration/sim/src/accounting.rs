@@ -21,6 +21,8 @@ enum Cause {
     Resigned,
     Absent,
     Lost,
+    /// Its receiver confirmed the tag beforehand, and then crashed. The RTI takes it for delivered.
+    ConfirmedEarly,
 }
 
 /// The messages that no receiver has confirmed, each with the causes that are true of it.
@@ -59,14 +61,16 @@ impl Account {
     }
 
     pub fn check(&self, counted: Undelivered) -> Result<(), Failure> {
+        let uncounted = (self.unconfirmed.len() as u64).checked_sub(counted.total());
         let counts = [
             (Cause::BeyondStop, counted.beyond_stop),
             (Cause::Resigned, counted.receiver_resigned),
             (Cause::Absent, counted.receiver_absent),
             (Cause::Lost, counted.receiver_lost),
+            (Cause::ConfirmedEarly, uncounted.unwrap_or(0)),
         ];
         let has_true_causes = counts.iter().all(|(cause, count)| self.possible_counts(*cause).contains(count));
-        if has_true_causes && counted.total() == self.unconfirmed.len() as u64 {
+        if has_true_causes && uncounted.is_some() {
             return Ok(());
         }
         let describe = |(Written { to, port, tag }, causes): &(Written, _)| format!("{to}.{port} at {tag} {causes:?}");
@@ -102,11 +106,18 @@ fn causes<S>(world: &World<S>, scenario: &Scenario, sender: &Peer, message: Writ
         && instances().any(|(peer, mailbox)| {
             matches!(peer.fate, Fate::Crashed(_)) || mailbox.is_expelled || peer.federate.kind() == Kind::Python
         });
+    // TypeScript can send the LTC for a negotiated stop tag before its last run of that tag.
+    let is_confirmed_early = message.tag == stop
+        && instances().any(|(peer, _)| {
+            let has_crashed = matches!(peer.fate, Fate::Crashed(_));
+            peer.federate.kind() == Kind::TypeScript && has_crashed && peer.ledger.latest_ltc == Some(stop)
+        });
     let truths = [
         (Cause::BeyondStop, message.tag > stop.min(stop_after)),
         (Cause::Resigned, !receiver.member.transient && !is_lost),
         (Cause::Absent, receiver.member.transient),
         (Cause::Lost, is_lost),
+        (Cause::ConfirmedEarly, is_confirmed_early),
     ];
     truths.into_iter().filter(|&(_, is_true)| is_true).map(|(cause, _)| cause).collect()
 }

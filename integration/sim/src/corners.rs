@@ -194,3 +194,8 @@ fn a_cycle_whose_clock_is_ahead_does_not_wait_for_the_rtis() {
     let sketch = Sketch::new("0>0", 8).ticking(0, 3).with_cycle_horizon(1).with_clock(0, 3, 1);
     shake(&sketch.native(0));
 }
+
+#[test]
+fn typescript_may_crash_in_a_stop_tag_that_it_has_confirmed() {
+    shake(&Sketch::new("0>0+0", 1).stopping(0, 0).of_kind(Kind::TypeScript).befall(0, 0, CRASH));
+}

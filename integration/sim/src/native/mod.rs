@@ -13,6 +13,7 @@ use tagline_config::{Pacing, Settings, Suppression};
 use tagline_model::{Kind, MILLISECOND, Member, Program};
 use tagline_protocol::SignalCounts;
 
+use crate::peer::Fate;
 use crate::scenario::{Happening, Incident, Scenario};
 use crate::simulation::Simulation;
 use crate::verdict::{Failure, Outcome};
@@ -69,7 +70,8 @@ fn vary_native_transients(scenario: &mut Scenario, program: &mut Program, rng: &
 
 /// Runs one scenario in each mode. Each run must match the one-thread run, and so the others.
 ///
-/// Where nothing depends on timing, which a stop vote or an incident does, they are compared directly too.
+/// Where nothing depends on timing, they are compared directly too. A stop vote or an incident does, and so does the
+/// death of a stock federate that is sent a message beyond its own, shorter timeout.
 pub fn simulate(seed: u64, is_traced: bool, signals: &mut SignalCounts) -> Result<Outcome, Failure> {
     let (mut outcome, mut expected) = (Outcome::Completed, None);
     for mode in MODES {
@@ -78,7 +80,8 @@ pub fn simulate(seed: u64, is_traced: bool, signals: &mut SignalCounts) -> Resul
         outcome = outcome.max(simulation.run(is_traced).map_err(|failure| Failure::Under(mode, Box::new(failure)))?);
         let (scenario, world) = (&simulation.scenario, &simulation.world);
         *signals += world.mailboxes.tally.0;
-        if scenario.incidents.is_empty() && !world.mailboxes.vote_opened {
+        let has_anyone_died = world.peers.iter().any(|peer| matches!(peer.fate, Fate::Crashed(_)));
+        if scenario.incidents.is_empty() && !world.mailboxes.vote_opened && !has_anyone_died {
             let histories: Vec<_> = world.peers.iter().map(|peer| peer.federate.life().history).collect();
             if *expected.get_or_insert_with(|| histories.clone()) != histories {
                 return Err(Failure::ModesDiffer(mode));
