@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use tagline_config::{Deployment, Federate, Kind, LoadError, Secret};
+use tagline_config::{Deployment, Federate, Kind, LoadError, Secret, Settings};
+use tagline_protocol::lf::DEFAULT_FEDERATION_ID;
 use tagline_protocol::native::environment::{CA, FEDERATION, INDEX, NAME, PARAMETERS, RTI, SECRET};
 
 /// Overrides all other settings of a Federate Protocol client.
@@ -18,11 +19,15 @@ pub struct Contact {
     pub ca: Option<String>,
 }
 
-/// For a run whose deployment names none.
-pub fn fresh_secret() -> io::Result<Secret> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(io::Error::other)?;
-    Ok(Secret::new(format!("{:032x}", u128::from_le_bytes(bytes))))
+/// Gives a run a fresh secret if its deployment names none. Returns what its federates are to be told.
+pub fn assign_secret(settings: &mut Settings) -> io::Result<Secret> {
+    // Nothing outside an HLA 4 federate can give it a secret. Such a run then stays on loopback, as its file was checked to.
+    if settings.id.is_none() && settings.hla.modules.is_empty() {
+        let mut bytes = [0; 16];
+        getrandom::fill(&mut bytes).map_err(io::Error::other)?;
+        settings.id = Some(Secret::new(format!("{:032x}", u128::from_le_bytes(bytes))));
+    }
+    Ok(settings.id.clone().unwrap_or_else(|| Secret::new(DEFAULT_FEDERATION_ID)))
 }
 
 impl Contact {

@@ -43,7 +43,7 @@ mod status;
 #[cfg(feature = "cli")]
 mod trace;
 
-pub use contact::{Contact, fresh_secret};
+pub use contact::{Contact, assign_secret};
 pub use panics::end_on_panic;
 pub use server::{
     Explanation, Failure, Handle, Outcome, Remarks, Rti, ServedFederation, Server, Snapshot, StartError,

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::{Mutex, Once};
 
 use pyo3::prelude::*;
-use tagline_config::{Deployment, Federate, Flag, LoadError, Secret, Settings, Sources};
-use tagline_rti::{Contact, Handle, Rti, Verdict, end_on_panic, fresh_secret};
+use tagline_config::{Deployment, Federate, Flag, LoadError, Secret, Sources};
+use tagline_rti::{Contact, Handle, Rti, Verdict, assign_secret, end_on_panic};
 
 use crate::errors::{ConfigError, UsageError};
 use crate::options::Options;
@@ -34,13 +34,14 @@ fn config_error(error: impl ToString) -> PyErr {
 impl Server {
     fn start(py: Python<'_>, deployment: Result<Deployment, LoadError>) -> PyResult<Self> {
         let deployment = deployment.map_err(config_error)?;
-        let secret = deployment.settings.id.clone().map_or_else(fresh_secret, Ok)?;
+        Contact::check(&deployment).map_err(config_error)?;
+        let mut settings = deployment.settings.clone();
+        let secret = assign_secret(&mut settings)?;
         static FIRST_START: Once = Once::new();
         FIRST_START.call_once(|| {
             end_on_panic();
             log::capture();
         });
-        let settings = Settings { id: Some(secret.clone()), ..deployment.settings.clone() };
         let rti = py.detach(|| Rti::start(settings)).map_err(config_error)?;
         let handle = rti.handle();
         let contact = match Contact::local(&deployment, rti.address()) {
@@ -123,10 +124,10 @@ impl Server {
         Ok(federate.transient)
     }
 
-    fn abandon_if_absent(&self, py: Python<'_>, name: &str) -> PyResult<()> {
+    /// Fails the run if its start still waits for `name`. Returns whether it did.
+    fn abandon_if_absent(&self, py: Python<'_>, name: &str) -> PyResult<bool> {
         let (id, ..) = self.find(name)?;
-        py.detach(|| self.handle.abandon_if_absent([id]));
-        Ok(())
+        Ok(py.detach(|| self.handle.abandon_if_absent([id])).is_some())
     }
 
     fn is_running(&self, py: Python<'_>, name: &str) -> PyResult<bool> {

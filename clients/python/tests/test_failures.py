@@ -66,6 +66,11 @@ def test_run_raises_the_exception_of_the_function_that_failed(joins: bool) -> No
         rti.run({"source": at_start(broken) if joins else broken, "sink": all_events})
 
 
+def test_run_names_a_function_that_returned_without_joining() -> None:
+    with pipe() as rti, pytest.raises(RunError, match="source returned before its federate had joined"):
+        rti.run({"source": lambda _: None, "sink": all_events})
+
+
 def test_a_waiting_federate_learns_that_the_rti_was_interrupted() -> None:
     with Rti(["model"]) as rti, Federate(rti.options("model")) as federate:
         federate.external()
@@ -131,15 +136,30 @@ def test_ctrl_c_ends_a_wait(wait: str) -> None:
         assert process.returncode == -signal.SIGINT
 
 
+@pytest.mark.parametrize("wait", ["for the others to join", "for an event"])
+def test_each_signal_reaches_its_handler_during_a_wait(wait: str) -> None:
+    # This would take a quarter of an hour if signals were found only by the wait's own timer.
+    count_signals = """
+        import signal, sys
+        left = iter(range(64))
+        signal.signal(signal.SIGALRM, lambda *_: next(left, None) is None and (signal.alarm(0), sys.exit(7)))
+        signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+        wait()
+    """
+    with python(dedent(WAITS[wait]) + dedent(count_signals), {}) as process:
+        assert process.wait() == 7
+
+
 def test_python_exits_cleanly_while_an_rti_runs_and_a_thread_waits() -> None:
     script = """
         import sys, threading, time
 
         class SlowExit:
             def __del__(self, sleep=time.sleep):
+                self.rti._server.interrupt()
                 sleep(0.2)  # The waiting threads wake meanwhile.
 
-        rti = tagline.Rti(["a", "b"])
+        rti = SlowExit.rti = tagline.Rti(["a", "b"])
         threading.Thread(target=tagline.Federate, args=[rti.options("a")], daemon=True).start()
         sys.modules["slow"] = SlowExit()
     """

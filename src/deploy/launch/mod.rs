@@ -23,13 +23,12 @@ pub use page::EndPage;
 use progress::Progress;
 use rustix::process::Signal;
 pub use summary::Summary;
-use tagline_config::{Deployment, FailurePolicy, Federate, LoadError, Secret};
+use tagline_config::{Deployment, FailurePolicy, Federate, LoadError};
 use tagline_protocol::SignalCounts;
-use tagline_protocol::lf::DEFAULT_FEDERATION_ID;
 use tracing::{error, warn};
 use transients::TransientProcesses;
 
-use crate::contact::fresh_secret;
+use crate::contact::assign_secret;
 use crate::processes::{Ending, GRACE, POLL};
 use crate::server::{descriptors, reserve_descriptors};
 use crate::{Handle, Outcome, Rti, Verdict};
@@ -51,11 +50,7 @@ pub fn run(
     let pipes = PIPES_PER_FEDERATE * started.flat_map(Federate::ids).count() as u64;
     reserve_descriptors(deployment.settings.federates.into(), descriptors(&deployment.settings) + pipes)?;
     let mut settings = deployment.settings.clone();
-    // Nothing outside an HLA 4 federate can give it a secret. Such a run then stays on loopback, as its file was checked to.
-    if settings.id.is_none() && settings.hla.modules.is_empty() {
-        settings.id = Some(fresh_secret()?);
-    }
-    let secret = settings.id.clone().unwrap_or_else(|| Secret::new(DEFAULT_FEDERATION_ID));
+    let secret = assign_secret(&mut settings)?;
     let processes = ProcessGroups::new()?;
     let relay = Relay::start()?;
     let rti = Rti::start(settings)?;

@@ -143,8 +143,8 @@ class Rti:
         is_transient = self._server.retire(member)
         if failure and not is_transient:
             self._server.abandon_start()
-        else:
-            self._server.abandon_if_absent(member)
+        elif self._server.abandon_if_absent(member):
+            return failure or RunError(f"the function of {member} returned before its federate had joined")
         if self._stays_joined(member):
             # Something still holds it: the function's result, a global, or the `obj` of an AttributeError.
             self._server.interrupt()

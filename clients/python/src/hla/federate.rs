@@ -164,7 +164,7 @@ impl Federate {
         py: Python<'_>,
         topic: &str,
         parameters: &Bound<'_, PyMapping>,
-        at: Option<Nanoseconds>,
+        at: Option<Ticks>,
     ) -> PyResult<Sent> {
         let mut values = Vec::new();
         for item in parameters.items()? {
