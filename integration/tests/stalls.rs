@@ -72,7 +72,9 @@ fn a_cycle_member_that_owes_an_abs_is_named() {
     // Until one of them speaks, the RTI cannot know which should.
     status.await_blockers(&[(0, "missing_absent"), (1, "missing_absent"), (2, "missing_absent")]);
     assert_eq!(status.await_json(|why| why["stalled"] == true)["blockers"][0]["certain"], false);
-    assert!(status.why("").contains("One of federate 0 (a), federate 1 (b), federate 2 (c) owes another"));
+    let why = status.why("");
+    assert!(why.contains("One of federate 0 (a), federate 1 (b), federate 2 (c) owes another"), "{why}");
+    assert!(why.contains("Which one is not known, since"), "{why}");
 
     // The first tag shows the RTI all their ports.
     for (sender, receiver) in [(0, 1), (1, 2), (2, 0)] {

@@ -173,7 +173,12 @@ impl Observed {
 
         let blamed = || explanation.blockers.iter().filter(|blocker| blocker.unusual);
         let frozen_group = blamed().find(|blocker| Some(blocker.federate) == frozen).and_then(|blocker| blocker.one_of);
-        let mut others = blamed().filter(|blocker| Some(blocker.federate) != frozen);
+        // A stock federate that has lost a NET in a race does hold the others up, until its DNET is repeated.
+        let awaits_repeat = |federate| {
+            let has_raced = world.instance(federate).is_some_and(|link| world.peers[link].raced);
+            has_raced && world.will_repeat_dnet()
+        };
+        let mut others = blamed().filter(|it| Some(it.federate) != frozen && !awaits_repeat(it.federate));
         let blames_other = others.any(|other| other.one_of.is_none() || other.one_of != frozen_group);
         // While a DNET that crossed a message waits to be repeated, the simulator holds all federates' clocks back.
         let are_held_back =
@@ -242,5 +247,10 @@ mod tests {
         let unsure = [Finding::OneOfSeveral, Finding::NotKnown].map(count);
         assert!(unsure.iter().all(|&count| count > 0), "{unsure:?}");
         assert!(count(Finding::Named) > 3 * unsure.iter().sum::<usize>(), "{unsure:?}");
+    }
+
+    #[test]
+    fn a_native_member_that_has_yet_to_run_the_stop_tag_is_named_and_not_the_one_that_waits_for_it() {
+        assert_eq!(simulate(94149), Ok(Finding::Named));
     }
 }

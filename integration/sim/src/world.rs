@@ -262,6 +262,11 @@ impl<S: Scheduler> World<S> {
         Ok(None)
     }
 
+    /// Whether a lowered DNET is unanswered, and will be sent again.
+    pub fn will_repeat_dnet(&self) -> bool {
+        self.dnet.machine().deadline().is_some()
+    }
+
     /// Lets the machines fill in their parts of a snapshot.
     pub fn describe(&self, snapshot: &mut Snapshot) {
         self.federation.machine().describe(snapshot);

@@ -89,8 +89,11 @@ fn awaited_by_stock(snapshot: &Snapshot, waiter: FederateId, tag: Tag) -> Vec<Fe
         !status.is_native && tag <= status.first.max(snapshot[waiter].first) && status.earliest <= tag
     };
     let may_owe = |sender: FederateId| {
-        // A native federate writes all its outputs before it reports beyond the tag.
-        let has_moved_on = snapshot[sender].is_native && snapshot[sender].session.traffic.reached() >= tag;
+        // A native federate writes all its outputs before it reports beyond the tag. It may have done so before it
+        // learnt that this is the stop tag, which it must run all the same.
+        let status = &snapshot[sender];
+        let owes_shutdown = snapshot.stop == Some(tag) && status.earliest <= tag;
+        let has_moved_on = status.is_native && status.session.traffic.reached() >= tag && !owes_shutdown;
         let is_open = known.get(&sender).is_none_or(|&latest| latest < tag) || may_have_more_ports(sender);
         is_open && !has_moved_on
     };

@@ -135,7 +135,8 @@ impl<'a> Words<'a> {
             _ => None,
         }) {
             Some(tag) => format!(
-                "One of {names} owes another a message or an ABS for {}, inside a zero-delay cycle. Which one is not                  known, since an LF federate does not say which port it waits on.",
+                "One of {names} owes another a message or an ABS for {}, inside a zero-delay cycle. Which one is not \
+                 known, since an LF federate does not say which port it waits on.",
                 self.tag(tag)
             ),
             None => format!("Each of {names} may be waiting for another of them. Whose move it is, is not known."),
