@@ -46,13 +46,40 @@ def test_a_deployment_file_is_served_with_overrides(tmp_path: Path) -> None:
 def test_a_file_takes_the_same_settings_as_the_constructor(tmp_path: Path) -> None:
     file = tmp_path / "plant.toml"
     file.write_text(DEPLOYMENT)
-    settings = {"name": "n", "secret": "s", "limits": {"handshake_timeout": 10**9}, "clock_period": 10**6}
+    limits = {"handshake_timeout": 10**9, "resume_window": 10**9}
+    settings = {"name": "n", "secret": "s", "limits": limits, "clock_period": 10**6, "results_ports": []}
     for rti in Rti.from_file(file, **settings), pipe(**settings):
         with rti:
             variables = rti.environment("sink")
         assert (variables["TAGLINE_FEDERATE_FEDERATION"], variables["TAGLINE_FEDERATE_SECRET"]) == ("n", "s")
     with Rti([{"name": "a", "environment": {"period": 5}}]) as rti:
         assert rti.environment("a")["period"] == "5"
+
+
+def test_a_path_may_stand_in_a_list(tmp_path: Path) -> None:
+    file, hla = tmp_path / "plant.toml", {"modules": [tmp_path / "gone.xml"]}
+    file.write_text('federation.name = "plant"\nfederate = [{ name = "a", kind = "hla" }]')
+    with pytest.raises(ConfigError, match=r"gone\.xml"):
+        Rti.from_file(file, hla=hla)
+    with pytest.raises(ConfigError, match=r"gone\.xml"):
+        Rti([{"name": "a", "kind": "hla", "command": ["java", "-jar", tmp_path / "a.jar"]}], hla=hla)
+
+
+def test_a_members_own_function_holds_though_its_bank_comes_later() -> None:
+    def own(options: Options) -> object:
+        all_events(options)
+        return "own"
+
+    with Rti([{"name": "bank", "count": 2}], stop_after=0) as rti:
+        results = rti.run({"bank[0]": own, "bank": all_events})
+    assert results["bank[0]"] == "own" != results["bank[1]"]
+
+
+def test_a_federate_or_a_key_of_the_wrong_type_is_named() -> None:
+    with pytest.raises(TypeError, match="a name or a dict, not 3"):
+        Rti([3])
+    with pytest.raises(TypeError, match="a key must be text, not 3"):
+        Rti([{"name": "a", 3: 4}])
 
 
 def test_a_log_level_is_answered_with_what_to_do() -> None:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent import futures
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 from typing import Self, TypeAlias, TypeVar, cast
 
 from tagline import _log, _native
@@ -30,7 +29,7 @@ _POLL_SECONDS = 0.01
 # The RTI's own line on its pacing is not shown by default, and a longer run could be taken for a hang.
 _LONG_RUN_NS = 10 * 10**9
 # How the keys of durations end, within their table or as in `clock_period`.
-_DURATIONS = ("after", "delay", "multiple", "period", "timeout", "warning")
+_DURATIONS = ("after", "delay", "multiple", "period", "timeout", "warning", "window")
 
 
 class Rti:
@@ -106,13 +105,13 @@ class Rti:
         Each runs on a thread, or with `processes` in a fresh Python process. Threads share every global,
         such as the seed of `numpy.random`. A process gets a copy of what its function uses, by cloudpickle.
 
-        A bank's name stands for all its members. Returns each federate's result by its name, or
-        raises the exception that a function raised. `sys.exit(0)` counts as returning None. A function
-        that returns before its federate has joined, or before it has left, fails the run. Ctrl-C
-        interrupts it.
+        A bank's name stands for those of its members that have no function of their own. Returns each
+        federate's result by its name, or raises the exception that a function raised. `sys.exit(0)` counts as
+        returning None. A function that returns before its federate has joined, or before it has left, fails
+        the run. Ctrl-C interrupts it.
         """
         jobs: dict[str, Callable[[], T]] = {
-            member: partial(_call_federate, function, self.options(member))
+            member: partial(_call_federate, federates.get(member, function), self.options(member))
             for name, function in federates.items()
             for member in self._server.members(name)
         }
@@ -224,6 +223,8 @@ def _call_federate(function: Callable[[Options], T], options: Options) -> T:
 def _federate_table(federate: str | Table) -> Table:
     if isinstance(federate, str):
         return {"name": federate}
+    if not isinstance(federate, Mapping):
+        raise TypeError(f"a federate must be a name or a dict, not {federate!r}")
     if isinstance(parameters := federate.get("parameters"), dict):
         _native.check_parameters(str(federate.get("name")), parameters)
     return _as_in_file(federate)
@@ -248,7 +249,7 @@ def _flags(table: Table, prefix: str = "") -> Iterator[tuple[str, str]]:
         if isinstance(value, Mapping):
             yield from _flags(value, f"{prefix}{key}.")
         elif isinstance(value, list | tuple):
-            yield prefix + key, ", ".join(value)
+            yield prefix + key, ", ".join(map(str, value))
         else:
             yield prefix + key, str(value)
 
@@ -256,11 +257,18 @@ def _flags(table: Table, prefix: str = "") -> Iterator[tuple[str, str]]:
 def _as_in_file(table: Table, durations: tuple[str, ...] = _DURATIONS) -> dict[str, object]:
     """Writes durations and paths as a file has them. None leaves a key out."""
 
-    def written(key: str, value: object) -> object:
+    def written(key: object, value: object) -> object:
+        if not isinstance(key, str):
+            raise TypeError(f"a key must be text, not {key!r}")
         if isinstance(value, timedelta) or (key.endswith(durations) and not isinstance(value, str)):
             return f"{_native.nanoseconds(value)} ns"
         if isinstance(value, Mapping) and key != "parameters":
             return _as_in_file(value, () if key == "environment" else durations)
-        return str(value) if isinstance(value, Path) else value
+        return [_path_as_text(item) for item in value] if isinstance(value, list | tuple) else _path_as_text(value)
 
     return {key: written(key, value) for key, value in table.items() if value is not None}
+
+
+def _path_as_text(value: object) -> object:
+    """A path becomes text, and anything else stays as it is."""
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
