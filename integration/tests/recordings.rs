@@ -172,6 +172,22 @@ fn a_run_that_cannot_write_both_its_files_keeps_the_earlier_recording() {
     }
 }
 
+#[test]
+fn a_reader_that_has_gone_is_no_error_in_any_format() {
+    let mut encoder =
+        Encoder::new(&Header { federates: 1, names: Vec::new(), origin_ns: 0, unit: TimeUnit::Nanoseconds });
+    // More than the buffers on the way hold.
+    encoder.extend(&[Record::new(Kind::Net, Some(FederateId(0)), START); 2000]);
+    encoder.end();
+    let folder = folder_with(encoder.bytes());
+    for format in ["summary", "html", "svg", "perfetto", "csv"] {
+        let mut command = tagline(&format!("trace run --format {format}"));
+        command.current_dir(&folder);
+        let (_, unread) = std::io::pipe().unwrap();
+        Process::spawn_redirected(command, |command| _ = command.stdout(unread)).exit().assert_calm();
+    }
+}
+
 /// The summary of a chain from `source` through `relay` to `sink`, given (clock in ms, federate, kind, tag).
 /// An ABS goes to the next federate, and from `sink` back to `source`.
 fn summary_of_chain(signals: &[(i64, u16, Kind, Tag)]) -> String {
