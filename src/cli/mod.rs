@@ -31,6 +31,7 @@ type Status = Result<u8, Box<dyn Error>>;
 /// Runs the command that this process was started with.
 pub fn main() -> ExitCode {
     process::end_on_panic();
+    process::keep_statuses_of_children();
     process::keep_freed_memory();
     let status = run().unwrap_or_else(|error| {
         tell(format_args!("error: {error}"));

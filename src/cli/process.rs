@@ -1,4 +1,4 @@
-//! What holds for the whole process: its log, its allocator and its answer to a panic.
+//! What holds for the whole process: its log, its children, its allocator and its answer to a panic.
 
 use std::{io, panic};
 
@@ -33,6 +33,12 @@ pub fn end_on_panic() {
         report(panic);
     }));
     crate::end_on_panic();
+}
+
+/// A parent may pass SIGCHLD on as ignored. The system would then discard the status of each process that we start.
+pub fn keep_statuses_of_children() {
+    // SAFETY: the default action runs none of our code.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }
 
 /// glibc hands freed payload chunks back to the kernel at once, and then faults them in again.

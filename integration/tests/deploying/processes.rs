@@ -27,6 +27,20 @@ fn a_wrapper_that_signals_its_own_group_harms_no_other() {
 }
 
 #[test]
+fn a_status_is_seen_though_the_launcher_was_started_with_sigchld_ignored() {
+    let project = Project::of_scripts(BRIEF, &[("late", "play; exit 3")]);
+    let mut command = project.command("run plant.toml");
+    let ignore_children = || {
+        // SAFETY: no handler is set.
+        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+        Ok(())
+    };
+    // SAFETY: it makes one plain system call.
+    unsafe { command.pre_exec(ignore_children) };
+    Process::spawn(command).exit().assert_reports(1, &["error: late exited with status 3"]);
+}
+
+#[test]
 fn a_federate_that_asks_for_the_terminal_is_named_and_stops_no_other() {
     let scripts = [("asker", "play; read password </dev/tty"), ("other", "play; cat cue")];
     let project = Project::of_scripts("stop_after = '0'\non_failure = 'continue'", &scripts);
