@@ -65,3 +65,9 @@ pub fn quote(text: &[u8]) -> Vec<u8> {
     let pieces: Vec<_> = text.split(|&byte| byte == b'\'').collect();
     [b"'", &pieces.join(&br"'\''"[..])[..], b"'"].concat()
 }
+
+/// The same for a command that a person is to copy, where a plain word needs no quotes.
+pub fn quote_if_needed(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-./:,".contains(c));
+    if is_plain { text.into() } else { String::from_utf8_lossy(&quote(text.as_bytes())).into() }
+}

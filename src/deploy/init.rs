@@ -9,13 +9,15 @@ use tagline_config::Deployment;
 use tagline_examples::FIRST_SOURCES;
 
 use super::export::slug;
+use crate::processes::quote_if_needed;
 
 const DEPLOYMENT: &str = include_str!("template.toml");
 
 /// Returns what to tell the user. With `rust`, the folder or git URL of Tagline's source, the federates are a Cargo package.
 pub fn write(folder: &Path, rust: Option<&Path>) -> Result<String, Box<dyn Error>> {
-    let absolute = std::path::absolute(folder)?;
-    let name = slug(&absolute.file_name().unwrap_or_default().to_string_lossy());
+    // `.` and `..` do not show the folder's name.
+    let named = if folder.file_name().is_none() { &folder.canonicalize().unwrap_or_default() } else { folder };
+    let name = slug(&named.file_name().unwrap_or_default().to_string_lossy());
     let mut deployment = DEPLOYMENT.replace("NAME", &name);
     let mut files = Vec::new();
     if let Some(source) = rust {
@@ -44,7 +46,7 @@ pub fn write(folder: &Path, rust: Option<&Path>) -> Result<String, Box<dyn Error
             "Its federates are built into tagline. For Rust ones to edit, add --rust with Tagline's folder or git URL."
         }
     };
-    Ok(format!("{report}{needs}\nRun it with: tagline run {}\n", file.display()))
+    Ok(format!("{report}{needs}\nRun it with: tagline run {}\n", quote_if_needed(&file.to_string_lossy())))
 }
 
 fn manifest(name: &str, source: &Path) -> Result<String, Box<dyn Error>> {

@@ -81,3 +81,15 @@ fn a_new_rust_project_has_a_program_for_each_command() {
     project.output("init remote --rust https://example.org/tagline.git");
     assert!(read("../remote/Cargo.toml").contains(r#"tagline-client = { git = "https://example.org/tagline.git" }"#));
 }
+
+#[test]
+fn init_names_a_project_for_its_folder_and_prints_a_command_that_can_be_copied() {
+    let project = Project::new("");
+    fs::create_dir_all(project.folder().join("my plant/notes")).unwrap();
+    let mut command = project.command("init");
+    command.arg("my plant/notes/..");
+    let log = Process::spawn(command).exit().log;
+    assert!(log.ends_with("Run it with: tagline run 'my plant/notes/../federation.toml'\n"), "{log}");
+    let text = fs::read_to_string(project.folder().join("my plant/federation.toml")).unwrap();
+    assert!(text.contains(r#"name = "my-plant""#), "{text}");
+}

@@ -14,7 +14,7 @@ use tracing::info;
 
 use crate::console::Stream;
 use crate::contact::{Contact, FEDPRO_OVERRIDES};
-use crate::processes::quote;
+use crate::processes::{quote, quote_if_needed};
 
 pub struct LaunchCommands<'a> {
     deployment: &'a Deployment,
@@ -61,12 +61,14 @@ impl<'a> LaunchCommands<'a> {
             variables.insert(FEDPRO_OVERRIDES, &overrides);
         }
         if self.deployment.settings.id.is_some() {
-            let variables = Vec::from_iter(variables.iter().map(|(name, value)| format!("{name}={value}"))).join(" ");
+            let assignments = variables.iter().map(|(name, value)| format!("{name}={}", quote_if_needed(value)));
+            let variables = Vec::from_iter(assignments).join(" ");
             info!("awaiting {names}; start each with its {NAME}, the {SECRET} and {variables}");
             return Ok(None);
         }
         variables.insert(SECRET, self.secret.expose());
-        let mut file = tempfile::Builder::new().prefix("tagline-").suffix(".env").tempfile()?;
+        let created = tempfile::Builder::new().prefix("tagline-").suffix(".env").tempfile();
+        let mut file = created.map_err(|error| io::Error::other(format!("cannot write the secret's file: {error}")))?;
         for (name, value) in variables {
             file.write_all(&[format!("export {name}=").as_bytes(), &quote(value.as_bytes()), b"\n"].concat())?;
         }
