@@ -119,9 +119,10 @@ impl Entry<'_> {
         Ok(self.list()?.into_iter().map(|path| self.folder.join(path)).collect())
     }
 
-    /// Names in a TOML array, or in text with commas.
+    /// Names in a TOML array, or in text with commas. Empty text lists none.
     pub fn list(&self) -> Result<Vec<String>, Problem> {
         match &self.value.kind {
+            ValueKind::String(text) if text.is_empty() => Ok(Vec::new()),
             ValueKind::Array(values) => values.iter().map(|value| name(&Entry { value, ..*self }.scalar()?)).collect(),
             _ => self.scalar()?.split(',').map(name).collect(),
         }

@@ -50,6 +50,8 @@ pub enum LoadError {
     At {
         /// A file, a file and a key, a variable or a flag.
         place: String,
+        /// The line that `place` names, if it names one.
+        line: Option<usize>,
         /// What is wrong there.
         problem: String,
     },
@@ -101,7 +103,12 @@ impl Errors {
         self.0.len() == Self::LIMIT
     }
 
+    /// In the order of their lines. Those about something that the file lacks come last.
     pub fn into_result(mut self) -> Result<(), LoadError> {
+        self.0.sort_by_key(|error| match error {
+            LoadError::At { line: Some(line), .. } => *line,
+            _ => usize::MAX,
+        });
         match self.0.len() {
             0 => Ok(()),
             1 => Err(self.0.remove(0)),
@@ -111,18 +118,20 @@ impl Errors {
 }
 
 fn describe_all(errors: &[LoadError]) -> String {
-    let first = if errors.len() == Errors::LIMIT { "the first " } else { "" };
+    let at_least = if errors.len() == Errors::LIMIT { "at least " } else { "" };
     let lines = String::from_iter(errors.iter().map(|error| format!("\n  {error}")));
-    format!("{first}{} errors:{lines}", errors.len())
+    format!("{at_least}{} errors:{lines}", errors.len())
 }
 
-/// As `plant.toml:12`, which editors and terminals can open.
-pub(crate) fn file_and_line(file: &Path, line: Option<usize>) -> String {
-    line.map_or_else(|| file.display().to_string(), |line| format!("{}:{line}", file.display()))
+/// An error that begins as `plant.toml:12`, which editors and terminals can open. `label` comes before the key.
+pub(crate) fn at_key(file: &Path, line: Option<usize>, label: &str, key: &str, problem: impl ToString) -> LoadError {
+    let number = line.map(|line| format!(":{line}")).unwrap_or_default();
+    let place = format!("{}{number}{label}, key {}", file.display(), key.escape_debug());
+    LoadError::At { place, line, problem: problem.to_string() }
 }
 
 pub(crate) fn at(place: impl ToString, problem: impl ToString) -> LoadError {
-    LoadError::At { place: place.to_string(), problem: problem.to_string() }
+    LoadError::At { place: place.to_string(), line: None, problem: problem.to_string() }
 }
 
 impl Sources {
@@ -190,11 +199,11 @@ impl Settings {
         let mut errors = Errors::default();
         let (root, lines) = read_toml(path).map_err(|problem| at(path.display(), problem))?;
         for (name, value) in flatten(root) {
-            let place = format!("{}, key {}", file_and_line(path, lines.find(&name)), name.escape_debug());
+            let error = |problem: &str| at_key(path, lines.find(&name), "", &name, problem);
             match apply(self, &name, &Entry { value: &value, folder }, str::to_owned) {
-                Ok(key) if !seen.insert(key) => errors.add(at(place, SET_TWICE)),
+                Ok(key) if !seen.insert(key) => errors.add(error(SET_TWICE)),
                 Ok(_) => {}
-                Err(problem) => errors.add(at(place, problem)),
+                Err(problem) => errors.add(error(&problem)),
             }
             if errors.is_full() {
                 break;

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tagline_protocol::hla::TimeType;
@@ -135,6 +135,12 @@ impl Settings {
     /// How many federates are transient, of whatever kind.
     pub fn all_transients(&self) -> usize {
         usize::from(self.transients) + self.native_transients.len()
+    }
+
+    /// The files that a run writes, each with its key.
+    pub fn outputs(&self) -> impl Iterator<Item = (&'static str, &Path)> {
+        let outputs = [("trace", &self.trace), ("record", &self.record), ("results", &self.results)];
+        outputs.into_iter().filter_map(|(key, path)| Some((key, path.as_deref()?)))
     }
 
     /// The defaults of a server of HLA executions, which expects no federate in particular.

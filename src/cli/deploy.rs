@@ -130,10 +130,13 @@ impl Graph {
 impl Export {
     pub fn run(&self) -> Status {
         let deployment = read(&self.file)?;
-        print(&match self.engine {
+        let manifest = match self.engine {
             Engine::Compose => export::compose(&deployment)?,
             Engine::Kubernetes => export::kubernetes(&deployment)?,
-        })
+        };
+        // The TLS files need not be on this host.
+        check_for_rti(&deployment, &Settings { tls: None, ..deployment.settings.clone() })?;
+        print(&manifest)
     }
 }
 
@@ -156,20 +159,24 @@ pub fn load(file: &Path, flags: Vec<Flag>, port: u16) -> Result<Deployment, Box<
 /// These fail `run`, but are no errors: `serve` numbers its files, and an export moves them to a volume.
 fn warn_of_outputs(deployment: &Deployment) {
     let warn = |key, problem: &str| tell(format_args!("warning: {}", deployment.setting_error(key, problem)));
-    let Settings { trace, record, results, .. } = &deployment.settings;
-    if trace.is_some() && trace == record {
-        warn("record", "the trace goes there too, which `tagline run` refuses");
-    }
-    for (key, path) in [("trace", trace), ("record", record), ("results", results)] {
-        let folder = path.as_deref().and_then(Path::parent);
-        if let Some(folder) = folder.filter(|folder| !Path::new(".").join(folder).is_dir()) {
+    let mut keys = HashMap::new();
+    for (key, path) in deployment.settings.outputs() {
+        if let Some(other) = keys.insert(path, key) {
+            warn(key, &format!("`{other}` names the same file, which `tagline run` refuses"));
+        }
+        if let Some(folder) = path.parent().filter(|folder| !Path::new(".").join(folder).is_dir()) {
             warn(key, &format!("there is no folder {}, which a run on this host needs", folder.display()));
         }
     }
 }
 
+/// Refuses `settings` with which no RTI would start, at their place in the deployment's file.
+fn check_for_rti(deployment: &Deployment, settings: &Settings) -> Result<(), LoadError> {
+    crate::server::check(settings).map_err(|error| deployment.setting_error(error.key(), &error))
+}
+
 fn runnable(deployment: Deployment) -> Result<Deployment, LoadError> {
-    crate::server::check(&deployment.settings).map_err(|error| deployment.setting_error(error.key(), &error))?;
+    check_for_rti(&deployment, &deployment.settings)?;
     Contact::check(&deployment)?;
     if let Some(ca) = &deployment.tls_ca {
         std::fs::File::open(ca).map_err(|error| deployment.setting_error("tls.ca", error))?;

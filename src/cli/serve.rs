@@ -55,11 +55,8 @@ fn check_servable(deployment: &Deployment) -> Result<(), LoadError> {
         let problem = "an execution cannot be served run after run; use `tagline run`, or `tagline hla`";
         return Err(deployment.setting_error("hla.modules", problem));
     }
-    let Settings { trace, record, results, .. } = &deployment.settings;
-    for (key, path) in [("trace", trace), ("record", record), ("results", results)] {
-        if let Some(path) = path {
-            check_folder_of(path).map_err(|problem| deployment.setting_error(key, problem))?;
-        }
+    for (key, path) in deployment.settings.outputs() {
+        check_folder_of(path).map_err(|problem| deployment.setting_error(key, problem))?;
     }
     Ok(())
 }

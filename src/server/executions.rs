@@ -74,7 +74,7 @@ struct Launcher {
     helpers: Helpers,
     /// Each execution holds a clone of its thread's, so the count of references is the load.
     threads: Vec<Arc<ArbiterHandle>>,
-    /// Those of the last execution's trace and recording.
+    /// Those of the last execution's trace, recording and results.
     file_numbers: Mutex<[u64; 3]>,
     pages: Arc<ExecutionPages>,
 }

@@ -87,7 +87,7 @@ struct HostedFederation {
     arrivals: UnboundedReceiver<RoutedConnection>,
     /// Those that came for the next run while the last was closing.
     early: VecDeque<RoutedConnection>,
-    /// Those of the last run's trace and recording.
+    /// Those of the last run's trace, recording and results.
     file_numbers: [u64; 3],
 }
 
@@ -125,8 +125,7 @@ impl HostedFederation {
 
     async fn prepare(&mut self) -> Result<Run, StartError> {
         let (settings, scheduler, numbers) = (self.settings.clone(), self.scheduler.clone(), self.file_numbers);
-        let (mut run, numbers) = if settings.trace.is_some() || settings.record.is_some() || settings.results.is_some()
-        {
+        let (mut run, numbers) = if settings.outputs().next().is_some() {
             // A disk may stall, and other federations share this thread.
             let span = Span::current();
             let prepared =

@@ -60,7 +60,14 @@ pub struct Rti {
 
 /// Looks into a run or ends it early, from any thread.
 #[derive(Clone)]
-pub struct Handle(Interrupter, Observer, Arc<recorder::Backlog>, Arc<Notify>, Arc<SnapshotCache>);
+pub struct Handle {
+    interrupter: Interrupter,
+    observer: Observer,
+    backlog: Arc<recorder::Backlog>,
+    /// Ends an execution's wait for the federates that are still connected.
+    interrupted: Arc<Notify>,
+    snapshots: Arc<SnapshotCache>,
+}
 
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -115,10 +122,10 @@ pub enum StartError {
         /// What is wrong with it.
         reason: String,
     },
-    /// The trace or the recording could not be created.
+    /// The trace, the recording or the results could not be written.
     #[error("cannot write the {what} to {}: {source}", path.display())]
     Trace {
-        /// Which of the two.
+        /// Which of the three.
         what: &'static str,
         /// Its file.
         path: PathBuf,
@@ -134,7 +141,7 @@ pub enum StartError {
         source: io::Error,
     },
     /// The settings ask for the matrix scheduler, and for too many federates.
-    #[error("the matrix scheduler serves at most {} federates; use --scheduler incremental", Matrix::MAX_FEDERATES)]
+    #[error("the matrix scheduler serves at most {} federates; use the scheduler incremental", Matrix::MAX_FEDERATES)]
     TooLargeForMatrix,
     /// A scheduler of the caller's own takes the mail of another time model than the settings name.
     #[error("a scheduler for HlaInput needs the setting scheduler = lbts, and one for TagInput needs any other")]
@@ -217,7 +224,7 @@ impl Rti {
                 let clock = run::syncs_clocks(&settings).then(|| Arbiter::new().handle());
                 let helpers = Helpers { graph: Arbiter::new().handle(), clock, watcher };
                 let (handle, acceptor, outcome) = run.start(&helpers);
-                let interrupted = handle.3.clone();
+                let interrupted = handle.interrupted.clone();
                 drop(started.send(handle));
                 if execution.is_some() {
                     let port = declared_execution::Port { settings, listener, tls, interrupted };
@@ -265,48 +272,48 @@ impl Rti {
 impl Handle {
     /// The federation as it stands, or `None` once the run is over. Not for use inside an async runtime.
     pub fn status(&self) -> Option<Snapshot> {
-        self.1.blocking_snapshot()
+        self.observer.blocking_snapshot()
     }
 
     /// The federation as it ended, once it has.
     pub fn last_status(&self) -> Option<Snapshot> {
-        self.4.last().map(|view| view.snapshot.clone())
+        self.snapshots.last().map(|view| view.snapshot.clone())
     }
 
     /// What its status page shows, during the run and after it.
     #[cfg(feature = "cli")]
     pub(crate) fn snapshots(&self) -> Arc<SnapshotCache> {
-        self.4.clone()
+        self.snapshots.clone()
     }
 
     /// Tells the federates, saves the trace and ends the run.
     pub fn interrupt(&self) {
-        self.0.interrupt();
-        self.2.interrupt();
-        self.3.notify_one();
+        self.interrupter.interrupt();
+        self.backlog.interrupt();
+        self.interrupted.notify_one();
     }
 
     /// Says that a federate's process has ended. Before the start that fails the run, which would
     /// otherwise wait for it forever; afterwards it changes nothing.
     pub fn abandon_start(&self) {
-        self.0.abandon_start();
+        self.interrupter.abandon_start();
     }
 
     /// Says that a federate's process has ended without failing, so that the run does not wait for it to resume.
     pub fn report_exited_process(&self, id: u16) {
-        self.0.report_exited_process(tagline_protocol::FederateId(id));
+        self.interrupter.report_exited_process(tagline_protocol::FederateId(id));
     }
 
     /// Says that a federate's process has crashed or failed. The federate is lost, even if it had seemed to finish.
     /// A native transient is only away.
     pub fn report_failed_process(&self, id: u16, reason: String) {
-        self.0.report_failed_process(tagline_protocol::FederateId(id), reason);
+        self.interrupter.report_failed_process(tagline_protocol::FederateId(id), reason);
     }
 
     /// Says that a native transient will not be started again, so that its receivers need not wait for it once it has
     /// left. A `failure` fails the run, unless that is ending anyway.
     pub fn retire_transient(&self, id: u16, failure: Option<String>) {
-        self.0.retire(tagline_protocol::FederateId(id), failure);
+        self.interrupter.retire(tagline_protocol::FederateId(id), failure);
     }
 
     /// Says that the programs of the federates with these ids have `ended`. If the start still waits for

@@ -134,6 +134,6 @@ impl Run {
             }
             Outcome { verdict, failure, undelivered, transients: transients.into(), signals, remarks }
         };
-        (Handle(interrupter, observer, backlog, Arc::default(), snapshots), acceptor, outcome)
+        (Handle { interrupter, observer, backlog, interrupted: Arc::default(), snapshots }, acceptor, outcome)
     }
 }

@@ -13,7 +13,7 @@ const OTHER_DESCRIPTORS: u64 = 32;
 /// How many files and sockets one run may have open.
 pub fn descriptors(settings: &Settings) -> u64 {
     let visitors = settings.status.map_or(0, |_| MAX_CONNECTIONS as u64);
-    let files = [&settings.trace, &settings.record, &settings.results].into_iter().flatten().count() as u64;
+    let files = settings.outputs().count() as u64;
     u64::from(settings.federates) + settings.all_transients() as u64 + visitors + files
 }
 

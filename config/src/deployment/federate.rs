@@ -123,9 +123,10 @@ impl Federate {
         !self.command.is_empty() || self.image.is_some() || self.image_command.is_some()
     }
 
-    /// Those of its members, and its own if it is a bank.
-    fn all_names(&self) -> impl Iterator<Item = String> {
-        self.count.map(|_| self.name.clone()).into_iter().chain(self.member_names())
+    /// Adds its members' names to `taken`, and its own if it is a bank. Returns the first that was there already.
+    fn claim_names(&self, taken: &mut HashSet<String>) -> Option<String> {
+        let mut names = self.count.map(|_| self.name.clone()).into_iter().chain(self.member_names());
+        names.find(|name| !taken.insert(name.clone()))
     }
 }
 
@@ -145,11 +146,11 @@ pub fn read(tables: Vec<Table>, file: &Place<'_>, errors: &mut Errors) -> (Vec<F
         } else if let Err((key, problem)) = check(&federate) {
             errors.add(place.error(key, problem));
             are_sound = false;
-        } else if let Some(taken) = federate.all_names().find(|name| !names.insert(name.clone())) {
+        } else if let Some(taken) = federate.claim_names(&mut names) {
             errors.add(place.error("name", format!("an earlier federate is also called {taken:?}")));
             are_sound = false;
         } else {
-            federates.push(federate.clone());
+            federates.push(federate);
         }
     }
     (federates, are_sound)

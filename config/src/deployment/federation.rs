@@ -153,7 +153,8 @@ fn set_from_file(deployment: &mut Deployment, name: &str, entry: &Entry<'_>) -> 
     }
     let key = set(deployment, name, entry, str::to_owned)?;
     if setting(key).is_some() && !SECRETS.contains(&key) {
-        deployment.given.insert(key, entry.scalar().or_else(|_| entry.list().map(|list| list.join(", ")))?);
+        let value = entry.scalar().map(toml::Value::from).or_else(|_| entry.list().map(toml::Value::from))?;
+        deployment.given.insert(key, value);
     }
     Ok(key)
 }

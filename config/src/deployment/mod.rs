@@ -55,14 +55,15 @@ pub struct Deployment {
     secret_file: Option<PathBuf>,
     lines: Lines,
     /// The settings that the file gives, by their proper keys.
-    given: BTreeMap<&'static str, String>,
+    given: BTreeMap<&'static str, toml::Value>,
 }
 
 impl Deployment {
     /// The deployment file that a folder stands for.
     pub const FILE_NAME: &str = "federation.toml";
 
-    /// Reads `file`, or that of a folder, and then the variables and flags of `overrides`. `port` applies if none of them sets one.
+    /// Reads `file`, or that of a folder, and then the variables and flags of `overrides`. `port` applies if none of
+    /// them sets one.
     pub fn load(file: &Path, overrides: &Sources, port: u16) -> Result<Self, LoadError> {
         Self::load_without_secret_file(file, overrides, port).and_then(federation::read_secret)
     }

@@ -10,13 +10,13 @@ impl Deployment {
     /// A deployment file that awaits every federate, with the `replaced` keys of `[federation]`.
     /// It holds no secret, and no federate's command, environment or parameters.
     pub fn for_remote_rti(&self, replaced: &[(&'static str, String)]) -> String {
-        let given = self.given.iter().map(|(&key, value)| (key, value));
-        let settings = given.chain(replaced.iter().map(|(key, value)| (*key, value)));
+        let given = self.given.iter().map(|(&key, value)| (key, value.clone()));
+        let settings = given.chain(replaced.iter().map(|(key, value)| (*key, value.as_str().into())));
         let mut federation = table([
             ("name", text(&self.settings.federation)),
             ("stopped_by", self.stopped_by.as_deref().and_then(text)),
         ]);
-        federation.extend(settings.map(|(key, value)| (key.replace('.', "_"), value.as_str().into())));
+        federation.extend(settings.map(|(key, value)| (key.replace('.', "_"), value)));
 
         let federates = self.federates.iter().map(|federate| {
             let count = federate.count.map(|count| i64::from(count).into());

@@ -10,7 +10,7 @@ use crate::LoadError;
 use crate::entry::Entry;
 use crate::keys::{self, Key};
 use crate::lines::Lines;
-use crate::load::{Errors, SET_TWICE, at, file_and_line};
+use crate::load::{Errors, SET_TWICE, at_key};
 
 pub type Table = Map<String, Value>;
 
@@ -46,7 +46,7 @@ impl<'a> Place<'a> {
             entry => [format!("{entry}.{key}"), entry.to_owned()],
         };
         let line = paths.iter().find_map(|path| self.lines.find(path));
-        at(format!("{}{}, key {}", file_and_line(self.file, line), self.label, key.escape_debug()), problem)
+        at_key(self.file, line, &self.label, key, problem)
     }
 
     /// Removes a key, in whichever letter case it is written.

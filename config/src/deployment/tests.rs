@@ -213,23 +213,23 @@ fn a_native_federate_can_be_transient_and_restarted() {
 }
 
 #[test]
-fn all_errors_of_a_file_come_at_once_each_with_its_line() {
+fn all_errors_of_a_file_come_at_once_in_the_order_of_their_lines() {
     let text = "[federation]\nname = 'plant'\npacng = 'flat-out'\n\n\
         [[federate]]\nname = 'a'\ncomand = ['a']\n\n\
         [[connection]]\nfrom = 'b.out'\nStop_After = '1 s'\n";
     let expected = [
         "5 errors:",
-        "  plant.toml:7, federate \"a\", key comand: no such key; did you mean command?",
         "  plant.toml:3, key federation.pacng: no such key; did you mean pacing?",
-        "  plant.toml:11, connection 1, key Stop_After: belongs under [federation]",
-        "  plant.toml:10, connection 1, key from: no federate is called \"b\"",
+        "  plant.toml:7, federate \"a\", key comand: no such key; did you mean command?",
         "  plant.toml:9, connection 1, key to: is missing",
+        "  plant.toml:10, connection 1, key from: no federate is called \"b\"",
+        "  plant.toml:11, connection 1, key Stop_After: belongs under [federation]",
     ];
     for text in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
         assert_eq!(Vec::from_iter(Folder::new().load(&text).unwrap_err().lines()), expected);
     }
     let many = Folder::new().load(&"[[federate]]\n".repeat(1000)).unwrap_err();
-    assert!(many.starts_with("the first 50 errors:") && many.lines().count() == 51, "{many}");
+    assert!(many.starts_with("at least 50 errors:") && many.lines().count() == 51, "{many}");
 }
 
 #[test]
@@ -252,6 +252,16 @@ fn stopped_by_keeps_all_others_a_microstep_behind() {
     assert!(folder.load(&with("planer")).unwrap_err().contains("did you mean \"planner\"?"));
     let with_lf = FULL.replace("[federation]", "[federation]\nstopped_by = 'clock'");
     assert!(folder.load(&with_lf).unwrap_err().contains("only where all federates are native"));
+}
+
+#[test]
+fn a_list_reaches_a_remote_rti_as_it_was_written() {
+    let folder = Folder::new();
+    for (list, ports) in [("[]", &[][..]), ("''", &[]), ("['x,y', 'z']", &["x,y", "z"]), ("'x, z'", &["x", "z"])] {
+        let text = PLAIN.replace("[federation]", &format!("[federation]\nresults_ports = {list}"));
+        let remote = folder.load(&text).unwrap().for_remote_rti(&[]);
+        assert_eq!(folder.load(&remote).unwrap().settings.results_ports, ports);
+    }
 }
 
 #[test]

@@ -63,7 +63,8 @@ fn describing_a_file_needs_no_secret() {
 fn check_warns_of_files_that_a_run_could_not_write() {
     let check =
         |keys| Project::new(&CONTROL.replace("[federation]", &format!("[federation]\n{keys}"))).run("check plant.toml");
-    check("trace = 'a'\nrecord = './a'").assert_reports(0, &["warning", "key record: the trace goes there too"]);
+    check("trace = 'a'\nrecord = './a'").assert_reports(0, &["warning", "key record: `trace` names the same file"]);
+    check("record = 'a'\nresults = 'a'").assert_reports(0, &["warning", "key results: `record` names the same file"]);
     check("record = 'out/a'").assert_reports(0, &["warning", "key record: there is no folder"]);
     assert!(!check("trace = 'a'\nrecord = 'b'").log.contains("warning"));
 }

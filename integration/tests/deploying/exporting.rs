@@ -39,6 +39,35 @@ fn the_status_port_makes_way_and_a_given_start_timeout_holds() {
 }
 
 #[test]
+fn a_short_start_timeout_does_not_cut_the_wait_for_the_rtis_pod() {
+    let text = CONTROL.replace("[federation]", "[federation]\nstart_timeout = '30 s'");
+    let manifest = Project::new(&text).output("export kubernetes plant.toml");
+    assert!(manifest.contains(r#"start_timeout = "30 s""#) && manifest.contains(r#"- "600s""#), "{manifest}");
+}
+
+#[test]
+fn no_service_takes_the_rtis_host_name() {
+    let project = Project::new("federation.name = 'plant'\nfederate = [{ name = 'Plant RTI', image = 'i' }]");
+    let manifest = project.output("export compose plant.toml");
+    assert!(manifest.contains("\n  plant-rti--n0:\n") && manifest.contains(r#"- "plant-rti""#), "{manifest}");
+}
+
+#[test]
+fn a_file_whose_rti_could_not_start_is_not_exported() {
+    let cycle = "connection = [{ from = 'a.x', to = 'b.x' }, { from = 'b.x', to = 'a.x' }]";
+    for (keys, cause) in [
+        (cycle, "cannot be on a zero-delay cycle"),
+        ("federation.record = 'a/run'\nfederation.results = 'b/run'", "key results: needs another file name"),
+    ] {
+        let federates = "federate = [{ name = 'a' }, { name = 'b', transient = true }]";
+        let project = Project::new(&format!("federation.name = 'plant'\n{federates}\n{keys}"));
+        for engine in ["compose", "kubernetes"] {
+            project.run(&format!("export {engine} plant.toml")).assert_reports(255, &[cause]);
+        }
+    }
+}
+
+#[test]
 fn a_large_file_is_split_into_config_maps_that_kubectl_can_apply() {
     let project = wired(10_000);
     let manifest = project.output("export kubernetes plant.toml");

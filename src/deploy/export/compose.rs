@@ -49,7 +49,7 @@ pub fn compose(deployment: &Deployment) -> Result<String, LoadError> {
         "networks": (!networks.is_empty()).then_some(networks),
         "secrets": secrets,
         "configs": {"federation": {"content": literal(plan.rti_file(None))}},
-        "volumes": plan.outputs().next().map(|_| json!({"output": {}})),
+        "volumes": plan.has_outputs().then(|| json!({"output": {}})),
     });
     Ok(format!("{header}{}", yaml::document(&file)))
 }
@@ -72,7 +72,7 @@ fn rti(plan: &Plan<'_>, more_networks: &Map<String, Value>) -> Value {
         "healthcheck": {"test": probe, "interval": "2s", "retries": 30},
         "networks": networks,
         "ports": (!ports.is_empty()).then_some(ports),
-        "volumes": plan.outputs().next().map(|_| [format!("output:{OUTPUT}")]),
+        "volumes": plan.has_outputs().then(|| [format!("output:{OUTPUT}")]),
     })
 }
 

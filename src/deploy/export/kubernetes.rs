@@ -33,7 +33,7 @@ pub fn kubernetes(deployment: &Deployment) -> Result<String, LoadError> {
     }
     let service = json!({"selector": labels(&plan, RTI), "ports": ports(&plan, "port")});
     objects.push(object(&plan, "Service", RTI, ("spec", service)));
-    if plan.outputs().next().is_some() {
+    if plan.has_outputs() {
         let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
         objects.push(object(&plan, "PersistentVolumeClaim", RTI, ("spec", claim)));
     }
@@ -185,7 +185,7 @@ fn rti(plan: &Plan<'_>, parts: usize) -> Value {
     };
     let mut mounts = vec![mount, json!({"name": "secrets", "mountPath": SECRETS, "readOnly": true})];
     let mut volumes = vec![volume, json!({"name": "secrets", "secret": {"secretName": plan.slug}})];
-    if plan.outputs().next().is_some() {
+    if plan.has_outputs() {
         mounts.push(json!({"name": "output", "mountPath": OUTPUT}));
         volumes.push(json!({"name": "output", "persistentVolumeClaim": {"claimName": plan.rti_host}}));
     }
@@ -221,8 +221,9 @@ fn federate(plan: &Plan<'_>, Workload { federate, slug, image, command }: &Workl
     let files = ["secret"].into_iter().chain(plan.contact.ca.as_ref().map(|_| "ca.crt"));
     let items = Value::from_iter(files.map(|name| json!({"key": name, "path": name})));
     let volume = json!({"name": "secrets", "secret": {"secretName": plan.slug, "items": items}});
-    // Pods start in any order, and a federate gives up on its RTI after a minute.
-    let timeout = plan.deployment.settings.start_timeout.unwrap_or(START_TIMEOUT);
+    // Pods start in any order, and a federate gives up on its RTI after a minute. A short `start_timeout` counts from
+    // the RTI's start, and so leaves no time for its pod to be placed.
+    let timeout = plan.deployment.settings.start_timeout.unwrap_or_default().max(START_TIMEOUT);
     let wait = json!({"command": ["tagline", "wait", plan.contact.rti, "--timeout", seconds(timeout)]});
     let pod = json!({
         "initContainers": [container("wait-for-rti", plan.rti_image(), Requests::FEDERATE, wait)],

@@ -4,7 +4,7 @@ mod compose;
 mod kubernetes;
 mod yaml;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::time::Duration;
@@ -62,8 +62,11 @@ impl<'a> Plan<'a> {
                 "an execution cannot be exported; run `tagline hla` in a container, and point the federates at it";
             return Err(deployment.setting_error("hla.modules", problem));
         }
+        check_output_names(deployment)?;
         let (usual_image, slug) = (slug(&settings.federation), distinct_slug(&settings.federation));
-        let mut taken = HashSet::from([RTI.to_owned()]);
+        let rti_host = format!("{slug}-rti");
+        // Under Compose a federate's slug is a host name too.
+        let mut taken = HashSet::from([RTI.to_owned(), rti_host.clone()]);
         let mut workloads = Vec::new();
         for (index, federate) in federates.iter().enumerate() {
             let command = federate.image_command.as_ref().unwrap_or(&federate.command);
@@ -80,7 +83,6 @@ impl<'a> Plan<'a> {
             let image = federate.image.as_ref().or(deployment.image.as_ref()).unwrap_or(&usual_image).clone();
             workloads.push(Workload { federate, slug: own, image, command });
         }
-        let rti_host = format!("{slug}-rti");
         let port = if settings.port == 0 { Settings::default().port } else { settings.port };
         let ca = settings.tls.as_ref().map(|_| format!("{SECRETS}/ca.crt"));
         let contact = Contact { rti: format!("{rti_host}:{port}"), ca };
@@ -100,12 +102,9 @@ impl<'a> Plan<'a> {
         self.deployment.rti_image.as_deref().unwrap_or("tagline")
     }
 
-    /// The files that the RTI writes, by key.
-    fn outputs(&self) -> impl Iterator<Item = (&'static str, &Path)> {
-        let Settings { trace, record, results, .. } = &self.deployment.settings;
-        [("trace", trace), ("record", record), ("results", results)]
-            .into_iter()
-            .filter_map(|(key, path)| Some((key, path.as_deref()?)))
+    /// Whether the RTI writes any file, and so needs a volume.
+    fn has_outputs(&self) -> bool {
+        self.deployment.settings.outputs().next().is_some()
     }
 
     /// The TLS files, each with its name under [`SECRETS`].
@@ -133,10 +132,25 @@ impl<'a> Plan<'a> {
             replaced.push(("tls.certificate", format!("{SECRETS}/tls.crt")));
             replaced.push(("tls.key", format!("{SECRETS}/tls.key")));
         }
-        let inside = |path: &Path| Path::new(OUTPUT).join(path.file_name().unwrap_or_default()).display().to_string();
-        replaced.extend(self.outputs().map(|(key, path)| (key, inside(path))));
+        replaced.extend(self.deployment.settings.outputs().map(|(key, path)| (key, on_volume(path))));
         self.deployment.for_remote_rti(&replaced)
     }
+}
+
+/// Where an output file goes within the RTI's container.
+fn on_volume(path: &Path) -> String {
+    Path::new(OUTPUT).join(path.file_name().unwrap_or_default()).display().to_string()
+}
+
+fn check_output_names(deployment: &Deployment) -> Result<(), LoadError> {
+    let mut keys = HashMap::new();
+    for (key, path) in deployment.settings.outputs() {
+        if let Some(other) = keys.insert(on_volume(path), key) {
+            let problem = format!("needs another file name than `{other}`, since both go to one folder of a volume");
+            return Err(deployment.setting_error(key, problem));
+        }
+    }
+    Ok(())
 }
 
 /// A DNS label that resembles `name`.
