@@ -70,6 +70,11 @@ impl Error {
         Self::Dismissed(quotable(reason))
     }
 
+    /// Whether nothing listens at the RTI's address.
+    pub(crate) fn is_refused_connection(&self) -> bool {
+        matches!(self, Self::Connect { source, .. } if source.kind() == io::ErrorKind::ConnectionRefused)
+    }
+
     pub(crate) fn out_of_turn() -> Self {
         Self::Protocol("it sent a frame out of turn".into())
     }

@@ -103,6 +103,8 @@ impl Greeter {
             };
             let error = match within_patience(options, async { Ok(attempt.await) }).await? {
                 Ok(joined) => return Ok(joined),
+                // It listened a moment ago, so it has ended.
+                Err(Setback::Cut(error)) if error.is_refused_connection() => return Err(error),
                 Err(Setback::Cut(error)) => error,
                 Err(Setback::Final(error)) => return Err(error),
             };

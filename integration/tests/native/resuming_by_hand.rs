@@ -1,18 +1,21 @@
 //! Who may resume a session, and clients that cannot resume.
 
-use std::net::SocketAddr;
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener};
+use std::thread;
 use std::time::Duration;
 
+use tagline_client::{AsyncFederate, Error};
 use tagline_config::{Limits, Settings};
 use tagline_model::Proxy;
 use tagline_protocol::Tag;
 use tagline_protocol::native::resume::{Attached, Resume, SessionClaim, Token};
-use tagline_protocol::native::{Extras, FromClient, Join, Role, Route, ToClient, auth};
+use tagline_protocol::native::{self, Extras, FromClient, Join, Role, Route, ToClient, auth};
 use tagline_rti::snapshot::Stage;
 use tagline_rti::{Rti, Verdict};
 
 use super::settings;
-use crate::harness::{ID, Wire, encoded, framed};
+use crate::harness::{ID, Wire, encoded, framed, on_tokio, options};
 
 const TOKEN: Token = Token(*b"0123456789abcdef");
 const NONCE: [u8; 16] = [7; 16];
@@ -208,4 +211,21 @@ fn a_client_that_cannot_resume_is_sent_nothing_of_it_and_is_lost_with_its_connec
         }
         assert_eq!(rti.wait().verdict, if resigns { Verdict::Completed } else { Verdict::Failed });
     }
+}
+
+#[test]
+fn a_join_ends_at_once_if_the_rti_ends_during_it() {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    let options = options(listener.local_addr().unwrap(), "A");
+    let rti = thread::spawn(move || {
+        let (mut socket, _) = listener.accept().unwrap();
+        drop(listener);
+        let mut challenge = Vec::new();
+        native::encode(&ToClient::Challenge([0; 16]), &mut challenge);
+        socket.write_all(&challenge).unwrap();
+        socket.shutdown(Shutdown::Write).unwrap();
+        io::copy(&mut socket, &mut io::sink()).unwrap();
+    });
+    assert!(matches!(on_tokio(AsyncFederate::join(options)), Err(Error::Connect { .. })));
+    rti.join().unwrap();
 }

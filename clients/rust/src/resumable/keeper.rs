@@ -108,9 +108,7 @@ impl Keeper {
                 Err(Setback::Cut(error)) => error,
             };
             // A proxy that refuses connections may be restarting. An RTI that does so has ended.
-            let is_refused =
-                matches!(&error, Error::Connect { source, .. } if source.kind() == ErrorKind::ConnectionRefused);
-            if is_refused && self.is_direct {
+            if error.is_refused_connection() && self.is_direct {
                 return Err(give_up("it no longer listens".into()));
             }
             if cut_at.elapsed() >= self.window {
