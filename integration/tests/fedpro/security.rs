@@ -35,6 +35,16 @@ fn the_secret_is_taken_in_each_of_its_forms_and_nothing_works_without_it() {
 }
 
 #[test]
+fn strangers_cannot_fill_the_log() {
+    let mut server = Server::start(&format!("--id {ID}"));
+    for _ in 0..40 {
+        let mut stranger = Federate::open(server.address);
+        stranger.refused(CONNECT, (), "Unauthorized");
+    }
+    server.stop().assert_reports(0, &["needs a secret", "like this one"]);
+}
+
+#[test]
 fn other_hosts_are_served_only_with_a_secret() {
     Process::spawn(tagline("hla --port 0 --address 0.0.0.0")).exit().assert_reports(255, &["secret", "loopback"]);
 }

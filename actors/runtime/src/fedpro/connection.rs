@@ -95,9 +95,8 @@ impl Endpoint {
             return;
         }
         let read = socket.read_up_to(limit, task, |bytes, _| {
-            if let Some(Visit { addresses, .. }) = visit.filter(|_| !bytes.is_empty()) {
-                addresses.busy_poll.note_read();
-                addresses.read_budget.note_read(bytes.len());
+            if let Some(Visit { addresses, .. }) = visit {
+                addresses.note_read(bytes.len());
             }
             self.session.receive(bytes);
         });
@@ -143,6 +142,9 @@ impl Endpoint {
         let was_reading = self.session.wants_input();
         self.read(task, visit.as_deref_mut());
         self.session.settle(self.directory.epoch.elapsed());
+        if let Some(warning) = self.session.take_warning() {
+            self.directory.log.warn(format_args!("{warning}"));
+        }
         if self.session.is_connected() {
             self.registration.note_connected();
         }

@@ -20,6 +20,7 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 use super::execution::{Inbox, ToExecution};
 use super::modules::{load_model, read_modules};
 use super::sessions::{Control, Sessions};
+use crate::stranger_log::StrangerLog;
 
 /// The longest name of an execution, in bytes.
 const MAX_NAME_LEN: usize = 255;
@@ -52,6 +53,8 @@ pub struct Directory {
     pub(super) home: ArbiterHandle,
     /// The start of the sessions' uptime.
     pub(super) epoch: Instant,
+    /// For the warnings of all sessions.
+    pub(super) log: StrangerLog,
     executions: Mutex<BTreeMap<String, Entry>>,
     /// Bounds the threads, and so the memory, that reading modules takes.
     readers: Arc<Semaphore>,
@@ -75,6 +78,7 @@ impl Directory {
             settings,
             home,
             epoch: Instant::now(),
+            log: StrangerLog::new(),
             executions: Mutex::default(),
             readers: Arc::new(Semaphore::new(cores)),
             launch,

@@ -5,9 +5,8 @@ use tagline_protocol::fedpro::{
     Api, Connect, Create, FomModule, Join, Notice, RawCall, Request, Response, encode_notice, encode_response,
 };
 use tagline_protocol::hla::ieee::{Exception, ExceptionKind, Reply};
-use tracing::warn;
 
-use super::{HELD_CALL_OVERHEAD, OpenCall, Session, max_kept};
+use super::{HELD_CALL_OVERHEAD, OpenCall, Session};
 
 /// A call for the directory of executions. [`Session::answer`] ends it, or [`Session::enter`] a join that may go on.
 #[derive(Clone, Debug, PartialEq)]
@@ -72,7 +71,7 @@ impl Session {
     }
 
     fn may_run(&self, raw: &Result<RawCall, Exception>) -> bool {
-        if self.awaited.is_some() || self.unwritten_len() > max_kept(&self.settings) {
+        if self.awaited.is_some() || self.is_output_full() {
             return false;
         }
         match (&self.member, raw) {
@@ -123,7 +122,7 @@ impl Session {
         }
         self.api = connect.api;
         if let Err(refusal) = self.check_secret(connect) {
-            warn!("refused the federate at {}: {}", self.peer, refusal.message);
+            self.warning = Some(format!("refused the federate at {}: {}", self.peer, refusal.message));
             return Err(refusal);
         }
         self.is_connected = true;
@@ -146,6 +145,7 @@ impl Session {
         }
         self.respond(call, &Response::Reply(Reply::Done));
         self.is_connected = false;
+        self.sent_at_disconnect = self.link.output.last_number();
         self.since = None;
         Ok(())
     }

@@ -11,7 +11,7 @@ use tagline_core::{Effects, SessionId};
 use tagline_fom::Module;
 use tagline_protocol::fedpro::{CallbackStyle, Join, RawCall, Response, encode_callback};
 use tagline_protocol::hla::TimeType;
-use tagline_protocol::hla::ieee::{Call, Exception, ExceptionKind, Output, Reply};
+use tagline_protocol::hla::ieee::{Call, Exception, ExceptionKind, ObjectCall, Output, Reply};
 use tagline_protocol::{FederateId, Record};
 
 use super::{OpenCall, Session};
@@ -39,7 +39,7 @@ impl Member {
         self.is_paused
     }
 
-    /// Whether every call so far has its response.
+    /// Whether every call so far has its response, but for one that [runs alone](runs_alone).
     pub fn is_idle(&self) -> bool {
         self.unanswered.is_empty()
     }
@@ -52,6 +52,12 @@ impl Member {
         let from = self.federate.filter(|_| !self.batch.is_empty())?;
         Some(Mail::HlaScheduler(HlaInput::Calls { from, session_id: self.id, calls: mem::take(&mut self.batch) }))
     }
+}
+
+/// Whether later calls wait for the reply to this one. Those after a resign are no member's. The others can each cause
+/// a callback for every object, and a pause takes effect only between two batches.
+fn runs_alone(call: &Call) -> bool {
+    matches!(call, Call::Resign(_) | Call::Declaration(_) | Call::Object(ObjectCall::RequestClassUpdate { .. }))
 }
 
 impl Session {
@@ -143,7 +149,7 @@ impl Session {
         };
         let call = raw.call(member.time_type()).unwrap_or_else(Call::Invalid);
         self.traffic.note(Record::of_call(&call, member.federate));
-        if matches!(call, Call::Resign(_)) {
+        if runs_alone(&call) {
             self.awaited = Some(open);
         } else {
             member.unanswered.push_back(open);
@@ -180,7 +186,7 @@ impl Session {
         for output in outputs {
             let Some(member) = &mut self.member else { return };
             match output {
-                // The scheduler replies to a resign only to refuse it.
+                // The awaited call is the newest. If it is a resign, the scheduler replies only to refuse it.
                 Output::Reply(reply) => match member.unanswered.pop_front() {
                     Some(call) => self.respond(call, &reply.into()),
                     None => self.respond_to_awaited(&reply.into()),

@@ -24,13 +24,15 @@ use member::Member;
 use tagline_config::Settings;
 use tagline_core::messages::Mail;
 use tagline_protocol::fedpro::{Api, Notice, ResumeRequest, ResumeStatus, SequenceNumber, SessionToken};
-use tracing::{debug, warn};
+use tracing::debug;
 
 use crate::session::{LINGER, MAX_READ, USUAL_READ, missed_window};
 use crate::traffic_log::TrafficLog;
 
 /// The largest frame before a connect has succeeded.
-pub const MAX_FRAME_BEFORE_CONNECT: usize = 1 << 20;
+const MAX_FRAME_BEFORE_CONNECT: usize = 1 << 20;
+/// The most calls and heartbeats before a connect has succeeded. The answer to each is kept for a resume.
+const MAX_ANSWERS_BEFORE_CONNECT: u64 = 256;
 /// What a frame may hold beyond `limits.payload`.
 const FRAME_OVERHEAD: usize = 64 << 10;
 /// The calls that may wait their turn, in bytes, before the connection is left unread.
@@ -68,12 +70,14 @@ pub struct Session {
     since: Option<Duration>,
     resume_window: Duration,
     is_connected: bool,
+    /// How many frames it had been sent when it last disconnected.
+    sent_at_disconnect: u64,
     /// As the last connect has shown it.
     api: Api,
     /// Calls that wait for their turn, or for the end of a pause.
     held: VecDeque<(SequenceNumber, Bytes)>,
     held_bytes: usize,
-    /// The call that all later ones wait for, since it can change what they mean.
+    /// The call that all later ones wait for, since it can change what they mean or get the federate paused.
     awaited: Option<OpenCall>,
     request: Option<DirectoryRequest>,
     /// Whether bytes have come since the last write.
@@ -82,6 +86,7 @@ pub struct Session {
     /// Mail for the execution that it is in, or has just left.
     outbox: Vec<Mail>,
     traffic: TrafficLog,
+    warning: Option<String>,
 }
 
 impl Session {
@@ -96,6 +101,7 @@ impl Session {
             state: ConnectionState::Attached,
             since: None,
             is_connected: false,
+            sent_at_disconnect: 0,
             api: Api::default(),
             held: VecDeque::new(),
             held_bytes: 0,
@@ -104,6 +110,7 @@ impl Session {
             has_unanswered_input: false,
             member: None,
             outbox: Vec::new(),
+            warning: None,
         }
     }
 
@@ -124,8 +131,17 @@ impl Session {
 
     /// Whether the connection should be read.
     pub fn wants_input(&self) -> bool {
-        self.state == ConnectionState::Closing
-            || (self.state == ConnectionState::Attached && self.held_bytes < MAX_HELD_BYTES)
+        match self.state {
+            // Heartbeats are answered as they are read, so they too must wait while the output is full.
+            ConnectionState::Attached => self.held_bytes < MAX_HELD_BYTES && !self.is_output_full(),
+            ConnectionState::Closing => true,
+            ConnectionState::Detached(_) | ConnectionState::Closed => false,
+        }
+    }
+
+    /// The latest warning since the last call. Anybody can cause these, so the caller limits how many it logs.
+    pub fn take_warning(&mut self) -> Option<String> {
+        self.warning.take()
     }
 
     /// How much to read in one turn.
@@ -162,10 +178,7 @@ impl Session {
                 Ok(Some(Incoming::Terminated)) => {
                     self.end(ConnectionState::Closing, "it ended its session without resigning");
                 }
-                Err(error) => {
-                    warn!("ended the session of {}: {error}", self.peer);
-                    self.evict(&error.to_string());
-                }
+                Err(error) => self.evict_with_warning(&error.to_string()),
             }
         }
     }
@@ -247,6 +260,12 @@ impl Session {
     /// Runs the calls whose turn has come, and acts on a deadline that has passed.
     pub fn settle(&mut self, uptime: Duration) {
         self.run_calls();
+        if !self.is_connected
+            && self.state == ConnectionState::Attached
+            && self.link.output.last_number() - self.sent_at_disconnect > MAX_ANSWERS_BEFORE_CONNECT
+        {
+            self.evict_with_warning(&format!("it sent over {MAX_ANSWERS_BEFORE_CONNECT} frames without connecting"));
+        }
         self.since.get_or_insert(uptime);
         if self.deadline().is_some_and(|deadline| deadline <= uptime) {
             self.time_out();
@@ -265,6 +284,15 @@ impl Session {
             ConnectionState::Detached(_) => self.resume_window,
         };
         Some(self.since.map_or(Duration::ZERO, |since| since.saturating_add(timeout)))
+    }
+
+    fn evict_with_warning(&mut self, reason: &str) {
+        self.warning = Some(format!("ended the session of {}: {reason}", self.peer));
+        self.evict(reason);
+    }
+
+    fn is_output_full(&self) -> bool {
+        self.unwritten_len() > max_kept(&self.settings)
     }
 
     fn time_out(&mut self) {

@@ -2,7 +2,12 @@
 
 use std::net::Ipv4Addr;
 
+use tagline_core::SessionId;
+use tagline_core::messages::{Joined, ToIeee, ToSession};
+use tagline_protocol::FederateId;
 use tagline_protocol::fedpro::{Frame, FrameType, Header};
+use tagline_protocol::hla::ieee::{Output, Reply};
+use tagline_protocol::hla::{FederateHandle, TimeType};
 
 use super::*;
 
@@ -137,4 +142,62 @@ fn the_resume_window_counts_from_each_cut() {
     }
     session.settle(4 * window);
     assert!(session.is_finished());
+}
+
+#[test]
+fn a_stranger_gets_only_so_many_answers() {
+    for frame in [heartbeat, call] {
+        let mut session = Session::new(Arc::new(Settings::for_executions()), TOKEN, PEER);
+        exchange(&mut session, &Vec::from_iter((1..=MAX_ANSWERS_BEFORE_CONNECT).map(frame)));
+        assert!(!session.wants_half_close());
+        exchange(&mut session, &[frame(MAX_ANSWERS_BEFORE_CONNECT + 1)]);
+        assert!(session.wants_half_close());
+        assert!(session.take_warning().unwrap().contains("over 256 frames without connecting"));
+    }
+}
+
+#[test]
+fn a_federate_that_has_made_many_calls_can_disconnect_and_end_its_session() {
+    let mut session = connected();
+    let last = 2 * MAX_ANSWERS_BEFORE_CONNECT;
+    exchange(&mut session, &Vec::from_iter((2..last).map(call)));
+    exchange(&mut session, &[frame(last, FrameType::Call, b"\x2a\x00")]);
+    assert!(!session.is_connected());
+    assert_eq!(exchange(&mut session, &[frame(last + 1, FrameType::Terminate, &[])]), [(FrameType::Terminated, 0)]);
+}
+
+#[test]
+fn heartbeats_are_left_unread_while_their_answers_are() {
+    let mut settings = Settings::for_executions();
+    settings.limits.backlog = 1;
+    let mut session = Session::new(Arc::new(settings), TOKEN, PEER);
+    exchange(&mut session, &[frame(1, FrameType::Call, CONNECT)]);
+    let mut numbers = 2..MAX_HELD_BYTES as u64 / 16;
+    while session.wants_input() {
+        session.receive(&heartbeat(numbers.next().expect("the output has no limit")));
+    }
+    session.wrote(session.unwritten_len());
+    assert!(session.wants_input());
+}
+
+#[test]
+fn a_pause_takes_effect_behind_a_call_that_concerns_every_object() {
+    let (subscribe, request_class_update) = (b"\xda\x02\x00", b"\xc2\x04\x00");
+    for body in [subscribe, request_class_update] {
+        let mut session = connected();
+        exchange(&mut session, &[frame(2, FrameType::Call, b"\x7a\x00")]);
+        let Some(DirectoryRequest::Join(join)) = session.take_request() else { panic!("it has not asked to join") };
+        session.enter(SessionId(0), join, Vec::new());
+        let (federate, handle, time_type) = (FederateId(0), FederateHandle(1), TimeType::Integer);
+        let joined = Joined { federate, handle, time_type, convey_producer: false };
+        session.handle(ToSession::Ieee(ToIeee::Joined(Ok(joined))));
+        exchange(&mut session, &[frame(3, FrameType::Call, body), frame(4, FrameType::Call, body)]);
+
+        let outputs = vec![Output::Reply(Ok(Reply::Done))];
+        session.handle(ToSession::Ieee(ToIeee::Outputs { outputs, wants_receipt: false }));
+        session.handle(ToSession::Pause(true));
+        assert_eq!(exchange(&mut session, &[]), [(FrameType::CallResponse, 3)]);
+        session.handle(ToSession::Pause(false));
+        assert!(session.has_work());
+    }
 }
