@@ -80,6 +80,11 @@ impl HlaState {
         self.pending
     }
 
+    /// Whether its request to regulate has been granted.
+    pub const fn is_regulating(&self) -> bool {
+        self.regulation.is_some() && !matches!(self.pending, Some(Pending { service: Service::Regulation, .. }))
+    }
+
     /// Whether the regulators hold it back.
     pub const fn is_constrained(&self) -> bool {
         self.constrained
@@ -123,7 +128,7 @@ impl HlaState {
 
     /// The order in which it would send a message whose topic or class asks for `preferred`.
     pub fn order_of(&self, preferred: Order, time: Option<Time>) -> Order {
-        if time.is_some() && self.regulation.is_some() { preferred } else { Order::Receive }
+        if time.is_some() && self.is_regulating() { preferred } else { Order::Receive }
     }
 
     /// Whether it may send a message whose topic or class asks for `preferred`.
@@ -131,7 +136,7 @@ impl HlaState {
         Refusal::SendAtForever.unless(time != Some(FOREVER))?;
         if let (Order::Timestamp, Some(time), Some(promise)) = (preferred, time, self.promise()) {
             // Until its grant, a new regulator does not know what it has promised.
-            self.check_not_enabling()?;
+            Refusal::Pending(Service::Regulation).unless(self.is_regulating())?;
             Refusal::SendTooEarly { time, promise }.unless(time >= promise)?;
         }
         Ok(())
@@ -154,8 +159,7 @@ impl HlaState {
 
     /// Stops regulating.
     pub fn disable_regulation(&mut self) -> Result<(), Refusal> {
-        self.check_not_enabling()?;
-        Refusal::NotRegulating.unless(self.regulation.is_some())?;
+        Refusal::NotRegulating.unless(self.is_regulating())?;
         self.regulation = None;
         Ok(())
     }
@@ -170,7 +174,6 @@ impl HlaState {
 
     /// Stops being constrained.
     pub fn disable_constraint(&mut self) -> Result<(), Refusal> {
-        self.check_not_enabling()?;
         Refusal::NotConstrained.unless(self.constrained)?;
         self.constrained = false;
         Ok(())
@@ -178,8 +181,10 @@ impl HlaState {
 
     /// Changes the lookahead. A decrease takes back no promise.
     pub fn set_lookahead(&mut self, lookahead: Time) -> Result<(), Refusal> {
-        self.check_idle()?;
-        let regulation = self.regulation.ok_or(Refusal::NotRegulating)?;
+        if let Some(Pending { service: service @ Service::Advance(_), .. }) = self.pending {
+            return Err(Refusal::Pending(service));
+        }
+        let regulation = self.regulation.filter(|_| self.is_regulating()).ok_or(Refusal::NotRegulating)?;
         self.regulation = Some(Regulation { lookahead, ..regulation }.at(self.time, 0, self.time_type));
         Ok(())
     }
@@ -215,12 +220,5 @@ impl HlaState {
 
     fn check_idle(&self) -> Result<(), Refusal> {
         self.pending.map_or(Ok(()), |pending| Err(Refusal::Pending(pending.service)))
-    }
-
-    fn check_not_enabling(&self) -> Result<(), Refusal> {
-        match self.pending {
-            Some(Pending { service: Service::Advance(_), .. }) => Ok(()),
-            _ => self.check_idle(),
-        }
     }
 }

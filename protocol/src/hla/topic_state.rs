@@ -17,11 +17,6 @@ pub struct TopicState {
 }
 
 impl TopicState {
-    /// The topics that it subscribes to.
-    pub fn subscriptions(&self) -> impl Iterator<Item = &str> {
-        self.subscribed.iter().map(String::as_str)
-    }
-
     /// The order in which a message would be sent.
     pub fn order_of(&self, topic: &str, time: Option<Time>, state: &HlaState) -> Order {
         self.published.get(topic).map_or(Order::Receive, |&preferred| state.order_of(preferred, time))

@@ -141,7 +141,7 @@ impl Exchange {
         Header { sender, sequence: self.messages_sent, serial: serial.unwrap_or(self.messages_sent), time, order }
     }
 
-    /// Gives a federate's message to all who want it.
+    /// Gives a federate's message to all who want it. The federate then fails if the RTI holds too much for it.
     pub fn send(&mut self, from: FederateId, message: &Arc<QueuedMessage>, audience: &impl Audience) {
         let limit = self.pressure.hard_limit();
         if message.header.sender.is_over(limit.saturating_add(message.held_bytes()), self.federates.len()) {
@@ -150,13 +150,8 @@ impl Exchange {
                 "its messages wait for times that their receivers cannot reach yet, and the RTI holds over {limit} \
                  bytes of such messages ({HARD_LIMIT_FACTOR} times limits.backlog)"
             );
-            return self.expel(from, reason);
+            self.expel(from, reason);
         }
-        self.send_regardless(from, message, audience);
-    }
-
-    /// As [`Self::send`], however much the RTI holds for the sender.
-    pub fn send_regardless(&mut self, from: FederateId, message: &Arc<QueuedMessage>, audience: &impl Audience) {
         let mut receivers = mem::take(&mut self.receivers);
         audience.candidates(message, &self.federates, &mut receivers);
         receivers.retain(|&to| to != from && self.offer(to, message, audience));

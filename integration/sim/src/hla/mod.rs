@@ -176,7 +176,8 @@ impl Drop for NamesSeedOnPanic {
 
 fn simulate(seed: u64) -> World {
     let rng = &mut Rng::with_seed(seed);
-    let mut world = World::new(if rng.bool() { 2 << 10 } else { 1 << 20 });
+    // The smaller backlog pauses senders often, and its hard limit still holds all that seven players send.
+    let mut world = World::new(if rng.bool() { 4 << 10 } else { 1 << 20 });
     let (mut expected, mut latecomers) = (rng.u8(1..6), rng.u8(..3));
     let has_barrier = rng.bool();
     let first_wait = if has_barrier { Request::Achieve("start".into()) } else { Request::QueryBounds };

@@ -207,7 +207,7 @@ impl Lifecycle<'_> {
             if let Some(class) = self.exchange.federates.edit(by, |federate| federate.known.remove(object)) {
                 self.registry.objects[object].deleted_as = class;
             }
-            self.exchange.send_regardless(by, &removal, self.registry);
+            self.exchange.send(by, &removal, self.registry);
         } else {
             self.exchange.send_from_rti(&removal, self.registry);
         }

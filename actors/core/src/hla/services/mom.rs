@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tagline_protocol::FederateId;
 use tagline_protocol::hla::ieee::{Switch, Transport};
-use tagline_protocol::hla::{AttributeHandle, FederateHandle, HlaState, ObjectHandle, Order, Pending, Service, Time};
+use tagline_protocol::hla::{AttributeHandle, FederateHandle, HlaState, ObjectHandle, Order, Time};
 
 use super::discovery;
 use super::registry::Registry;
@@ -208,8 +208,7 @@ impl Mom {
 }
 
 fn time_switches(state: &HlaState) -> [bool; 3] {
-    let is_enabling = matches!(state.pending(), Some(Pending { service: Service::Regulation, .. }));
-    [state.is_constrained(), state.promise().is_some() && !is_enabling, state.is_asynchronous()]
+    [state.is_constrained(), state.is_regulating(), state.is_asynchronous()]
 }
 
 fn register(class: &str, name: &str, registry: &mut Registry) -> Option<ObjectHandle> {

@@ -39,7 +39,8 @@ impl Reservations {
         if self.holders.get(name) == Some(&federate) {
             return Ok(());
         }
-        Err(ObjectInstanceNameNotReserved.because(format!("this federate has not reserved the name {name:?}")))
+        let reason = format!("this federate has not reserved the name \"{name:.MAX_TEXT_LEN$}\"");
+        Err(ObjectInstanceNameNotReserved.because(reason))
     }
 
     pub fn reserve(&mut self, federate: FederateId, name: &str) {

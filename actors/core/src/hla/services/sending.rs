@@ -116,8 +116,9 @@ impl Sending<'_> {
 /// The order in which a federate sends a message that prefers `preferred`, if it may send it at `time`.
 pub fn order(caller: FederateId, preferred: Order, time: Option<Time>, exchange: &Exchange) -> Result<Order> {
     let state = &exchange.federates[caller].state;
-    state.check_send(preferred, time).map_err(|refusal| time::exception(refusal, exchange.time.time_type()))?;
-    Ok(state.order_of(preferred, time))
+    let order = state.order_of(preferred, time);
+    state.check_send(order, time).map_err(|refusal| time::exception(refusal, exchange.time.time_type()))?;
+    Ok(order)
 }
 
 pub fn not_published(class: InteractionClassHandle, model: &Model) -> Exception {

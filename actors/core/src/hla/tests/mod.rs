@@ -63,6 +63,7 @@ struct World {
     callbacks: BTreeMap<u64, Vec<Callback>>,
     native_callbacks: Vec<hla::Callback>,
     undelivered: Undelivered,
+    expelled: Vec<FederateId>,
 }
 
 impl World {
@@ -78,6 +79,7 @@ impl World {
             callbacks: BTreeMap::new(),
             native_callbacks: Vec::new(),
             undelivered: Undelivered::default(),
+            expelled: Vec::new(),
         }
     }
 
@@ -134,6 +136,7 @@ impl World {
                         .extend(callbacks.into_iter().filter(|it| !matches!(it, hla::Callback::Lbts(_))));
                 }
                 Mail::Federation(ToFederation::Left { report, .. }) => self.undelivered += report.undelivered,
+                Mail::Federation(ToFederation::Expel { federate, .. }) => self.expelled.push(federate),
                 Mail::Federation(ToFederation::Hla(_)) => {}
                 mail => panic!("the scheduler sent {mail:?}"),
             }

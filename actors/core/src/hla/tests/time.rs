@@ -2,6 +2,7 @@ use tagline_protocol::hla::ieee::ExceptionKind::*;
 use tagline_protocol::hla::ieee::{SupportCall, SynchronizationCall};
 
 use super::*;
+use crate::flow::HARD_LIMIT_FACTOR;
 
 /// A regulator with lookahead 1 owns a car, which a constrained federate knows.
 fn regulator_and_constrained() -> (World, FederateId, FederateId, ObjectHandle) {
@@ -75,6 +76,59 @@ fn float_time_adds_as_the_federate_does_and_closes_exactly_one_instant() {
     world.expect(c, "");
     world.advance(r, f64::MAX.to_bits());
     assert_eq!(world.heard(c), [Callback::Grant(promise)]);
+}
+
+#[test]
+fn a_regulator_goes_on_regulating_while_it_waits_to_be_constrained() {
+    let (mut world, [slow, ahead]) = World::new();
+    let car = world.register_car(ahead);
+    world.subscribe(slow, "Vehicle.Car", "Speed");
+    world.regulate(slow, 1);
+    world.regulate(ahead, 1);
+    world.advance(ahead, 9);
+    world.call(ahead, TimeCall::EnableConstraint);
+    world.refuse(ahead, TimeCall::DisableConstraint, TimeConstrainedIsNotEnabled);
+    world.call(ahead, TimeCall::ModifyLookahead(3));
+    world.refuse(ahead, world.update(car, "Speed", Some(11)), InvalidLogicalTime);
+    retraction(world.call(ahead, world.update(car, "Speed", Some(12))));
+    world.call(ahead, TimeCall::DisableRegulation);
+    world.advance(slow, 8);
+    world.expect(ahead, "Grant(9); ConstraintEnabled(9)");
+}
+
+#[test]
+fn a_federate_does_not_regulate_while_it_waits_to() {
+    let (mut world, r, c, _) = regulator_and_constrained();
+    world.regulate(c, 5);
+    world.call(r, TimeCall::DisableRegulation);
+    world.constrain(r);
+    // The slowest regulator is assured of more than LBTS, and the newcomer must wait for that.
+    let other = world.join(HlaProtocol::Ieee, false);
+    world.regulate(other, 50);
+    assert_eq!(world.call(c, TimeCall::QueryGalt), Reply::Time(Some(50)));
+    let car = world.register_car(r);
+    world.call(r, TimeCall::EnableRegulation(1));
+    world.expect(r, "");
+    assert_eq!(world.call(r, world.update(car, "Speed", Some(2))), Reply::Sent(None));
+    world.refuse(r, TimeCall::DisableRegulation, TimeRegulationIsNotEnabled);
+    world.refuse(r, TimeCall::ModifyLookahead(2), TimeRegulationIsNotEnabled);
+    world.call(r, TimeCall::DisableConstraint);
+    world.expect(r, "RegulationEnabled(49)");
+}
+
+#[test]
+fn deletions_that_wait_count_against_their_sender() {
+    let (mut world, r, c, _) = regulator_and_constrained();
+    // The receiver waits for the sender, which so cannot be paused.
+    world.advance(c, 9);
+    let hard_limit = Settings::default().limits.backlog as usize * HARD_LIMIT_FACTOR;
+    let tag = Bytes::from(vec![0; hard_limit / 100]);
+    for count in 0..=100 {
+        assert!(world.expelled.is_empty(), "after {count} deletions");
+        let object = world.register_car(r);
+        world.call(r, ObjectCall::Delete { object, tag: tag.clone(), time: Some(5) });
+    }
+    assert_eq!(world.expelled, [r]);
 }
 
 #[test]
