@@ -72,14 +72,15 @@ impl<'a> Source<'a> {
     }
 }
 
-/// Adds a module's classes of one kind with their members, and lists each class with its handle.
+/// Adds a module's classes of one kind with their members, and lists each class with its handle. `new_members` gets
+/// the source of each member that is added.
 fn add_classes<'a, C: Handle, M: Handle>(
     hierarchy: &mut Hierarchy<C, M>,
     module: &'a Module,
     root: &'a ClassDeclaration,
+    new_members: &mut Vec<Source<'a>>,
 ) -> Result<Vec<(C, &'a ClassDeclaration)>, Error> {
-    let known_members = hierarchy.member_count();
-    let mut new_members = Vec::new();
+    let known_members = hierarchy.member_count() - new_members.len();
     let mut classes = vec![(C::at(0), root)];
     let mut done = 0;
     while let Some(&(class, declaration)) = classes.get(done) {
@@ -96,7 +97,12 @@ fn add_classes<'a, C: Handle, M: Handle>(
         }
         done += 1;
     }
-    // With two members of one name, federates that joined at different times could get different handles for it.
+    Ok(classes)
+}
+
+/// With two members of one name, federates that joined at different times could get different handles for it.
+fn check_inheritance<C: Handle, M: Handle>(hierarchy: &Hierarchy<C, M>, new_members: &[Source]) -> Result<(), Error> {
+    let known_members = hierarchy.member_count() - new_members.len();
     if !new_members.is_empty()
         && let Some((own, inherited)) = hierarchy.find_redeclared()
     {
@@ -107,7 +113,7 @@ fn add_classes<'a, C: Handle, M: Handle>(
         let cause = format!("{class} declares {}, and also inherits it from {superclass}", source.name());
         return Err(source.place().error(ErrorKind::Conflict, cause));
     }
-    Ok(classes)
+    Ok(())
 }
 
 impl ObjectModel {
@@ -117,13 +123,15 @@ impl ObjectModel {
             self.add_name(module)?;
             self.add_tables(module)?;
         }
+        let (mut new_parameters, mut new_attributes) = (Vec::new(), Vec::new());
         for module in modules {
-            self.add_interactions(module)?;
+            self.add_interactions(module, &mut new_parameters)?;
         }
         for module in modules {
-            self.add_objects(module)?;
+            self.add_objects(module, &mut new_attributes)?;
         }
-        Ok(())
+        check_inheritance(&self.interactions, &new_parameters)?;
+        check_inheritance(&self.objects, &new_attributes)
     }
 
     fn add_name(&mut self, module: &Module) -> Result<(), Error> {
@@ -165,8 +173,8 @@ impl ObjectModel {
         Ok(())
     }
 
-    fn add_interactions(&mut self, module: &Module) -> Result<(), Error> {
-        let classes = add_classes(&mut self.interactions, module, &module.interactions)?;
+    fn add_interactions<'a>(&mut self, module: &'a Module, new_members: &mut Vec<Source<'a>>) -> Result<(), Error> {
+        let classes = add_classes(&mut self.interactions, module, &module.interactions, new_members)?;
         self.interaction_deliveries.resize_with(self.interactions.class_count(), GivenDelivery::default);
         for (class, declaration) in classes {
             let source = Source { module, declaration: &declaration.class };
@@ -181,8 +189,8 @@ impl ObjectModel {
         Ok(())
     }
 
-    fn add_objects(&mut self, module: &Module) -> Result<(), Error> {
-        let classes = add_classes(&mut self.objects, module, &module.objects)?;
+    fn add_objects<'a>(&mut self, module: &'a Module, new_members: &mut Vec<Source<'a>>) -> Result<(), Error> {
+        let classes = add_classes(&mut self.objects, module, &module.objects, new_members)?;
         self.attribute_deliveries.resize_with(self.objects.member_count(), GivenDelivery::default);
         for (class, declaration) in classes {
             let dimensions = declaration.dimensions.iter().filter_map(|name| self.dimension_names.get(name));

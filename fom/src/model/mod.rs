@@ -156,11 +156,6 @@ impl ObjectModel {
         Some(self.interaction_deliveries.get(class.index())?.or(order))
     }
 
-    /// The interaction classes that can be directed at the objects of a class, with those that it inherits.
-    pub fn directed_interactions(&self, class: ObjectClassHandle) -> impl Iterator<Item = InteractionClassHandle> {
-        self.objects.lineage(class).flat_map(|class| related(&self.directed, class))
-    }
-
     /// Whether an interaction class can be directed at the objects of a class.
     pub fn can_direct(&self, interaction: InteractionClassHandle, class: ObjectClassHandle) -> bool {
         self.objects.lineage(class).any(|class| self.directed.contains(&(class, interaction)))

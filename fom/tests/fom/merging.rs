@@ -53,7 +53,6 @@ fn a_later_module_extends_classes_and_changes_no_handle() {
     }
     assert!(["Owner", "Flag"].iter().all(|name| after.objects().find_member(ferry, name).is_some()));
     let hail = after.interactions().find("Hail").unwrap();
-    assert_eq!(Vec::from_iter(after.directed_interactions(ferry)), [hail]);
     assert!(after.can_direct(hail, ferry) && !after.can_direct(hail, ObjectModel::OBJECT_ROOT));
     assert_eq!(after.interaction_dimensions(after.interactions().find("Hail.Stop").unwrap()).len(), 1);
     assert!(!after.switch(Switch::ServiceReporting), "the first module to set a switch decides it");
@@ -110,6 +109,7 @@ fn a_class_cannot_declare_what_it_inherits() {
         let cause = "HLAobjectRoot.A.B.C declares x, and also inherits it from HLAobjectRoot.A";
         assert_refused(result, Conflict, &format!("FOM module {}: {cause}", second.name()));
     }
+    assert_refused(ObjectModel::standard().merged(&[upper, lower]), Conflict, "FOM module A.B.C: ");
 }
 
 #[test]
