@@ -341,7 +341,8 @@ impl Handle {
 impl Outcome {
     /// The signals, and any undelivered messages and remarks, for the last line about a run.
     pub(crate) fn counts(&self) -> String {
-        let mut parts = vec![self.signals.to_string()];
+        let has_signals = self.signals != SignalCounts::default();
+        let mut parts = vec![if has_signals { self.signals.to_string() } else { "nothing sent".into() }];
         if self.undelivered.total() > 0 {
             parts.push(format!("undelivered: {}", self.undelivered));
         }

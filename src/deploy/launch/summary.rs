@@ -118,7 +118,7 @@ mod tests {
     #[test]
     fn a_summary_counts_the_undelivered_messages() {
         let text = summary(Verdict::Completed, None).to_string();
-        assert!(text.starts_with("plant completed after 1.00 s"), "{text}");
+        assert!(text.starts_with("plant completed after 1.00 s: 2 federates, nothing sent;"), "{text}");
         assert!(text.ends_with("; undelivered: 737 messages for a federate that had resigned"), "{text}");
     }
 
