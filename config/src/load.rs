@@ -13,7 +13,7 @@ use crate::lines::Lines;
 use crate::{SchedulerKind, Settings};
 
 /// Room for the names of the largest federation.
-const LARGEST_FILE_BYTES: u64 = 8 << 20;
+pub(crate) const LARGEST_FILE_BYTES: u64 = 8 << 20;
 
 /// Variables such as `TAGLINE_FEDERATE_NAME` speak to a federate, which may itself start an RTI.
 const FEDERATE_VARIABLES: &str = "federate_";

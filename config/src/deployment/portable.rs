@@ -5,11 +5,15 @@ use toml::{Table, Value};
 use super::connection::PATTERNS;
 use super::federate::KINDS;
 use super::{Deployment, End, FORMAT};
+use crate::LoadError;
+use crate::load::{LARGEST_FILE_BYTES, at};
 
 impl Deployment {
     /// A deployment file that awaits every federate, with the `replaced` keys of `[federation]`.
     /// It holds no secret, and no federate's command, environment or parameters.
-    pub fn for_remote_rti(&self, replaced: &[(&'static str, String)]) -> String {
+    ///
+    /// It spells out some defaults, so it may be too large to read although this file was not. That is an error.
+    pub fn for_remote_rti(&self, replaced: &[(&'static str, String)]) -> Result<String, LoadError> {
         let given = self.given.iter().map(|(&key, value)| (key, value.clone()));
         let settings = given.chain(replaced.iter().map(|(key, value)| (*key, value.as_str().into())));
         let mut federation = table([
@@ -40,7 +44,14 @@ impl Deployment {
             ("federate", Vec::from_iter(federates).into()),
             ("connection", Vec::from_iter(connections).into()),
         ];
-        table(sections.map(|(key, value)| (key, Some(value)))).to_string()
+        let file = table(sections.map(|(key, value)| (key, Some(value)))).to_string();
+        if file.len() as u64 > LARGEST_FILE_BYTES {
+            let limit = LARGEST_FILE_BYTES >> 20;
+            let problem =
+                format!("the RTI's copy would pass the limit of {limit} MiB; use banks, which need fewer entries");
+            return Err(at(self.file.display(), problem));
+        }
+        Ok(file)
     }
 }
 

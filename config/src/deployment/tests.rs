@@ -195,7 +195,7 @@ fn a_native_federate_can_be_transient_and_restarted() {
     let restarted = "transient = true\ncommand = ['display']\nrestart = 'on-failure'";
     let bank = load(&format!("{restarted}\ncount = 2")).unwrap();
     assert_eq!((&bank.settings.native_transients, bank.federates[1].restart_limit()), (&[1, 2].into(), Some(10)));
-    let remote = Folder::new().load(&bank.for_remote_rti(&[])).unwrap();
+    let remote = Folder::new().load(&bank.for_remote_rti(&[]).unwrap()).unwrap();
     assert_eq!(remote.settings.native_transients, bank.settings.native_transients);
     assert_eq!(load(&format!("{restarted}\nrestart_limit = 3")).unwrap().federates[1].restart_limit(), Some(3));
     assert_eq!(load("transient = true").unwrap().federates[1].restart_limit(), None);
@@ -248,7 +248,7 @@ fn stopped_by_keeps_all_others_a_microstep_behind() {
     let with = |name: &str| PLAIN.replace("[federation]", &format!("[federation]\nstopped_by = '{name}'"));
     let deployment = folder.load(&with("planner")).unwrap();
     assert_eq!(connections(&deployment.settings)[1..], ["planner. sensor. Some(0ns) None"]);
-    assert_eq!(folder.load(&deployment.for_remote_rti(&[])).unwrap().settings, deployment.settings);
+    assert_eq!(folder.load(&deployment.for_remote_rti(&[]).unwrap()).unwrap().settings, deployment.settings);
     assert!(folder.load(&with("planer")).unwrap_err().contains("did you mean \"planner\"?"));
     let with_lf = FULL.replace("[federation]", "[federation]\nstopped_by = 'clock'");
     assert!(folder.load(&with_lf).unwrap_err().contains("only where all federates are native"));
@@ -259,9 +259,16 @@ fn a_list_reaches_a_remote_rti_as_it_was_written() {
     let folder = Folder::new();
     for (list, ports) in [("[]", &[][..]), ("''", &[]), ("['x,y', 'z']", &["x,y", "z"]), ("'x, z'", &["x", "z"])] {
         let text = PLAIN.replace("[federation]", &format!("[federation]\nresults_ports = {list}"));
-        let remote = folder.load(&text).unwrap().for_remote_rti(&[]);
+        let remote = folder.load(&text).unwrap().for_remote_rti(&[]).unwrap();
         assert_eq!(folder.load(&remote).unwrap().settings.results_ports, ports);
     }
+}
+
+#[test]
+fn no_file_is_written_that_a_remote_rti_could_not_read() {
+    let deployment = Folder::new().load(PLAIN).unwrap();
+    let error = deployment.for_remote_rti(&[("host", "x".repeat(8 << 20))]).unwrap_err();
+    assert!(error.to_string().contains("would pass the limit of 8 MiB"), "{error}");
 }
 
 #[test]
@@ -318,7 +325,7 @@ fn programs_are_found_from_the_files_folder_or_named_as_missing() {
 fn a_remote_rti_gets_the_same_federation_and_nothing_private() {
     let folder = Folder::new();
     let original = folder.load(FULL).unwrap();
-    let text = original.for_remote_rti(&[("port", "7".into())]);
+    let text = original.for_remote_rti(&[("port", "7".into())]).unwrap();
     assert!(["hunter2", "RUST_LOG", "gain", "--channel"].iter().all(|private| !text.contains(private)), "{text}");
     assert_eq!(folder.load(&text).unwrap().settings, Settings { id: None, port: 7, ..original.settings });
 }

@@ -23,7 +23,7 @@ const JOINED: &str = "/tmp/federation.toml";
 pub fn kubernetes(deployment: &Deployment) -> Result<String, LoadError> {
     let plan = Plan::new(deployment)?;
     let start_timeout = (!plan.workloads.is_empty()).then_some(START_TIMEOUT);
-    let file = plan.rti_file(start_timeout);
+    let file = plan.rti_file(start_timeout)?;
     let parts = split(&file);
     let mut objects = Vec::new();
     for (index, part) in parts.iter().enumerate() {

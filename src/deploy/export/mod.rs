@@ -116,7 +116,7 @@ impl<'a> Plan<'a> {
     }
 
     /// The deployment file that the RTI's container runs. `start_timeout` applies if the user has set none.
-    fn rti_file(&self, start_timeout: Option<Duration>) -> String {
+    fn rti_file(&self, start_timeout: Option<Duration>) -> Result<String, LoadError> {
         let status_ip = if self.shares_status { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
         let mut replaced = vec![
             ("address", "0.0.0.0".to_owned()),
