@@ -201,7 +201,6 @@ impl Lifecycle<'_> {
         let header = self.exchange.header(by, None, time, order);
         let removal = QueuedMessage::new(header, Content::Removal { object, tag });
         self.registry.objects.delete(object, &removal);
-        self.transfers.remove_object(object);
         self.advisories.remove_object(object);
         if let Some(by) = by {
             if let Some(class) = self.exchange.federates.edit(by, |federate| federate.known.remove(object)) {
@@ -211,6 +210,7 @@ impl Lifecycle<'_> {
         } else {
             self.exchange.send_from_rti(&removal, self.registry);
         }
+        self.transfers.remove_object(object, &mut self.exchange.federates);
         removal.header.retraction()
     }
 }

@@ -152,10 +152,17 @@ impl Transfers {
         }
     }
 
-    pub fn remove_object(&mut self, object: ObjectHandle) {
+    /// Ends the transfers of a deleted object. An acquirer that has not been told of the deletion is turned down: it
+    /// may wait for an answer before it advances, and the deletion may be retracted.
+    pub fn remove_object(&mut self, object: ObjectHandle, federates: &mut Federates) {
         for instance in self.of(object) {
-            self.open.remove(&instance);
+            for acquirer in self.open.remove(&instance).unwrap_or_default().acquirers {
+                if federates[acquirer.id].known.contains(object) {
+                    self.notify(instance, acquirer.id, Notice::Unavailable, &acquirer.tag);
+                }
+            }
         }
+        self.call_back(federates);
     }
 
     /// Makes the callbacks that are owed.

@@ -82,3 +82,16 @@ fn unpublishing_divests_and_so_does_being_lost() {
     world.leave(a, false);
     world.expect(c, "offered Privilege Position");
 }
+
+#[test]
+fn an_acquirer_hears_at_once_that_a_deletion_has_ended_its_acquisition() {
+    let (mut world, [a, b, c], object, speed) = rivals();
+    world.regulate(a, 1);
+    world.constrain(b);
+    for acquirer in [b, c] {
+        world.call(acquirer, Acquire { object, attributes: speed(), tag: NO_TAG });
+    }
+    world.call(a, ObjectCall::Delete { object, tag: NO_TAG, time: Some(5) });
+    world.expect(b, "unavailable Speed");
+    world.expect(c, "remove ~5");
+}
