@@ -80,7 +80,7 @@ fn float_times_are_shown_as_numbers() {
 
 #[test]
 fn an_execution_says_who_is_reconnecting_who_was_lost_and_how_it_ended() {
-    let mut server = Server::start("--status 0");
+    let mut server = Server::start("--status 0 --set limits.resume_window=10min");
     let status = Status::of(&mut server);
     let why = |test: fn(&Value) -> bool| status.await_answer("/executions/1/why.json", test);
     let [mut a, mut b] = server.execution("x", ["a", "b"]);
@@ -90,6 +90,7 @@ fn an_execution_says_who_is_reconnecting_who_was_lost_and_how_it_ended() {
     assert!(status.why("").contains("Federate 1 (b) is reconnecting"));
     assert!(status.get("/executions/1/metrics").contains("tagline_federates{state=\"reconnecting\"} 1"));
     b.reconnect();
+    b.done(ADVANCE, (time(1),));
     why(|why| why["blockers"] == json!([]));
 
     b.client.send(FrameType::Terminate, BytesMut::new());
