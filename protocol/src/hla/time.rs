@@ -123,7 +123,7 @@ impl TimeType {
         time.min(self.last()).to_be_bytes()
     }
 
-    /// `time` plus `interval`, as a federate would compute it, or [`FOREVER`] if that overflows.
+    /// `time` plus `interval`, as a federate would compute it. A sum that overflows lies beyond [`last`](Self::last).
     #[inline]
     pub fn add(self, time: Time, interval: Time) -> Time {
         match self {
