@@ -9,6 +9,7 @@
 #![deny(unsafe_code)]
 
 mod channel;
+mod density;
 mod handover;
 #[allow(unsafe_code)]
 mod mapping;
@@ -21,6 +22,7 @@ mod tests;
 mod yielder;
 
 pub use channel::Corrupt;
+pub use density::{Density, LONGEST_GAP};
 pub use handover::{Key, Offer, attach};
 pub use stream::{SharedStream, Watch};
 pub use yielder::{may_poll, yield_core};

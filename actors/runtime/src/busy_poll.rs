@@ -9,56 +9,31 @@ use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use tagline_shared_memory::{SharedStream, Watch, may_poll, yield_core};
+use tagline_shared_memory::{Density, LONGEST_GAP, SharedStream, Watch, may_poll, yield_core};
 
-/// How long to keep polling after the last read.
-const SPIN: Duration = Duration::from_micros(100);
-/// Traffic is dense while its reads are no further apart than this.
-const GAP: Duration = Duration::from_micros(300);
-/// A longer silence cancels this many times as much dense time. The bursts of a federation that keeps to real time
-/// then never add up, and a flat-out run that is preempted goes on polling.
-const SILENCE_WEIGHT: u32 = 2;
-/// Polling needs this much dense time, and no more than the second amount is remembered.
-const LEAST_DENSE_TIME: Duration = Duration::from_millis(2);
-const MOST_DENSE_TIME: Duration = Duration::from_millis(12);
 /// A stream that has been quiet for this long is no longer polled, so polling costs nothing for idle federates.
 const QUIET: Duration = Duration::from_millis(5);
 
 /// One federation's recent reads.
-pub struct BusyPoll {
-    dense_time: Cell<Duration>,
-    last_read: Cell<Instant>,
-}
+pub struct BusyPoll(RefCell<Density>);
 
 impl BusyPoll {
     pub fn new(epoch: Instant) -> Self {
-        Self { dense_time: Cell::default(), last_read: Cell::new(epoch) }
+        Self(RefCell::new(Density::new(epoch)))
     }
 
     pub fn last_read(&self) -> Instant {
-        self.last_read.get()
+        self.0.borrow().last()
     }
 
     pub fn note_read(&self) {
         let now = Instant::now();
-        if self.is_dense_at(now) && may_poll(now) {
+        if self.0.borrow_mut().note(now) && may_poll(now) {
             let is_spinning = LAST_DENSE_READ.replace(Some(now)).is_some();
             if !is_spinning {
                 actix_rt::spawn(Spinner.run());
             }
         }
-    }
-
-    /// Counts a read at `now`, and says whether another is likely to follow soon.
-    fn is_dense_at(&self, now: Instant) -> bool {
-        let silence = now - self.last_read.replace(now);
-        let dense_time = if silence > GAP {
-            self.dense_time.get().saturating_sub(SILENCE_WEIGHT * silence)
-        } else {
-            (self.dense_time.get() + silence).min(MOST_DENSE_TIME)
-        };
-        self.dense_time.set(dense_time);
-        dense_time > LEAST_DENSE_TIME
     }
 }
 
@@ -119,7 +94,7 @@ impl Spinner {
             let mut has_woken = wake_ready_streams(last_read);
             if !has_woken && !had_socket_input {
                 let now = Instant::now();
-                if now > last_read + SPIN {
+                if now > last_read + LONGEST_GAP {
                     return;
                 }
                 // A federate may need this core.
@@ -144,29 +119,5 @@ impl Drop for Spinner {
                 }
             }
         });
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Whether the last of these reads is dense. Each is given as the microseconds since the one before.
-    fn ends_dense(silences: impl IntoIterator<Item = u64>) -> bool {
-        let mut now = Instant::now();
-        let (traffic, mut is_dense) = (BusyPoll::new(now), false);
-        for silence in silences {
-            now += Duration::from_micros(silence);
-            is_dense = traffic.is_dense_at(now);
-        }
-        is_dense
-    }
-
-    #[test]
-    fn a_flat_out_run_polls_through_a_short_stall_and_a_real_time_one_never_does() {
-        let flat_out = || std::iter::repeat_n(10, 100_000);
-        assert!(ends_dense(flat_out().chain([3_000])));
-        assert!(!ends_dense(flat_out().chain([6_000, 10])));
-        assert!(!ends_dense([500, 100, 100, 100, 100, 100].repeat(1000)));
     }
 }

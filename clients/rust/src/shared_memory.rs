@@ -6,15 +6,15 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use tagline_dead_peer::DeadPeerTimer;
-use tagline_shared_memory::{SharedStream, may_poll, yield_core};
+use tagline_shared_memory::{Density, LONGEST_GAP, SharedStream, may_poll, yield_core};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use crate::blocker;
 use crate::flusher::DeferredWrite;
 use crate::link::Stream;
 
-/// A wait polls for this long, and this many times if that takes longer, as it does with many processes on a core.
-const POLL_TIME: Duration = Duration::from_micros(60);
+/// A wait polls this many times, which lets as many other processes have the core. Sleeping would cost about as much.
+/// In dense traffic it also polls for as long as a gap can be.
 const MIN_POLLS: u32 = 8;
 /// Each wait that polled in vain doubles the number of waits that sleep at once, up to this.
 const MAX_SKIPPED_WAITS: u32 = 64;
@@ -22,6 +22,8 @@ const MAX_SKIPPED_WAITS: u32 = 64;
 pub struct SharedMemory {
     stream: SharedStream,
     wait: Wait,
+    /// Of the waits.
+    density: Density,
     /// How many of the next waits sleep at once, and how many did after the last failure.
     to_skip: u32,
     last_skipped: u32,
@@ -30,13 +32,13 @@ pub struct SharedMemory {
 #[derive(Clone, Copy)]
 enum Wait {
     None,
-    Polling { until: Option<Instant>, polls: u32 },
+    Polling { until: Instant, polls: u32 },
     Sleeping,
 }
 
 impl SharedMemory {
     pub fn new(stream: SharedStream) -> Self {
-        Self { stream, wait: Wait::None, to_skip: 0, last_skipped: 0 }
+        Self { stream, wait: Wait::None, density: Density::new(Instant::now()), to_skip: 0, last_skipped: 0 }
     }
 
     #[inline]
@@ -63,13 +65,12 @@ impl SharedMemory {
 
     /// Returns false if this wait is to sleep. A thread that has other tasks polls once.
     fn poll_briefly(&mut self) -> bool {
+        let (mut now, has_thread_to_itself) = (Instant::now(), blocker::is_blocking());
         if let Wait::None = self.wait {
-            self.wait = self.begin_wait();
+            self.wait = self.begin_wait(now);
         }
         let Wait::Polling { until, polls } = &mut self.wait else { return false };
-        let (mut now, has_thread_to_itself) = (Instant::now(), blocker::is_blocking());
-        let until = *until.get_or_insert(now + POLL_TIME);
-        while (now < until || *polls < MIN_POLLS) && may_poll(now) {
+        while (now < *until || *polls < MIN_POLLS) && may_poll(now) {
             now = yield_core(now);
             *polls += 1;
             if !has_thread_to_itself || self.stream.take_readiness() {
@@ -82,9 +83,10 @@ impl SharedMemory {
         false
     }
 
-    fn begin_wait(&mut self) -> Wait {
+    fn begin_wait(&mut self, now: Instant) -> Wait {
+        let until = if self.density.note(now) { now + LONGEST_GAP } else { now };
         if self.to_skip == 0 {
-            return Wait::Polling { until: None, polls: 0 };
+            return Wait::Polling { until, polls: 0 };
         }
         self.to_skip -= 1;
         Wait::Sleeping

@@ -1,8 +1,8 @@
 //! Bytes that pass through Python's buffer protocol, in either direction, without a copy.
 
 use std::ffi::c_int;
-use std::sync::Arc;
 
+use bytes::Bytes;
 use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -30,13 +30,13 @@ pub fn with_bytes<T>(data: &Bound<'_, PyAny>, read: impl FnOnce(&[u8]) -> T) -> 
     }
 }
 
-pub fn view(py: Python<'_>, bytes: Arc<Vec<u8>>) -> PyResult<Bound<'_, PyMemoryView>> {
+pub fn view(py: Python<'_>, bytes: Bytes) -> PyResult<Bound<'_, PyMemoryView>> {
     PyMemoryView::from(Bound::new(py, Received(bytes))?.as_any())
 }
 
 /// Keeps a payload alive for as long as any view of it.
 #[pyclass(frozen, module = "tagline")]
-struct Received(Arc<Vec<u8>>);
+struct Received(Bytes);
 
 #[pymethods]
 impl Received {

@@ -4,9 +4,8 @@ mod buffer;
 mod decode;
 mod encode;
 
-use std::sync::Arc;
-
 pub use buffer::with_bytes;
+use bytes::Bytes;
 pub use decode::decode;
 pub use encode::encode;
 use pyo3::prelude::*;
@@ -20,13 +19,13 @@ const MAX_DEPTH: usize = 128;
 
 /// A received payload, which is decoded when its value is first asked for.
 pub struct Payload {
-    bytes: Arc<Vec<u8>>,
+    bytes: Bytes,
     value: PyOnceLock<Py<PyAny>>,
 }
 
 impl Payload {
     pub fn new(bytes: Vec<u8>) -> Self {
-        Self { bytes: Arc::new(bytes), value: PyOnceLock::new() }
+        Self { bytes: bytes.into(), value: PyOnceLock::new() }
     }
 
     /// `name` is the port or topic, for the error.
