@@ -118,8 +118,8 @@ impl Departures {
         if departure != Departure::Resigned {
             report.blocked_peers = blocked_peers(id, run);
         }
-        if run[id].transient {
-            run[id].latest_used = run[id].latest_used.max(latest_possible_tag(id, run, effects));
+        if run.has_transients {
+            keep_newcomers_beyond(id, run, effects);
         }
         // A native transient may go in any way.
         let departure = if run.is_native_transient(id) { Departure::Resigned } else { departure };
@@ -147,11 +147,23 @@ impl Departures {
     }
 }
 
-/// The latest tag that a transient which goes now may have run without saying so. A successor must not repeat it.
+/// Keeps a successor from repeating the tags that the `leaver` ran, and any newcomer from causing an input for them.
+fn keep_newcomers_beyond<B>(leaver: FederateId, run: &mut Run<B>, effects: &impl Effects) {
+    let reached = latest_possible_tag(leaver, run, effects);
+    run[leaver].latest_used = run[leaver].latest_used.max(reached);
+    // The next topology has no connection into it, so its senders take over what its grant stood for.
+    let covered = reached.max(run[leaver].covered_by_departed);
+    for edge in run.topology.upstream(leaver) {
+        let sender = &mut run.federates[edge.peer.index()];
+        sender.covered_by_departed = sender.covered_by_departed.max(covered.before(edge.delay));
+    }
+}
+
+/// The latest tag that a federate which goes now may have run without saying so.
 fn latest_possible_tag<B>(id: FederateId, run: &Run<B>, effects: &impl Effects) -> Tag {
     let Some(participant) = run[id].participant() else { return Tag::NEVER };
     let granted = run[id].progress.highest_grant();
-    if run.is_native_transient(id) && run.settings.pacing == Pacing::FlatOut {
+    if run.settings.pacing == Pacing::FlatOut && (participant.habits.follows_pacing || !run.has_stock_transients) {
         // There is no clock to go by.
         return if granted.is_finite() { granted } else { Tag::NEVER };
     }

@@ -48,6 +48,8 @@ pub struct TagFederate {
     pub early_absents: Vec<u16>,
     /// The latest tag that any instance of it has run, or has been sent a message for, dropped ones included.
     pub latest_used: Tag,
+    /// What it writes through this tag could reach a federate that has left, at a tag which that one has run.
+    pub covered_by_departed: Tag,
 }
 
 impl TagFederate {
@@ -68,6 +70,7 @@ impl TagFederate {
             ports: CyclePorts::default(),
             early_absents: Vec::new(),
             latest_used: Tag::NEVER,
+            covered_by_departed: Tag::NEVER,
         }
     }
 
@@ -90,6 +93,7 @@ impl TagFederate {
             ever_on_cycle: self.ever_on_cycle,
             budget: self.budget,
             latest_used: self.latest_used.max(self.progress.completed),
+            covered_by_departed: self.covered_by_departed,
             ports: mem::take(&mut self.ports).reopened(),
             ..Self::new(self.transient)
         };

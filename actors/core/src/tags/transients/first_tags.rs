@@ -41,7 +41,8 @@ impl FirstTags {
 
     pub fn reserve<B>(&mut self, reservations: Reservations, run: &mut Run<B>) {
         let Reservations { topology, newcomers, cycle_transients } = reservations;
-        let covered = topology.latest_covered(run.federates.iter().map(|it| it.progress.highest_grant()).collect());
+        let grants = run.federates.iter().map(|it| it.progress.highest_grant().max(it.covered_by_departed));
+        let covered = topology.latest_covered(grants.collect());
         for &Reservation { federate, proposal, .. } in &newcomers {
             let taken = covered[federate.index()].max(run[federate].latest_used);
             set_first_tag(federate, taken.successor().max(proposal).max(run.start), run);

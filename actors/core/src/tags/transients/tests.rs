@@ -313,3 +313,21 @@ fn a_transient_with_a_message_to_handle_holds_nobody_to_the_clock() {
     rti.report(0, vec![message(2, at_ms(100))]);
     assert_eq!(rti.grants[&1], at_ms(50));
 }
+
+#[test]
+fn a_newcomer_causes_no_input_for_a_tag_that_a_federate_ran_before_it_left() {
+    // The transient 2 feeds 0, which feeds 1. The fast clock of 1 puts the start at 20 ms.
+    let mut rti = Rti::new(2, 1);
+    rti.join(0, false, undelayed([2], [1]));
+    rti.join_with_clock(1, false, undelayed([0], []), at_ms(20));
+    rti.join(2, true, undelayed([], [0]));
+    rti.report(2, vec![Report::Net(at_ms(20)), Report::Net(at_ms(900))]);
+    rti.report(0, vec![Report::Net(at_ms(20)), Report::Net(Tag::FOREVER)]);
+    rti.report(1, vec![Report::Net(at_ms(20)), Report::Net(at_ms(25))]);
+    assert_eq!([rti.grants[&0], rti.grants[&1]], [at_ms(20), at_ms(25)]);
+    rti.run(10 * MILLISECOND);
+    rti.resign(1);
+    rti.resign(2);
+    rti.join(2, true, undelayed([], [0]));
+    assert_eq!(rti.first_tags[&2], at_ms(25).successor());
+}
