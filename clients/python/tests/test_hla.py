@@ -2,6 +2,7 @@ import contextlib
 import signal
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 from support import MS
@@ -142,3 +143,12 @@ def test_an_interrupted_advance_can_be_resumed(pair: Pair) -> None:
     sender.resign()
     step = receiver.resume()
     assert (step.time, values(step)) == (2 * MS, ["kept"])
+
+
+def test_an_execution_asks_for_no_secret_and_takes_ticks_as_times() -> None:
+    harbour = Path(__file__).parents[3] / "fom/tests/fom/modules/harbour.xml"
+    with Rti(["ship"], scheduler="lbts", hla={"modules": [harbour], "time": "integer"}) as rti:
+        with hla.Federate(Options(rti.address, "ship")) as ship:
+            ship.publish("HLAinteractionRoot.Hail")
+            ship.send_interaction("HLAinteractionRoot.Hail", {"Text": b""}, at=5)
+        rti.wait()
