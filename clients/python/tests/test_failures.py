@@ -66,11 +66,6 @@ def test_run_raises_the_exception_of_the_function_that_failed(joins: bool) -> No
         rti.run({"source": at_start(broken) if joins else broken, "sink": all_events})
 
 
-def test_run_names_a_function_that_returned_without_joining() -> None:
-    with pipe() as rti, pytest.raises(RunError, match="source returned before its federate had joined"):
-        rti.run({"source": lambda _: None, "sink": all_events})
-
-
 def test_a_waiting_federate_learns_that_the_rti_was_interrupted() -> None:
     with Rti(["model"]) as rti, Federate(rti.options("model")) as federate:
         federate.external()

@@ -108,8 +108,8 @@ def test_an_exception_ends_a_federate_that_has_no_with_block(
 
 
 def test_a_function_that_returns_without_joining_fails_the_run() -> None:
-    with pipe() as rti, pytest.raises(RunError, match=r"still missing: federate 0 \(source\)"):
-        rti.run({"source": lambda _: None})
+    with pipe() as rti, pytest.raises(RunError, match="source returned before its federate had joined"):
+        rti.run({"source": lambda _: None, "sink": all_events})
 
 
 @pytest.mark.parametrize(
