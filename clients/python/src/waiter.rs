@@ -17,6 +17,9 @@ use crate::time::Nanoseconds;
 /// period doubles between these two while a wait lasts.
 const FIRST_SIGNAL_PERIOD: Duration = Duration::from_secs(1);
 const LAST_SIGNAL_PERIOD: Duration = Duration::from_secs(16);
+/// A wait that is woken this often may be awake when a signal comes, so its timer rings after the short period.
+const BUSY_POLLS: u32 = 8;
+const BUSY_SIGNAL_PERIOD: Duration = Duration::from_millis(50);
 
 pub struct Waiter {
     /// One timer serves every wait, since setting a new one costs a system call.
@@ -41,9 +44,17 @@ impl Waiter {
         let mut work = pin!(work);
         let mut next_period = FIRST_SIGNAL_PERIOD;
         let result = loop {
-            let turn = poll_fn(|task| match work.as_mut().poll(task) {
-                Poll::Ready(result) => Poll::Ready(Some(result)),
-                Poll::Pending => signal_check.as_mut().poll(task).map(|()| None),
+            let mut polls = 0;
+            let turn = poll_fn(|task| {
+                if let Poll::Ready(result) = work.as_mut().poll(task) {
+                    return Poll::Ready(Some(result));
+                }
+                polls += 1;
+                if polls == BUSY_POLLS {
+                    let due = signal_check.deadline().min(Instant::now() + BUSY_SIGNAL_PERIOD);
+                    signal_check.as_mut().reset(due);
+                }
+                signal_check.as_mut().poll(task).map(|()| None)
             });
             match py.detach(|| blocker.block_until_signal(turn)) {
                 Poll::Ready(Some(result)) => break result,
