@@ -130,6 +130,7 @@ impl Lifecycle<'_> {
                 object.disown(attribute);
             }
         }
+        self.transfers.drop_offers(handle, |attribute| object.owner(attribute).is_some());
         discovery::announce(handle, self.registry, federates);
         self.advisories.note_object(handle, self.registry, federates);
         Ok(())
@@ -200,6 +201,9 @@ impl Lifecycle<'_> {
     ) -> Option<RetractionHandle> {
         let header = self.exchange.header(by, None, time, order);
         let removal = QueuedMessage::new(header, Content::Removal { object, tag });
+        for gone in self.registry.objects.sweep() {
+            self.transfers.drop_offers(gone, |_| false);
+        }
         self.registry.objects.delete(object, &removal);
         self.advisories.remove_object(object);
         if let Some(by) = by {
@@ -210,7 +214,7 @@ impl Lifecycle<'_> {
         } else {
             self.exchange.send_from_rti(&removal, self.registry);
         }
-        self.transfers.remove_object(object, &mut self.exchange.federates);
+        self.transfers.end_acquisitions(object, &mut self.exchange.federates);
         removal.header.retraction()
     }
 }

@@ -183,9 +183,6 @@ impl Objects {
 
     /// Marks an object as deleted by the message `removal`.
     pub fn delete(&mut self, handle: ObjectHandle, removal: &Arc<QueuedMessage>) {
-        if self.deleted.len() > 2 * self.kept_at_sweep {
-            self.sweep();
-        }
         self[handle].removal = Some(Arc::downgrade(removal));
         self.by_class.entry(self[handle].class).or_default().remove(&handle);
         self.deleted.push(handle);
@@ -201,18 +198,22 @@ impl Objects {
         }
     }
 
-    /// Drops the deleted objects that nobody can refer to any more.
-    fn sweep(&mut self) {
-        for handle in mem::take(&mut self.deleted) {
-            if !self[handle].is_gone() {
-                self.deleted.push(handle);
-            } else if let Some(object) = self.objects.remove(&handle)
-                && self.by_name.get(&object.name) == Some(&handle)
+    /// Drops and returns the deleted objects that nobody can refer to any more, if enough have gathered.
+    pub fn sweep(&mut self) -> Vec<ObjectHandle> {
+        if self.deleted.len() <= 2 * self.kept_at_sweep {
+            return Vec::new();
+        }
+        let (gone, kept) = mem::take(&mut self.deleted).into_iter().partition(|&handle| self[handle].is_gone());
+        self.deleted = kept;
+        self.kept_at_sweep = self.deleted.len();
+        for handle in &gone {
+            if let Some(object) = self.objects.remove(handle)
+                && self.by_name.get(&object.name) == Some(handle)
             {
                 self.by_name.remove(&object.name);
             }
         }
-        self.kept_at_sweep = self.deleted.len();
+        gone
     }
 }
 

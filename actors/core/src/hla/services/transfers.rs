@@ -152,17 +152,27 @@ impl Transfers {
         }
     }
 
-    /// Ends the transfers of a deleted object. An acquirer that has not been told of the deletion is turned down: it
+    /// Ends the acquisitions of a deleted object. An acquirer that has not been told of the deletion is turned down: it
     /// may wait for an answer before it advances, and the deletion may be retracted.
-    pub fn remove_object(&mut self, object: ObjectHandle, federates: &mut Federates) {
+    ///
+    /// Offers stay, since an owner that has not been told may yet cancel its own.
+    pub fn end_acquisitions(&mut self, object: ObjectHandle, federates: &mut Federates) {
         for instance in self.of(object) {
-            for acquirer in self.open.remove(&instance).unwrap_or_default().acquirers {
+            for acquirer in self.open[&instance].acquirers.clone() {
                 if federates[acquirer.id].known.contains(object) {
                     self.notify(instance, acquirer.id, Notice::Unavailable, &acquirer.tag);
                 }
+                self.cancel_acquisition(instance, acquirer.id);
             }
         }
         self.call_back(federates);
+    }
+
+    /// Drops the offers of a deleted object's attributes, unless they are still `owned`.
+    pub fn drop_offers(&mut self, object: ObjectHandle, owned: impl Fn(AttributeHandle) -> bool) {
+        for instance in self.of(object).into_iter().filter(|&(_, attribute)| !owned(attribute)) {
+            self.open.remove(&instance);
+        }
     }
 
     /// Makes the callbacks that are owed.

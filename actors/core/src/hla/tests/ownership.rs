@@ -95,3 +95,32 @@ fn an_acquirer_hears_at_once_that_a_deletion_has_ended_its_acquisition() {
     world.expect(b, "unavailable Speed");
     world.expect(c, "remove ~5");
 }
+
+/// The second owns the car's speed and offers it. The first then deletes the car at time 5.
+fn deleted_while_on_offer(is_second_constrained: bool) -> (World, [FederateId; 3], ObjectHandle, Attributes, Reply) {
+    let (mut world, [a, b, c], object, speed) = rivals();
+    world.regulate(a, 1);
+    if is_second_constrained {
+        world.constrain(b);
+    }
+    world.call(a, Divest { object, attributes: speed(), tag: NO_TAG });
+    world.call(b, Acquire { object, attributes: speed(), tag: NO_TAG });
+    world.call(b, Offer { object, attributes: speed(), tag: NO_TAG });
+    let deletion = world.call(a, ObjectCall::Delete { object, tag: NO_TAG, time: Some(5) });
+    (world, [a, b, c], object, speed(), deletion)
+}
+
+#[test]
+fn an_owner_that_has_yet_to_hear_of_a_deletion_can_cancel_its_offer() {
+    let (mut world, [_, b, _], object, attributes, _) = deleted_while_on_offer(true);
+    assert_eq!(world.call(b, CancelOffer { object, attributes }), Reply::Done);
+}
+
+#[test]
+fn an_offer_ends_with_the_ownership_that_a_retracted_deletion_took() {
+    let (mut world, [a, _, c], object, attributes, deletion) = deleted_while_on_offer(false);
+    let Reply::Sent(Some(deletion)) = deletion else { panic!("{deletion:?} cannot be retracted") };
+    world.call(a, TimeCall::Retract(deletion));
+    world.call(c, Acquire { object, attributes: attributes.clone(), tag: NO_TAG });
+    world.refuse(c, CancelOffer { object, attributes }, AttributeDivestitureWasNotRequested);
+}
