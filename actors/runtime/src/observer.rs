@@ -1,9 +1,12 @@
 use std::cell::RefCell;
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::Message;
+use futures_util::future::{Either, select};
 use tagline_config::Settings;
+use tokio::runtime;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
@@ -70,16 +73,23 @@ impl Observer {
 
     /// The run as it stands.
     pub async fn snapshot(&self) -> Option<Snapshot> {
-        let (asker, answer) = oneshot::channel();
-        self.0.send(asker).await.ok()?;
-        answer.await.ok()
+        self.ask(self.0.reserve().await.ok()?).await
     }
 
     /// The same, for a thread that is outside any async runtime.
     pub fn blocking_snapshot(&self) -> Option<Snapshot> {
+        let runtime = runtime::Builder::new_current_thread().build().expect("it opens no file and starts no thread");
+        runtime.block_on(self.snapshot())
+    }
+
+    async fn ask(&self, place: mpsc::Permit<'_, oneshot::Sender<Snapshot>>) -> Option<Snapshot> {
         let (asker, answer) = oneshot::channel();
-        self.0.blocking_send(asker).ok()?;
-        answer.blocking_recv().ok()
+        place.send(asker);
+        // A question that is sent just after the run's end stays in the channel, neither answered nor dropped.
+        match select(answer, pin!(self.0.closed())).await {
+            Either::Left((answer, _)) => answer.ok(),
+            Either::Right(_) => None,
+        }
     }
 }
 
@@ -96,5 +106,21 @@ impl Collector {
         (snapshot.now, snapshot.signals) = (effects.now(), effects.signals());
         self.iterations.borrow_mut().observe(&mut snapshot);
         Some(snapshot)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_question_that_is_under_way_as_the_run_ends_is_not_left_waiting() {
+        let (sender, askers) = mpsc::channel(1);
+        let observer = Observer(sender);
+        let place = observer.0.try_reserve().unwrap();
+        drop(askers);
+        assert!(matches!(observer.ask(place).now_or_never(), Some(None)));
     }
 }
