@@ -4,10 +4,13 @@
 //! the socket carries one byte to wake a side that has asked for that, and its end says that the peer is gone.
 //!
 //! It needs Linux. Elsewhere [`Offer::new`] and [`attach`] fail, and the caller stays on the connection that it has.
+//!
+//! The means of waiting are here too: [`Density`] and [`yield_core`] for polling, and [`Alarm`] for sleeping until a time.
 
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
 
+mod alarm;
 mod channel;
 mod density;
 mod handover;
@@ -21,6 +24,7 @@ mod stream;
 mod tests;
 mod yielder;
 
+pub use alarm::Alarm;
 pub use channel::Corrupt;
 pub use density::{Density, LONGEST_GAP};
 pub use handover::{Key, Offer, attach};

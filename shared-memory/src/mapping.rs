@@ -4,8 +4,7 @@
 //! through raw pointers, and only the private copy is looked at. Every bit pattern is a valid byte or word.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::net::UnixStream;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::ptr;
 use std::sync::atomic::{self, AtomicU64, Ordering};
 
@@ -97,7 +96,7 @@ impl Memory for Mapping {
 }
 
 /// Tokio's own streams are also watched for room, which would wake a sleeper each time that its peer takes a wake-up.
-pub fn watch_for_input(socket: UnixStream) -> io::Result<AsyncFd<UnixStream>> {
-    // SAFETY: the stream owns its descriptor, and this crate never replaces the stream.
-    Ok(unsafe { AsyncFd::register_with_interest(socket, Interest::READABLE) }?)
+pub fn watch_for_input(file: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
+    // SAFETY: `file` owns its descriptor, and this crate never replaces it.
+    Ok(unsafe { AsyncFd::register_with_interest(file, Interest::READABLE) }?)
 }

@@ -1,10 +1,11 @@
 //! The rings together with the socket that wakes their ends.
 
-use std::io::{self, ErrorKind, IoSlice, Read};
-use std::os::unix::net;
+use std::io::{self, ErrorKind, IoSlice};
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use rustix::io::Errno;
 use tokio::io::ReadBuf;
 use tokio::io::unix::AsyncFd;
 use tokio::net::UnixStream;
@@ -20,7 +21,7 @@ use crate::platform::SEND_FLAGS;
 pub struct SharedStream {
     memory: Arc<Mapping>,
     channel: Channel,
-    socket: AsyncFd<net::UnixStream>,
+    socket: AsyncFd<OwnedFd>,
     is_peer_gone: bool,
     is_corrupt: bool,
 }
@@ -33,7 +34,7 @@ pub struct Watch {
 
 impl SharedStream {
     pub(crate) fn new(memory: Mapping, side: Side, socket: UnixStream) -> io::Result<Self> {
-        let socket = watch_for_input(socket.into_std()?)?;
+        let socket = watch_for_input(socket.into_std()?.into())?;
         let channel = Channel::new(side);
         Ok(Self { memory: Arc::new(memory), channel, socket, is_peer_gone: false, is_corrupt: false })
     }
@@ -111,10 +112,10 @@ impl SharedStream {
         for _ in 0..2 {
             let Poll::Ready(readiness) = self.socket.poll_read_ready(task) else { return };
             let mut wake_ups = [0; 64];
-            match (readiness, self.socket.get_ref().read(&mut wake_ups)) {
+            match (readiness, rustix::io::read(&self.socket, &mut wake_ups)) {
                 (Ok(_), Ok(count)) if count == wake_ups.len() => {}
                 (Ok(mut readiness), Ok(1..)) => readiness.clear_ready(),
-                (Ok(mut readiness), Err(error)) if error.kind() == ErrorKind::WouldBlock => readiness.clear_ready(),
+                (Ok(mut readiness), Err(Errno::WOULDBLOCK)) => readiness.clear_ready(),
                 _ => self.is_peer_gone = true,
             }
         }

@@ -1,16 +1,16 @@
 use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
 use tagline_protocol::native::{self, FromClient, Role, ToClient};
-use tokio::time::{Instant, Sleep, sleep_until};
+use tagline_shared_memory::Alarm;
 
 use super::clock::Clock;
 use super::lag::LagReporter;
 use super::{Core, Event, External, Step};
 use crate::link::Link;
-use crate::{Options, Result};
+use crate::{Error, Options, Result};
 
 /// A federate that never has to wait still looks at its socket this often.
 const LISTEN_PERIOD_NS: i64 = 50_000;
@@ -30,7 +30,7 @@ pub struct AsyncFederate {
     listened_ns: i64,
     /// When the last event was handed out.
     handed_ns: i64,
-    timer: Pin<Box<Sleep>>,
+    alarm: Alarm,
     /// An event that waits for the output before it to be written.
     ready: Option<Event>,
 }
@@ -62,7 +62,7 @@ impl AsyncFederate {
             lag,
             listened_ns: clock.now_ns(),
             handed_ns: i64::MIN,
-            timer: Box::pin(sleep_until(Instant::now())),
+            alarm: Alarm::of_this_runtime(),
             ready: None,
         })
     }
@@ -185,7 +185,7 @@ impl AsyncFederate {
             self.listened_ns = now_ns;
             let heard = self.link.poll_input(self.core.output(), task)?.is_ready();
             let flushed = self.ready.is_some() && !self.must_flush();
-            if !heard && !flushed && wake_ns.is_none_or(|wake_ns| self.poll_timer(wake_ns, task).is_pending()) {
+            if !heard && !flushed && self.poll_clock(wake_ns, task)?.is_pending() {
                 return Poll::Pending;
             }
         }
@@ -207,9 +207,9 @@ impl AsyncFederate {
         !self.core.output().is_empty() || self.link.is_behind()
     }
 
-    fn poll_timer(&mut self, wake_ns: i64, task: &mut Context<'_>) -> Poll<()> {
-        self.timer.as_mut().reset(self.clock.instant_of(wake_ns));
-        self.timer.as_mut().poll(task)
+    fn poll_clock(&mut self, wake_ns: Option<i64>, task: &mut Context<'_>) -> Poll<Result<()>> {
+        let Some(wake_ns) = wake_ns else { return Poll::Pending };
+        self.alarm.poll_until(self.clock.instant_of(wake_ns), task).map_err(Error::System)
     }
 }
 

@@ -1,9 +1,8 @@
 //! Real time, counted as logical time is: in nanoseconds since the start of the run.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tagline_protocol::nanoseconds;
-use tokio::time::Instant;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
