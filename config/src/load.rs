@@ -162,6 +162,7 @@ impl Settings {
         let mut settings = Self::default();
         settings.apply_sources(sources)?;
         settings.check()?;
+        settings.check_outputs(&[sources.file.as_deref()])?;
         Ok(settings)
     }
 
@@ -183,6 +184,7 @@ impl Settings {
             return Err(at(format!("`{key}`"), "does not apply to HLA executions that federates create"));
         }
         Self { federates: 1, ..settings.clone() }.check()?;
+        settings.check_outputs(&[sources.file.as_deref()])?;
         Ok(settings)
     }
 
@@ -229,6 +231,20 @@ impl Settings {
         } else {
             Ok(())
         }
+    }
+
+    /// Refuses an output that is a file which the settings name for reading, or one of `other_inputs`.
+    pub(crate) fn check_outputs(&self, other_inputs: &[Option<&Path>]) -> Result<(), LoadError> {
+        let tls = self.tls.iter().flat_map(|tls| [&tls.certificate, &tls.key]);
+        let inputs = tls.chain(&self.hla.modules).map(PathBuf::as_path).chain(other_inputs.iter().flatten().copied());
+        for (key, output) in self.outputs() {
+            let Ok(output) = output.canonicalize() else { continue };
+            if let Some(input) = inputs.clone().find(|input| input.canonicalize().is_ok_and(|input| input == output)) {
+                let problem = format!("would overwrite {}, which the run reads; choose another file", input.display());
+                return Err(at(format!("`{key}`"), problem));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -104,6 +104,8 @@ pub fn check(deployment: &Deployment, place: &Place<'_>) -> Result<(), LoadError
         LoadError::StopUnderLbts => place.error("federation.stop_after", error),
         _ => place.error("federation", error),
     })?;
+    let inputs = [Some(&*deployment.file), deployment.secret_file.as_deref(), deployment.tls_ca.as_deref()];
+    deployment.settings.check_outputs(&inputs)?;
     if deployment.settings.scheduler == SchedulerKind::Lbts {
         let unfit = |problem| Err(place.error("federation.scheduler", problem));
         if !deployment.wires.is_empty() {

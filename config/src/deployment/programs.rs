@@ -31,7 +31,9 @@ impl Deployment {
             if !federate.folder.is_dir() {
                 errors.add(self.error(federate, "folder", format!("{} is not a folder", federate.folder.display())));
             }
-            if let Err(error) = self.check_variables(federate) {
+            if cfg!(target_os = "linux")
+                && let Err(error) = self.check_variables(federate)
+            {
                 errors.add(error);
             }
             let search = federate.environment.get("PATH");
@@ -48,11 +50,12 @@ impl Deployment {
         Ok(programs)
     }
 
-    fn check_variables(&self, federate: &Federate) -> Result<(), LoadError> {
+    /// Refuses a variable with which Linux would not start the federate.
+    pub fn check_variables(&self, federate: &Federate) -> Result<(), LoadError> {
         let parameters = federate.parameters.iter().map(|json| ("parameters", PARAMETERS, json));
         let own = federate.environment.iter().map(|(name, value)| ("environment", name.as_str(), value));
         for (key, name, value) in parameters.chain(own) {
-            if cfg!(target_os = "linux") && name.len() + "=".len() + value.len() > LONGEST_VARIABLE {
+            if name.len() + "=".len() + value.len() > LONGEST_VARIABLE {
                 let problem = format!("{name} would pass the limit of 128 KiB on a variable; give a file's name");
                 return Err(self.error(federate, key, problem));
             }

@@ -94,7 +94,23 @@ fn parameters_may_fill_a_variable_and_no_more() {
         Project::new(&format!("federation.name = 'plant'\nfederate = [{{ {federate} }}]"))
     };
     with(longest).run("run plant.toml").assert_reports(1, &["f exited with status 0"]);
-    with(longest + 1).run("check plant.toml").assert_reports(255, &["key parameters", "128 KiB"]);
+    for command in ["check", "export compose", "export kubernetes"] {
+        with(longest + 1).run(&format!("{command} plant.toml")).assert_reports(255, &["key parameters", "128 KiB"]);
+    }
+}
+
+#[test]
+fn no_output_overwrites_a_file_that_the_run_reads() {
+    let project = Project::new("federation.name = 'plant'\nfederate = [{ name = 'f', command = ['true'] }]");
+    project.write("secret", "0123456789abcdef");
+    project.write("settings.toml", "federates = 1");
+    for (command, cause) in [
+        ("run plant.toml --record ./plant.toml", "`record`: would overwrite plant.toml"),
+        ("run plant.toml --set secret_file=secret --set results=secret", "`results`: would overwrite secret"),
+        ("--config settings.toml --trace settings.toml", "`trace`: would overwrite settings.toml"),
+    ] {
+        project.run(command).assert_reports(255, &[cause]);
+    }
 }
 
 #[test]

@@ -48,7 +48,7 @@ pub fn compose(deployment: &Deployment) -> Result<String, LoadError> {
         "services": services,
         "networks": (!networks.is_empty()).then_some(networks),
         "secrets": secrets,
-        "configs": {"federation": {"content": literal(plan.rti_file(None)?)}},
+        "configs": {"federation": {"content": literal(plan.rti_file()?)}},
         "volumes": plan.has_outputs().then(|| json!({"output": {}})),
     });
     Ok(format!("{header}{}", yaml::document(&file)))

@@ -1,18 +1,13 @@
 //! Kubernetes objects: a job for the RTI behind a service, and a job for each federate or bank.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 use tagline_config::{Deployment, LoadError, Settings};
 use tagline_protocol::native::environment::{INDEX, SECRET, SECRET_FILE};
 
-use super::{DEPLOYMENT, OUTPUT, Plan, RTI, SECRETS, Workload, is_local_image, literal, seconds, yaml};
+use super::{DEPLOYMENT, OUTPUT, Plan, RTI, SECRETS, START_TIMEOUT, Workload, is_local_image, literal, seconds, yaml};
 
 /// The user of the RTI's image. Federates run as it too, since Pod Security may refuse an image's root.
 const USER: u32 = 10001;
-
-/// Long enough for a large image to be pulled. Without a limit, one pod that fails would leave the rest waiting.
-const START_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 /// `kubectl apply` copies an object, as JSON, into an annotation of at most 256 KiB.
 const MOST_BYTES_PER_CONFIG_MAP: usize = 240 << 10;
@@ -22,8 +17,7 @@ const JOINED: &str = "/tmp/federation.toml";
 
 pub fn kubernetes(deployment: &Deployment) -> Result<String, LoadError> {
     let plan = Plan::new(deployment)?;
-    let start_timeout = (!plan.workloads.is_empty()).then_some(START_TIMEOUT);
-    let file = plan.rti_file(start_timeout)?;
+    let file = plan.rti_file()?;
     let parts = split(&file);
     let mut objects = Vec::new();
     for (index, part) in parts.iter().enumerate() {

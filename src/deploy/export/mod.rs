@@ -28,6 +28,9 @@ const RTI: &str = "rti";
 /// The readiness probe needs a status server. If the file names none, it is on this port, or the next if the RTI is.
 const STATUS_PORT: u16 = 15046;
 
+/// Long enough for a large image to be pulled. Without a limit, a federate that never joins would leave the rest waiting.
+const START_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
 /// Leaves room for the endings of a bank's members and pods within a DNS label's 63 characters.
 const LONGEST_SLUG: usize = 20;
 
@@ -77,6 +80,7 @@ impl<'a> Plan<'a> {
             } else if command.is_empty() && federate.kind == Kind::Lf {
                 return Err(deployment.error(federate, "image_command", "is needed, to give an LF federate its id"));
             }
+            deployment.check_variables(federate)?;
             // No slug has two hyphens in a row, so these endings make no new clash.
             let own = self::slug(&federate.name);
             let own = if taken.insert(own.clone()) { own } else { format!("{own}--n{index}") };
@@ -115,8 +119,8 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// The deployment file that the RTI's container runs. `start_timeout` applies if the user has set none.
-    fn rti_file(&self, start_timeout: Option<Duration>) -> Result<String, LoadError> {
+    /// The deployment file that the RTI's container runs.
+    fn rti_file(&self) -> Result<String, LoadError> {
         let status_ip = if self.shares_status { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
         let mut replaced = vec![
             ("address", "0.0.0.0".to_owned()),
@@ -125,8 +129,8 @@ impl<'a> Plan<'a> {
             ("status", SocketAddr::from((status_ip, self.status_port)).to_string()),
             ("secret_file", format!("{SECRETS}/secret")),
         ];
-        if let (None, Some(timeout)) = (self.deployment.settings.start_timeout, start_timeout) {
-            replaced.push(("start_timeout", seconds(timeout)));
+        if self.deployment.settings.start_timeout.is_none() && !self.workloads.is_empty() {
+            replaced.push(("start_timeout", seconds(START_TIMEOUT)));
         }
         if self.deployment.settings.tls.is_some() {
             replaced.push(("tls.certificate", format!("{SECRETS}/tls.crt")));
