@@ -1,7 +1,7 @@
 //! Many dense federations under one `tagline serve`, beside one process of the peer for each.
 
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{self, Path};
 use std::process::Command;
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
@@ -50,7 +50,7 @@ fn measure(rti: &Path, serves: bool, workload: Workload, count: usize, duration_
     let folder = tempfile::tempdir()?;
     let (mut processes, mut federations) = (Vec::new(), Vec::new());
     if serves {
-        let (mut command, ids) = (Command::new(rti), (0..count).map(|number| format!("f{number}")));
+        let (mut command, ids) = (Command::new(path::absolute(rti)?), (0..count).map(|number| format!("f{number}")));
         command.args(["serve", "--set", "clock.sync=off"]).args(ids.clone()).current_dir(&folder);
         let federate = |index| format!("[[federate]]\nname = 'f{index}'\nkind = 'lf'\n");
         let federates: String = (0..workload.federates).map(federate).collect();
