@@ -1,8 +1,10 @@
 //! Two schedulers built from the public interface alone. docs/adding-a-scheduler.md explains them.
 
+use std::cell::RefCell;
 use std::iter;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -151,6 +153,21 @@ fn each_run_under_serve_gets_a_scheduler_from_the_factory() {
         assert_eq!(made.load(Ordering::Relaxed), run);
     }
     server.stop();
+}
+
+#[test]
+fn a_server_that_is_stopped_leaves_no_thread() {
+    thread_local!(static UNTIL_THREAD_ENDS: RefCell<Option<Sender<()>>> = const { RefCell::new(None) });
+    let (alive, ended) = mpsc::channel();
+    let factory = SchedulerFactory::new(move |settings| {
+        UNTIL_THREAD_ENDS.set(Some(alive.clone()));
+        AcyclicScheduler::new(settings)
+    });
+    let program = Shape::Chain.program(2, 5);
+    let server = serve(vec![ServedFederation::with_scheduler(settings_for(&program), factory).unwrap()]).unwrap();
+    driver::run(&program.compile(), server.address(), &options()).unwrap();
+    server.stop();
+    assert_eq!(ended.recv_timeout(PATIENCE), Err(RecvTimeoutError::Disconnected));
 }
 
 #[test]

@@ -5,17 +5,19 @@ use std::num::NonZero;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{iter, thread};
 
-use actix::{Arbiter, ArbiterHandle, System};
+use actix::{Arbiter, ArbiterHandle};
 use tagline_config::Settings;
 use tagline_core::messages::Execution;
 use tagline_protocol::hla::TimeType;
 use tagline_runtime::SchedulerFactory;
 use tagline_runtime::fedpro::{self, Directory, Inbox};
+use tokio::sync::watch;
 use tokio::task::LocalSet;
 use tracing::{Instrument, error, error_span, info};
 
 use super::host::{for_strangers, prepare_with_new_files};
-use super::run::{Helpers, Run};
+use super::recorder::Backlog;
+use super::run::{self, Helpers, Run};
 use super::{StartError, Verdict, sockets, tls};
 use crate::status::{ExecutionPages, Watcher};
 
@@ -31,14 +33,16 @@ pub fn serve_executions(settings: Settings, stop: impl Future) -> Result<(), Sta
     };
     let status = settings.status.map(sockets::listen_for_status).transpose()?;
 
-    System::new().block_on(async {
+    run::in_system(async {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let is_stopping = watch::Sender::new(false);
         let launcher = Launcher {
             settings: Settings { address: Some(ip), status: None, ..settings.clone() },
             helpers: Helpers { graph: Arbiter::new().handle(), clock: None, watcher: Watcher::start()? },
             threads: iter::repeat_with(|| Arc::new(Arbiter::new().handle())).take(cores).collect(),
             file_numbers: Mutex::default(),
             pages: Arc::default(),
+            is_stopping: is_stopping.clone(),
         };
         info!("listening on {} for IEEE 1516 federates", plain.local_addr()?);
         if let Some(status) = status {
@@ -54,7 +58,10 @@ pub fn serve_executions(settings: Settings, stop: impl Future) -> Result<(), Sta
             actix_rt::spawn(fedpro::listen(directory.clone(), adopt(listener)?, Some(config.into())));
         }
         stop.await;
+        is_stopping.send_replace(true);
         directory.shut_down().await;
+        // The directory has forgotten an execution that is destroyed, whose files may still be incomplete.
+        is_stopping.closed().await;
         Ok(())
     })
 }
@@ -77,6 +84,8 @@ struct Launcher {
     /// Those of the last execution's trace, recording and results.
     file_numbers: Mutex<[u64; 3]>,
     pages: Arc<ExecutionPages>,
+    /// Each execution holds a receiver until it has ended and its files are complete.
+    is_stopping: watch::Sender<bool>,
 }
 
 impl Launcher {
@@ -86,9 +95,11 @@ impl Launcher {
         let run = span.in_scope(|| self.prepare(&execution))?;
         let thread = self.threads.iter().min_by_key(|thread| Arc::strong_count(thread)).expect("there is a core");
         let (load, helpers, pages) = (thread.clone(), self.helpers.clone(), self.pages.clone());
+        let is_stopping = self.is_stopping.subscribe();
         let serve = async move || {
             let _load = load;
             let (handle, acceptor, outcome) = run.start(&helpers);
+            actix_rt::spawn(stop_waiting_for_disk(is_stopping.clone(), handle.backlog.clone()));
             let _page = pages.add(execution.name, handle.snapshots());
             let ended = async {
                 let outcome = outcome.await;
@@ -129,4 +140,10 @@ impl Launcher {
         }
         Ok(run)
     }
+}
+
+/// Once the server is stopping, a disk that has stalled is given up.
+async fn stop_waiting_for_disk(mut is_stopping: watch::Receiver<bool>, backlog: Arc<Backlog>) {
+    _ = is_stopping.wait_for(|&is_stopping| is_stopping).await;
+    backlog.interrupt();
 }

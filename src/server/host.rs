@@ -8,7 +8,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::{fs, io, iter, thread};
 
-use actix::{Arbiter, System};
+use actix::Arbiter;
 use futures_util::future::{Either, select};
 use tagline_config::Settings;
 use tagline_core::names::count;
@@ -42,7 +42,7 @@ pub fn serve_until(
     let most_pending =
         federates as usize + limits().map(|limits| limits.pending_handshakes as usize).max().unwrap_or(0);
 
-    System::new().block_on(async {
+    run::in_system(async {
         let clock = federations.iter().any(run::syncs_clocks).then(|| Arbiter::new().handle());
         let helpers = Helpers { graph: Arbiter::new().handle(), clock, watcher: Watcher::start()? };
         let cores = thread::available_parallelism().map_or(1, NonZero::get).min(federations.len());

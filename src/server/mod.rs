@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
 
-use actix::{Arbiter, System};
+use actix::Arbiter;
 #[cfg(feature = "cli")]
 pub(crate) use executions::serve_executions;
 #[cfg(feature = "cli")]
@@ -218,8 +218,7 @@ impl Rti {
         let (watcher, status_address) = (Watcher::start()?, run.status_address);
         let (started, handle) = mpsc::channel();
         let thread = thread::Builder::new().name("tagline".into()).spawn(move || {
-            let system = System::new();
-            let outcome = system.block_on(async {
+            let outcome = run::in_system(async {
                 let listener = tokio::net::TcpListener::from_std(listener).expect("a system has a runtime");
                 let clock = run::syncs_clocks(&settings).then(|| Arbiter::new().handle());
                 let helpers = Helpers { graph: Arbiter::new().handle(), clock, watcher };
@@ -233,9 +232,6 @@ impl Rti {
                 actix_rt::spawn(acceptor.accept(listener, tls.map(Into::into)));
                 outcome.await
             });
-            // Ends the other arbiters' threads.
-            System::current().stop();
-            drop(system.run());
             info!("signals: {}", outcome.counts());
             outcome
         })?;

@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr, TcpListener, UdpSocket};
 use std::sync::{Arc, Mutex, PoisonError};
 use tagline_core::messages::{Conclusion, Execution, Failure};
 
-use actix::ArbiterHandle;
+use actix::{ArbiterHandle, System};
 use tagline_config::{ClockSyncMode, SchedulerKind, Settings};
 use tagline_core::federation::Directory;
 use tagline_core::hla::HlaScheduler;
@@ -39,6 +39,15 @@ pub struct Run {
     pub status_address: Option<SocketAddr>,
     recorder: Option<(RecordSink, Recorder)>,
     backlog: Arc<Backlog>,
+}
+
+/// Does `work` in an actor system of its own, and then ends the threads of the arbiters that it has started.
+pub fn in_system<T>(work: impl Future<Output = T>) -> T {
+    let system = System::new();
+    let result = system.block_on(work);
+    System::current().stop();
+    drop(system.run());
+    result
 }
 
 /// Refuses what no run could do, and opens nothing.

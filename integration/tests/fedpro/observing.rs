@@ -48,9 +48,10 @@ fn each_execution_has_a_recording_of_its_own() {
     a.resign();
     b.resign();
     b.done(DESTROY, ("second",));
-    server.await_log("destroyed: ");
+    assert!(server.stop().log.contains("destroyed: "));
 
     let table = Process::spawn(tagline(&format!("trace {folder}/run-2.tagline --format csv"))).exit().log;
+    assert!(!table.contains("cut short"), "{table}");
     for row in [",0,a,to_rti,MSG,7,0,,,7\n", ",1,b,from_rti,MSG,7,0,,,7\n"] {
         assert!(table.contains(row), "{table}");
     }
