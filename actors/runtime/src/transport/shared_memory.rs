@@ -32,6 +32,8 @@ impl Handover {
     /// Once the peer has the memory, `socket` goes on over that. The end of its TCP stream tells the peer from where.
     pub fn poll_switch(&mut self, socket: &mut Socket, task: &mut Context<'_>) -> Poll<io::Result<()>> {
         let stream = ready!(self.0.as_mut().poll(task))?;
+        // Closing would not end the stream while a child of this process holds a copy of the socket.
+        _ = socket.poll_finish(task, true);
         let transport = SharedMemory { stream, id: StreamId::new(), peer: socket.peer(), local: socket.local() };
         *socket = Socket::new(Box::new(transport));
         Poll::Ready(Ok(()))
@@ -104,5 +106,37 @@ impl Transport for SharedMemory {
     fn adopt(&mut self) -> io::Result<()> {
         // It is made on the thread of its session.
         Ok(())
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::future::poll_fn;
+    use std::io::Read;
+    use std::net::{TcpListener, TcpStream};
+
+    use super::*;
+
+    #[test]
+    fn the_tcp_stream_ends_at_the_switch_though_a_copy_of_its_socket_is_open() {
+        let patience = Duration::from_secs(30);
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut peer = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let (accepted, _) = listener.accept().unwrap();
+        accepted.set_nonblocking(true).unwrap();
+        let _held_by_a_child = accepted.try_clone().unwrap();
+        let mut key = Key::default();
+        key[..2].copy_from_slice(&listener.local_addr().unwrap().port().to_be_bytes());
+
+        actix::System::new().block_on(async {
+            let mut socket =
+                Socket::accept(tokio::net::TcpStream::from_std(accepted).unwrap(), None, patience).unwrap();
+            let mut handover = Handover::new(&key, &Settings::default()).unwrap();
+            let attached = actix::spawn(async move { tagline_shared_memory::attach(&key).await });
+            poll_fn(|task| handover.poll_switch(&mut socket, task)).await.unwrap();
+            attached.await.unwrap().unwrap();
+        });
+        peer.set_read_timeout(Some(patience)).unwrap();
+        assert_eq!(peer.read(&mut [0]).unwrap(), 0);
     }
 }
