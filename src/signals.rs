@@ -17,6 +17,7 @@ const LONGEST_SHUTDOWN: Duration = Duration::from_secs(12);
 const INTERRUPTED_STATUS: c_int = 2;
 
 /// Catches SIGINT, SIGTERM, SIGHUP and the `others`, and passes each to `on_signal` on a thread of its own.
+/// `on_signal` must not block, or the next signal goes unnoticed.
 ///
 /// If the process outlives one of the first three for too long, as in a call to a disk that has stalled, it is ended.
 pub fn catch(others: &'static [c_int], mut on_signal: impl FnMut(c_int) + Send + 'static) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! `tagline` with no subcommand: the RTI of one federation.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::mpsc;
 use std::thread;
 
 use signal_hook::consts::SIGUSR1;
@@ -14,17 +14,21 @@ use crate::{Handle, Rti, StartError, signals};
 pub fn run(settings: &Settings, launcher: Option<RtiChannel>) -> Status {
     process::log_to_stderr(settings.log_level)?;
     // Caught from before the first log line, so whoever has read that line may send them.
-    let started = Arc::new(OnceLock::<Handle>::new());
-    let handle = started.clone();
-    signals::catch(&[SIGUSR1], move |signal| match signal {
-        SIGUSR1 => handle.wait().abandon_start(),
-        _ => handle.wait().interrupt(),
-    })?;
+    let (catch, caught) = mpsc::channel();
+    signals::catch(&[SIGUSR1], move |signal| _ = catch.send(signal))?;
     let rti = match Rti::start(settings.clone()) {
         Err(error @ StartError::TooLargeForMatrix) => return Err(UsageError::Wrong(error.to_string()).into()),
         started => started?,
     };
-    started.get_or_init(|| rti.handle());
+    let handle = rti.handle();
+    thread::Builder::new().name("interrupts".into()).spawn(move || {
+        for signal in caught {
+            match signal {
+                SIGUSR1 => handle.abandon_start(),
+                _ => handle.interrupt(),
+            }
+        }
+    })?;
     if let Some(launcher) = launcher {
         let handle = rti.handle();
         thread::Builder::new().name("launcher".into()).spawn(move || follow(&launcher, &handle))?;
