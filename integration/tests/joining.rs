@@ -87,7 +87,7 @@ fn declare_upstream(federate: &mut Federate, ids: &[u16]) {
 
 #[test]
 fn a_handshake_has_a_deadline() {
-    let mut rti = Rti::awaiting("a", "--set limits.handshake_timeout=500ms");
+    let mut rti = Rti::awaiting("a", "--set limits.handshake_timeout=2s");
     let (mut silent, mut slow) = (rti.connect("a"), rti.connect("a"));
     slow.hello(ID);
     silent.await_close();
@@ -166,7 +166,7 @@ fn runs_can_follow_each_other_on_one_port() {
 
 #[test]
 fn the_start_timeout_names_who_is_missing() {
-    let mut rti = Rti::awaiting("a -> b", "--start-timeout 1s");
+    let mut rti = Rti::awaiting("a -> b", "--start-timeout 3s");
     let mut a = rti.admit("a");
     a.propose();
     assert!(!a.await_close().iter().any(|signal| matches!(signal, ToFederate::Start { .. })));

@@ -75,11 +75,10 @@ fn small_messages_at_many_tags_stay_within_the_budget_while_their_sender_stands_
     let (rti, [mut sender, mut receiver]) = Rti::started("sender -> receiver", "");
     receiver.net(START);
     sender.net(START);
-    sender.socket.set_write_timeout(Some(Duration::from_millis(500))).unwrap();
     let was_slowed = (0..4000).any(|batch| {
         let tags = (0..1000).map(|step| Tag::at(1000 * batch + step));
         let bytes = Vec::from_iter(tags.flat_map(|tag| sender.encode_message(receiver.id, tag, "a small payload")));
-        sender.stream.write_all(&bytes).is_err()
+        sender.is_held_back(&bytes)
     });
     assert!(was_slowed);
     assert!(rti.peak_memory_bytes().is_none_or(|bytes| bytes < 64_000_000), "{:?}", rti.peak_memory_bytes());

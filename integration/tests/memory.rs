@@ -1,8 +1,6 @@
 //! The RTI keeps to twice `limits.backlog` plus the largest message.
 
-use std::io::Write;
 use std::thread;
-use std::time::Duration;
 
 use tagline_protocol::{FederateId, Tag};
 
@@ -21,10 +19,9 @@ fn fan_in() -> (Rti, Federate, Vec<Federate>) {
 
 /// Writes one batch after another until the RTI stops reading. Returns whether it did.
 fn is_slowed(source: &mut Federate, batches: i64, batch: impl Fn(&Federate, i64) -> Vec<u8>) -> bool {
-    source.socket.set_write_timeout(Some(Duration::from_millis(500))).unwrap();
     (0..batches).any(|number| {
         let bytes = batch(source, number);
-        source.stream.write_all(&bytes).is_err()
+        source.is_held_back(&bytes)
     })
 }
 

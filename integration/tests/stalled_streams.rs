@@ -91,8 +91,10 @@ impl Recorded {
         let [federate] = rti.start();
 
         let mut nets = Vec::new();
+        // The steps are uneven, since a periodic signal takes next to no room.
+        let mut rng = fastrand::Rng::with_seed(0);
         for step in 1..=Self::NETS {
-            FromFederate::Net(federate.absolute(ms(step))).encode(&mut nets);
+            FromFederate::Net(federate.absolute(ms(1000 * step + rng.i64(0..1000)))).encode(&mut nets);
         }
         let mut socket = federate.socket.try_clone().unwrap();
         socket2::SockRef::from(&socket).set_send_buffer_size(16 << 10).unwrap();

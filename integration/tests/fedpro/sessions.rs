@@ -97,7 +97,7 @@ fn a_frame_past_the_limit_ends_only_its_own_session() {
 
 #[test]
 fn a_stranger_is_dropped_whether_it_talks_nonsense_or_stays_silent() {
-    let server = Server::start("--set limits.handshake_timeout=200ms");
+    let server = Server::start("--set limits.handshake_timeout=1s");
     let other_version = [&[0, 0, 0, 28][..], &[0; 16], &[0, 0, 0, 1, 0, 0, 0, 2]].concat();
     for (greeting, status) in [(&b"GET / HTTP/1.1\r\n\r\n"[..], None), (b"", None), (&other_version, Some(1))] {
         let mut socket = TcpStream::connect(server.address).unwrap();

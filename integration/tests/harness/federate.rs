@@ -121,6 +121,13 @@ impl Federate {
         self.stream.write_all(bytes).unwrap();
     }
 
+    /// Writes, and returns whether the RTI stopped reading before all was written.
+    #[track_caller]
+    pub fn is_held_back(&mut self, bytes: &[u8]) -> bool {
+        self.socket.set_write_timeout(Some(Duration::from_millis(500))).unwrap();
+        self.stream.write_all(bytes).map_err(|error| assert_eq!(error.kind(), ErrorKind::WouldBlock)).is_err()
+    }
+
     /// Sends a frame as it is, with absolute tags.
     pub fn say(&mut self, frame: FromFederate<'_>) {
         let mut bytes = Vec::new();
