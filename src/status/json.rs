@@ -37,6 +37,7 @@ struct JsonEnd {
 #[derive(Serialize)]
 struct Status<'a> {
     version: &'static str,
+    run_id: u64,
     uptime_ms: u128,
     graph_version: u64,
     shows_ticks_as_ns: bool,
@@ -151,6 +152,7 @@ pub fn status(view: &View) -> Bytes {
     let snapshot = &view.snapshot;
     encode(&Status {
         version: env!("CARGO_PKG_VERSION"),
+        run_id: view.run_id,
         uptime_ms: snapshot.now.uptime.as_millis(),
         graph_version: view.graph_version,
         shows_ticks_as_ns: snapshot.shows_ticks_as_nanoseconds(),

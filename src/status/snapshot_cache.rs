@@ -1,7 +1,7 @@
 //! Shares snapshots among all who ask, so that their number does not matter to the scheduler.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use hyper::body::Bytes;
 use tagline_core::status::{Explanation, Snapshot};
@@ -18,6 +18,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
 pub struct SnapshotCache {
     observer: Observer,
+    run_id: u64,
     latest: Mutex<Latest>,
     /// The view of the run's end, once it has come.
     last: watch::Sender<Option<Arc<View>>>,
@@ -33,6 +34,8 @@ struct Latest {
 pub struct View {
     pub snapshot: Snapshot,
     pub explanation: Explanation,
+    /// Tells this run from others that have the same status port before or after it.
+    pub run_id: u64,
     /// Changes whenever the topology does.
     pub graph_version: u64,
     /// The bodies that grow with the federation, once somebody has asked for them.
@@ -44,7 +47,8 @@ pub struct View {
 
 impl SnapshotCache {
     pub fn new(observer: Observer) -> Self {
-        Self { observer, latest: Mutex::default(), last: watch::Sender::default() }
+        let run_id = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+        Self { observer, run_id, latest: Mutex::default(), last: watch::Sender::default() }
     }
 
     /// A view that is at most `age` older than this call, or that of the run's end. `None` if the actors have
@@ -80,7 +84,7 @@ impl SnapshotCache {
 
     /// Answers with this snapshot from now on.
     pub async fn conclude(&self, snapshot: Snapshot) {
-        let view = self.latest.lock().await.adopt(snapshot, Instant::now());
+        let view = self.latest.lock().await.adopt(self.run_id, snapshot, Instant::now());
         self.last.send_replace(Some(view));
     }
 
@@ -98,19 +102,19 @@ impl SnapshotCache {
         latest.view = None;
         let asked = Instant::now();
         let snapshot = self.observer.snapshot().await?;
-        Some(latest.adopt(snapshot, asked))
+        Some(latest.adopt(self.run_id, snapshot, asked))
     }
 }
 
 impl Latest {
-    fn adopt(&mut self, snapshot: Snapshot, asked: Instant) -> Arc<View> {
+    fn adopt(&mut self, run_id: u64, snapshot: Snapshot, asked: Instant) -> Arc<View> {
         let (graph_version, graph) = match self.graph.take() {
             Some((topology, version, body)) if Arc::ptr_eq(&topology, &snapshot.topology) => (version, body),
             old => (old.map_or(0, |(_, version, _)| version + 1), Arc::default()),
         };
         self.graph = Some((snapshot.topology.clone(), graph_version, graph.clone()));
         let (explanation, status, why) = (Explanation::of(&snapshot), OnceLock::new(), OnceLock::new());
-        let view = View { snapshot, explanation, graph_version, status, why, graph, asked };
+        let view = View { snapshot, explanation, run_id, graph_version, status, why, graph, asked };
         self.view.insert(Arc::new(view)).clone()
     }
 }

@@ -65,6 +65,30 @@ fn a_completed_an_interrupted_and_a_killed_run_each_say_so() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn a_hidden_page_takes_an_older_run_on_the_same_port_for_another_one() {
+    let mut browser = Browser::start();
+    let (first, status, _federates) = Rti::observed::<2>("a -> b", "");
+    browser.open(status.0);
+    browser.expects_silence = true;
+    browser.evaluate("Object.defineProperty(document, 'hidden', { value: true, configurable: true })");
+    let last_seen = status.json("/status.json");
+    drop(first);
+
+    let (_second, _federates) = Rti::started::<3>("x -> y; y -> z", &format!("--status {}", status.0));
+    let second = status.await_status(|second| second["uptime_ms"].as_u64() > last_seen["uptime_ms"].as_u64());
+    assert_ne!(second["run_id"], last_seen["run_id"]);
+    browser.evaluate(
+        "const forward = fetch;
+        window.asked = [];
+        window.fetch = (path, options) => (asked.push(path), forward(path, options));
+        delete document.hidden",
+    );
+    browser.await_text("#figures", "Running\n3 of 3");
+    browser.await_true("asked.includes('graph.json')");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn a_stopped_rti_shows_as_no_answer_with_the_age_of_the_data() {
     let mut browser = Browser::start();
     let run = Launched::start(CONTROL, "--set stop_after=10min");

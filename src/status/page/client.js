@@ -41,19 +41,21 @@ export function follow({ onStatus, onSilence }) {
     }
   }
 
-  function accept(latest, previous, wiring) {
+  // Another run may have taken over the port.
+  const isOfSameRun = (latest) => latest.run_id === status?.run_id;
+
+  function accept(latest, wiring) {
+    const previous = isOfSameRun(latest) ? status : null;
     [status, receivedAt, hasFailed] = [latest, performance.now(), false];
     onStatus(latest, previous, wiring);
   }
 
   async function refresh() {
     const [before, patienceMs] = [status, PATIENCE_MS + PATIENCE_MS_PER_FEDERATE * size()];
-    let latest, previous, wiring;
+    let latest, wiring;
     try {
       latest = await within(patienceMs, fetchJson("status.json"));
-      // Another run may have taken over the port.
-      previous = latest.uptime_ms < before?.uptime_ms || (before?.end && !latest.end) ? null : before;
-      const isRewired = !previous || hasFailed || latest.graph_version !== graphVersion;
+      const isRewired = !isOfSameRun(latest) || hasFailed || latest.graph_version !== graphVersion;
       if (isRewired) wiring = await within(patienceMs, fetchJson("graph.json"));
     } catch {
       hasFailed = true;
@@ -62,7 +64,7 @@ export function follow({ onStatus, onSilence }) {
     // The end may have come meanwhile.
     if (status !== before && !latest.end) return;
     graphVersion = wiring?.version ?? graphVersion;
-    accept(latest, previous, wiring);
+    accept(latest, wiring);
   }
 
   async function poll() {
@@ -79,7 +81,7 @@ export function follow({ onStatus, onSilence }) {
         if (status?.end) await sleep(TICK_MS);
         else {
           const last = await fetchJson("end.json");
-          if (last) accept(last, status);
+          if (last) accept(last);
         }
       } catch {
         await sleep(TICK_MS);

@@ -53,8 +53,9 @@ export function logicalTime(time) {
 export function tag(value) {
   if (!Array.isArray(value)) return value ?? "";
   const [ns, microstep] = value;
-  // This is how "everything before the next instant" is written.
-  if (microstep === LAST_MICROSTEP && ns % 10 === 9) return `< ${logicalTime(ns + 1)}`;
+  // This is how "everything before the next instant" is written. A very large time has lost its last digit.
+  const isJustBefore = ns % 10 === 9 || ns > Number.MAX_SAFE_INTEGER;
+  if (microstep === LAST_MICROSTEP && isJustBefore) return `< ${logicalTime(ns + 1)}`;
   // An instant's last microsteps are counted from its end.
   const beforeEnd = LAST_MICROSTEP - microstep;
   if (beforeEnd < 1000) return `${logicalTime(ns)} · end${beforeEnd ? ` − ${beforeEnd}` : ""}`;
